@@ -1,0 +1,51 @@
+"""Span labels you can trust, from crowds, rules, language models and counts.
+
+Each name below is imported when it is first used, so that importing the package costs nothing.
+"""
+
+from __future__ import annotations
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from bayesseq.aggregation import aggregate as aggregate
+    from bayesseq.consensus import Consensus as Consensus
+    from bayesseq.consensus import Summary as Summary
+    from bayesseq.errors import BayesseqError as BayesseqError
+    from bayesseq.errors import InputError as InputError
+    from bayesseq.errors import OutputError as OutputError
+    from bayesseq.errors import UsageError as UsageError
+    from bayesseq.evaluation import Scores as Scores
+    from bayesseq.evaluation import evaluate as evaluate
+    from bayesseq.inference.priors import Priors as Priors
+    from bayesseq.model import Model as Model
+    from bayesseq.terminal import show_progress as show_progress
+
+__version__ = "0.1.0"
+
+_HOMES = {
+    "BayesseqError": "errors",
+    "Consensus": "consensus",
+    "InputError": "errors",
+    "Model": "model",
+    "OutputError": "errors",
+    "Priors": "inference.priors",
+    "Scores": "evaluation",
+    "Summary": "consensus",
+    "UsageError": "errors",
+    "aggregate": "aggregation",
+    "evaluate": "evaluation",
+    "show_progress": "terminal",
+}
+__all__ = [*_HOMES]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'bayesseq' has no attribute {name!r}")
+    return getattr(import_module(f"bayesseq.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted([*_HOMES, "__version__"])

@@ -1,0 +1,6 @@
+"""`python -m bayesseq`."""
+
+from bayesseq.cli.main import main
+
+if __name__ == "__main__":
+    main()

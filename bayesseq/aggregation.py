@@ -1,0 +1,102 @@
+"""`aggregate`: many sources' labels in, one consensus out."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, replace
+
+from bayesseq.consensus import Consensus
+from bayesseq.errors import UsageError
+from bayesseq.formats.reading import Inputs, files_in
+from bayesseq.inference import vb
+from bayesseq.inference.blocks import lay_out
+from bayesseq.inference.priors import Priors
+from bayesseq.inference.settings import make_settings
+from bayesseq.model import Model
+from bayesseq.options import choose
+from bayesseq.preparation import prepare
+from bayesseq.tuning import tune_priors
+
+
+def aggregate(
+    inputs: Inputs,
+    *,
+    model: str = "auto",
+    annotator: str | None = None,
+    types: Sequence[str] | str | None = None,
+    gold: Inputs | None = None,
+    priors: Priors | Mapping[str, float] | None = None,
+    tune: Inputs | None = None,
+    tune_metric: str = "strict-f1",
+    max_iterations: int | None = None,
+    tolerance: float | None = None,
+    load: Model | str | os.PathLike[str] | None = None,
+    encoding: str | None = None,
+) -> Consensus:
+    """Combine several sources' span labels into one set, with probabilities.
+
+    Args:
+        inputs: Files, or records as dicts. Records that share an id are joined.
+        model: "auto", "bsc-seq", "hmm-crowd", "ibcc" or "mv".
+        annotator: "seq", "cm", "cv", "acc" or "spam", in place of the model's own.
+        types: The target types, if not every label that the sources use.
+        gold: Labels that are held fixed and inform the rest.
+        priors: Priors to use in place of the model's defaults.
+        tune: Development labels on which the other priors are chosen. They enter no fit.
+        tune_metric: "strict-f1" or "relaxed-f1".
+        max_iterations: Of the model itself; its start is not counted.
+        tolerance: Stop once the ELBO gains less than this, in nats a token. 0 runs every iteration.
+        load: A fitted model, or its folder, to label the records with. Nothing is refitted.
+        encoding: Of files that are neither UTF-8 nor marked.
+
+    Example:
+        >>> crowd = [{"tokens": ["Ana", "left"], "annotations": {"kim": ["B-PER", "O"], "lee": [[0, 1, "PER"]]}}]
+        >>> aggregate(crowd).tags
+        [['B-PER', 'O']]
+    """
+    settings = make_settings(model, annotator, priors, max_iterations, tolerance)
+    tune_metric = choose("metric to tune", tune_metric, ["strict-f1", "relaxed-f1"])
+    if tune is not None and settings.annotator is None:
+        raise UsageError("a vote has no priors to tune. Drop --tune, or choose another model.")
+    fitted = None
+    if load is not None:
+        _refuse_with_load(
+            model=None if model == "auto" else model,
+            annotator=annotator,
+            types=types,
+            prior=priors or None,
+            tune=tune,
+            max_iterations=max_iterations,
+            tolerance=tolerance,
+        )
+        fitted = load if isinstance(load, Model) else Model.load(load)
+
+    prepared = prepare(inputs, gold=gold, dev=tune, types=types, model=fitted, encoding=encoding)
+    corpus, tuning = prepared.corpus, None
+    layout = lay_out(corpus)
+    if fitted is None:
+        labelled = corpus.labelled()
+        training = layout if labelled is corpus else lay_out(labelled)
+        if tune is not None:
+            fixed = asdict(priors) if isinstance(priors, Priors) else priors or {}
+            tuning = tune_priors(training, corpus, prepared.dev, settings, fixed, tune_metric)
+            settings = replace(settings, priors=tuning.best[0])
+        fitted = Model.of(*vb.fit(training, settings))
+    return Consensus(
+        fitted.decoder(layout),
+        fitted,
+        prepared.notes,
+        n_records=prepared.n_records,
+        loaded=load is not None,
+        tuning=tuning,
+        input_files=files_in(inputs, gold, tune),
+    )
+
+
+def _refuse_with_load(**options: object) -> None:
+    for name, value in options.items():
+        if value is not None:
+            raise UsageError(
+                f"--load uses a model as it was fitted, so --{name.replace('_', '-')} cannot apply. Drop one."
+            )

@@ -1,0 +1,158 @@
+"""`evaluate`: predictions scored against gold labels."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from bayesseq import progress
+from bayesseq.errors import InputError, quote
+from bayesseq.formats.join import reconcile
+from bayesseq.formats.reading import Inputs, read_records
+from bayesseq.gold import read_labelled, require_labels
+from bayesseq.metrics import bootstrap, cross_entropy, f1, seqeval_report
+from bayesseq.metrics.bootstrap import Floats
+from bayesseq.metrics.pairs import Pair
+from bayesseq.notes import Note, Notes
+from bayesseq.options import choose, whole_number
+from bayesseq.records import Record
+
+METRICS = ("strict-f1", "relaxed-f1", "cross-entropy", "seqeval")
+
+
+@dataclass(frozen=True)
+class Rates:
+    """Precision, recall and F1 as fractions, with the numbers of spans behind them."""
+
+    precision: float
+    recall: float
+    f1: float
+    gold: int
+    predicted: int
+
+    @staticmethod
+    def of(tally: Floats) -> Rates:
+        precision, recall, both = map(float, f1.rates(tally))
+        return Rates(precision, recall, both, int(tally[f1.GOLD]), int(tally[f1.PREDICTED]))
+
+
+@dataclass(frozen=True)
+class Scores(Rates):
+    """The figures over all types. The rates are relaxed for "relaxed-f1", and strict for every other metric."""
+
+    metric: str
+    records: int
+    types: dict[str, Rates]
+    interval: tuple[float, float] | None
+    """95% bootstrap interval of the cross-entropy, if that is the metric, or else of the F1."""
+    resampled: str
+    """What the bootstrap redrew: "documents" or "records"."""
+    cross_entropy: float | None = None
+    cross_entropy_by_type: dict[str, float] | None = None
+    report: str | None = None
+    """seqeval's own."""
+    notes: list[Note] = field(default_factory=list)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The figures as plain JSON values."""
+        figures = {key: value for key, value in asdict(self).items() if value is not None and key != "notes"}
+        return {"metric": self.metric, **figures}
+
+
+def evaluate(
+    predictions: Inputs,
+    gold: Inputs,
+    *,
+    metric: str = "strict-f1",
+    resamples: int = 1000,
+    seed: int = 0,
+    encoding: str | None = None,
+) -> Scores:
+    """Score the gold's records. Each must have a prediction with its id and its text.
+
+    Args:
+        predictions: Files, records as dicts, or what `aggregate` returned.
+        gold: Files, or records as dicts. Tokens that it leaves open are not scored.
+        metric: "strict-f1", "relaxed-f1", "cross-entropy" or "seqeval".
+        resamples: For the bootstrap interval. 0 gives none.
+        seed: Of the bootstrap.
+        encoding: Of files that are neither UTF-8 nor marked.
+    """
+    metric = choose("metric", metric, METRICS)
+    resamples, seed = whole_number("--resamples", resamples, 0), whole_number("--seed", seed, 0)
+    if metric == "cross-entropy" and hasattr(predictions, "marginals"):
+        predictions = predictions.records(probabilities=True)  # type: ignore[union-attr]
+    notes = Notes()
+    predicted = read_records(predictions, notes, encoding=encoding)
+    matched = _match(read_labelled(gold, notes, encoding), predicted)
+    pairs = [Pair.of(truth, require_labels(guess).spans) for truth, guess in matched]
+    units, resampled = _units([truth for truth, _ in matched])
+
+    def interval(sums: Floats, score: Callable[[Floats], Floats]) -> tuple[float, float] | None:
+        return bootstrap.interval(sums, score, resamples, seed) if resamples and len(sums) > 1 else None
+
+    tallies = [f1.tally(pair, metric == "relaxed-f1") for pair in progress.track(pairs, "Scoring", len(pairs))]
+    by_unit, by_type = _add_up(tallies, units, 4)
+    scores = Scores(
+        **asdict(Rates.of(by_unit.sum(axis=0))),
+        metric=metric,
+        records=len(pairs),
+        types={name: Rates.of(tally) for name, tally in by_type.items()},
+        interval=interval(by_unit, lambda sums: f1.rates(sums)[2]),
+        resampled=resampled,
+        report=seqeval_report.report(pairs) if metric == "seqeval" else None,
+        notes=list(notes),
+    )
+    if metric != "cross-entropy":
+        return scores
+    by_unit, by_type = _add_up([cross_entropy.tally(*both) for both in matched], units, 2)
+    return replace(
+        scores,
+        cross_entropy=float(_mean(by_unit.sum(axis=0))),
+        cross_entropy_by_type={name: float(_mean(tally)) for name, tally in by_type.items()},
+        interval=interval(by_unit, _mean),
+    )
+
+
+def _mean(sums: Floats) -> Floats:
+    return sums[..., 1] / np.maximum(sums[..., 0], 1)
+
+
+def _match(gold: Sequence[Record], predicted: Sequence[Record]) -> list[tuple[Record, Record]]:
+    """Each gold record with its prediction, sorted by id so that no figure depends on the files' order."""
+    by_key = {record.key: record for record in predicted}
+    if missing := [record for record in gold if record.key not in by_key]:
+        others = f", nor have {len(missing) - 1:,} others" if len(missing) > 1 else ""
+        raise InputError(
+            f"gold record {quote(missing[0].id)} has no prediction{others}. Predict every gold record, "
+            "under the same id, or leave it out of the gold.",
+            missing[0].where,
+        )
+    for record in gold:
+        reconcile(by_key[record.key], record)
+    return [(record, by_key[record.key]) for record in sorted(gold, key=lambda record: record.key)]
+
+
+def _units(records: Sequence[Record]) -> tuple[list[int], str]:
+    """The unit that the bootstrap draws each record in: its document, since those share their errors."""
+    numbers: dict[object, int] = {}
+    units = [numbers.setdefault(record if record.doc is None else record.doc, len(numbers)) for record in records]
+    if 1 < len(numbers) < len(records):
+        return units, "documents"
+    return list(range(len(records))), "records"
+
+
+def _add_up(
+    tallies: Sequence[dict[str, list[float]]], units: list[int], width: int
+) -> tuple[Floats, dict[str, Floats]]:
+    by_unit = np.zeros((max(units) + 1, width))
+    by_type: dict[str, Floats] = defaultdict(lambda: np.zeros(width))
+    for unit, tally in zip(units, tallies, strict=True):
+        for name, row in tally.items():
+            by_unit[unit] += row
+            by_type[name] += row
+    return by_unit, dict(sorted(by_type.items()))

@@ -1,0 +1,181 @@
+"""A stream of JSON objects, however it is laid out: one a line, indented, or in one array."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from bayesseq import limits
+from bayesseq.errors import InputError, quote
+from bayesseq.notes import Notes
+
+_BETWEEN = re.compile(r"[\s,\ufeff\x00\x1a\u200b]*")
+_LINE = re.compile(r"[^\r\n]*")
+_STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"')
+_TRAILING_COMMA = re.compile(rf"({_STRING.pattern})|,(?=\s*[}}\]])")
+_REMARK = ("#", "//", "```")
+_LOOKS_LIKE_DATA = re.compile(r'"\s*:|[{}]')
+_MOST_TITLE_LINES = 10
+_DEPTH_STEP = np.zeros(256, dtype=np.int8)
+_DEPTH_STEP[list(b"[{")], _DEPTH_STEP[list(b"]}")] = 1, -1
+
+
+def read_objects(pieces: Iterator[str], name: str, notes: Notes) -> Iterator[tuple[dict[str, Any], str]]:
+    """Yield each top-level object of the text in `pieces`, with the place where it starts."""
+    return _Scanner(pieces, name, notes).objects()
+
+
+def _distinct_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    result = dict(pairs)
+    if len(result) < len(pairs):
+        key = Counter(key for key, _ in pairs).most_common(1)[0][0]
+        raise InputError(f"the key {quote(key)} occurs twice in one object. Rename or remove one.")
+    return result
+
+
+class _Scanner:
+    def __init__(self, pieces: Iterator[str], name: str, notes: Notes) -> None:
+        self.pieces, self.name, self.notes = pieces, name, notes
+        self.text, self.position, self.line = "", 0, 1
+        self.finished = False
+        self.decoder = json.JSONDecoder(object_pairs_hook=_distinct_keys)
+
+    @property
+    def where(self) -> str:
+        return f"{self.name}, line {self.line}"
+
+    def objects(self) -> Iterator[tuple[dict[str, Any], str]]:
+        in_array, started, titles = False, False, 0
+        while character := self._next_character():
+            if character == "{":
+                where = self.where
+                yield self._object(), where
+                started = True
+            elif character == ("]" if in_array else "["):
+                in_array = not in_array
+                self._advance(self.position + 1)
+            else:
+                line = self._rest_of_line()
+                if not line.startswith(_REMARK):
+                    titles += 1
+                    if started or in_array or titles > _MOST_TITLE_LINES or _LOOKS_LIKE_DATA.search(line):
+                        raise InputError(
+                            f"{quote(line)} is not a record. Each record is a JSON object, "
+                            'as in {"tokens": [...], "annotations": {...}}.',
+                            self.where,
+                        )
+                self.notes.repair("title or comment line skipped", self.where)
+                self._advance(self.position + len(line))
+        if in_array:
+            raise InputError("the file ends inside its array, so it was cut short. Export it again.", self.where)
+
+    def _read_more(self) -> bool:
+        """Grow what is held fourfold, so that a long record is parsed only a few times."""
+        held = [self.text[self.position :]]
+        size = len(held[0])
+        if size > limits.RECORD_BYTES:
+            raise self._too_large()
+        wanted = min(4 * size, limits.RECORD_BYTES)
+        # Never stop between the two halves of a CRLF.
+        while not self.finished and (size <= wanted or (len(held) == 2 and held[-1].endswith("\r"))):
+            piece = next(self.pieces, None)
+            self.finished = piece is None
+            held.append(piece or "")
+            size += len(held[-1])
+        self.text, self.position = "".join(held), 0
+        return size > len(held[0])
+
+    def _advance(self, end: int) -> None:
+        text, start = self.text, self.position
+        self.line += text.count("\n", start, end) or text.count("\r", start, end)
+        self.position = end
+
+    def _next_character(self) -> str:
+        while True:
+            between = _BETWEEN.match(self.text, self.position)
+            self._advance(between.end() if between else self.position)
+            if self.position < len(self.text):
+                return self.text[self.position]
+            if not self._read_more():
+                return ""
+
+    def _rest_of_line(self) -> str:
+        while True:
+            match = _LINE.match(self.text, self.position)
+            line = match.group() if match else ""
+            if self.position + len(line) < len(self.text) or not self._read_more():
+                return line
+
+    def _object(self) -> dict[str, Any]:
+        while True:
+            try:
+                value, end = self.decoder.raw_decode(self.text, self.position)
+            except json.JSONDecodeError as error:
+                if self._drop_trailing_commas(error):
+                    continue
+                cut_short = error.msg.startswith("Unterminated") or error.pos >= len(self.text) - 16
+                problem = self._syntax_error(error)
+                if cut_short and self._read_more():
+                    continue
+                raise problem from None
+            except RecursionError:
+                raise self._too_deep() from None
+            except InputError as error:
+                raise InputError(error.message, self.where) from None
+            except ValueError:
+                raise InputError("a number here has thousands of digits. Quote it.", self.where) from None
+            self._check_limits(self.text[self.position : end])
+            self._advance(end)
+            return value
+
+    def _drop_trailing_commas(self, error: json.JSONDecodeError) -> bool:
+        """Blank the commas before closing brackets, in all that is held, if one caused `error`."""
+        if self.text[error.pos : error.pos + 1] not in ("}", "]", ","):
+            return False
+        held = self.text[self.position :]
+        mended = _TRAILING_COMMA.sub(lambda match: match.group(1) or " ", held)
+        self.text, self.position = mended, 0
+        return mended != held
+
+    def _syntax_error(self, error: json.JSONDecodeError) -> InputError:
+        lines_in = self.text.count("\n", self.position, error.pos)
+        place = f"line {self.line + lines_in}, " if lines_in else ""
+        found = self.text[error.pos : error.pos + 20]
+        if not found.strip():
+            cause = "the file ends in the middle of it. Complete the record, or export the file again"
+        elif found[0] in "'\u2018\u2019\u201c\u201d":
+            cause = f"at {place}column {error.colno}, {quote(found)}. JSON needs straight double quotes"
+        else:
+            cause = (
+                f"{error.msg.removesuffix(' at').lower()} at {place}column {error.colno}, {quote(found)}. "
+                "Check its brackets, commas and quotes"
+            )
+        return InputError(f"the record is not valid JSON: {cause}.", self.where)
+
+    def _check_limits(self, record: str) -> None:
+        size = len(record)
+        if 4 * size > limits.RECORD_BYTES and len(record.encode(errors="replace")) > limits.RECORD_BYTES:
+            raise self._too_large()
+        if record.count("[") + record.count("{") > limits.JSON_DEPTH:
+            outside_strings = np.frombuffer(_STRING.sub("", record).encode(), dtype=np.uint8)
+            steps = _DEPTH_STEP[outside_strings]
+            if steps[steps != 0].cumsum(dtype=np.int32).max() > limits.JSON_DEPTH:
+                raise self._too_deep()
+
+    def _too_large(self) -> InputError:
+        return InputError(
+            f"the record is larger than {limits.RECORD_BYTES // 2**20} MiB, which is the limit. "
+            'Split it into records that share a "doc".',
+            self.where,
+        )
+
+    def _too_deep(self) -> InputError:
+        return InputError(
+            f"the JSON is nested more than {limits.JSON_DEPTH} deep, which is the limit. Flatten it.",
+            self.where,
+        )

@@ -1,0 +1,251 @@
+"""bayesseq's own record format: checking one JSON object and making a `Record` of it."""
+
+from __future__ import annotations
+
+import numbers
+from collections.abc import Mapping
+from typing import Any
+
+from bayesseq.errors import InputError, quote
+from bayesseq.notes import Notes
+from bayesseq.records import Counts, Record, in_characters
+from bayesseq.spans import Labels, Span
+from bayesseq.tags import clean_label, read_tags
+from bayesseq.tokens import composed
+
+_KEYS = frozenset(
+    {"id", "doc", "text", "tokens", "annotations", "tags", "spans", "counts", "outside_runs", "probabilities"}
+)
+_SPAN_KEYS = frozenset({"start", "end", "label", "text"})
+
+
+def parse_record(data: object, number: int, where: str, notes: Notes) -> Record:
+    """Check one record, the `number`th of its input, counting from 1."""
+    try:
+        if not isinstance(data, Mapping):
+            raise InputError(f'{quote(data)} is not a record. Give a mapping with "tokens" or "text".')
+        return _parse(_with_known_keys(data, _KEYS), number, where, notes)
+    except InputError as error:
+        raise InputError(error.message, where) from None
+
+
+def _with_known_keys(data: Mapping[Any, Any], known: frozenset[str]) -> dict[str, Any]:
+    """A copy of `data` in which "Tokens" or " TEXT" has its usual name, unless that name is taken."""
+    result: dict[str, Any] = {}
+    for key, value in data.items():
+        if key not in known:
+            plain = str(key).strip().lower()
+            key = plain if plain in known and plain not in data and plain not in result else str(key)
+        result[key] = value
+    return result
+
+
+def _parse(data: dict[str, Any], number: int, where: str, notes: Notes) -> Record:
+    record = Record(_id(data.pop("id", None), number), where, fields=data)
+    record.text, record.tokens = _present(data.pop("text", None)), _listed(data.pop("tokens", None))
+    _check_text(record)
+
+    annotations = _present(data.pop("annotations", None))
+    if annotations is not None and annotations != []:
+        _add_annotations(record, annotations, notes)
+
+    tags, spans = _listed(data.pop("tags", None)), _listed(data.pop("spans", None))
+    if spans is not None:
+        record.labels = _read_spans(_require_list(spans, "spans"), record, notes)
+    elif tags is not None and record.annotations and not _could_be_tags(tags, record):
+        notes.repair('"tags" field that holds no token tags left out', where)
+    elif tags is not None:
+        record.labels = _read_tags(_require_list(tags, "tags"), record, notes)
+
+    record.probabilities = _listed(data.pop("probabilities", None))
+    if _present(data.get("counts")) is not None:
+        record.counts = _read_counts(data, record)
+    return record
+
+
+def _present(value: Any) -> Any:
+    """`None` for a missing value, which data frames write as NaN."""
+    return None if isinstance(value, float) and value != value else value
+
+
+def _listed(value: Any) -> Any:
+    """A tuple or an array as a list; anything else as it is."""
+    if type(value) is list:
+        return value
+    if hasattr(value, "tolist"):
+        return _present(value.tolist())
+    return list(value) if isinstance(value, tuple) else _present(value)
+
+
+def _require_list(value: Any, key: str) -> list[Any]:
+    if not isinstance(value, list):
+        raise InputError(f'"{key}" is {quote(value)}. It must be a list.')
+    return value
+
+
+def _id(value: Any, number: int) -> str | int:
+    if _present(value) is None or value == "":
+        return str(number)
+    if isinstance(value, str):
+        return value
+    whole = _whole(value)
+    if whole is None:
+        raise InputError(f'the id {quote(value)} is neither text nor a whole number. Write it as in "s1".')
+    return whole
+
+
+def _whole(value: Any) -> int | None:
+    """12, 12.0 and "12" as 12; `None` for anything else."""
+    if type(value) is int:
+        return value
+    if isinstance(value, str):
+        digits = value.strip().removesuffix(".0")
+        return int(digits) if len(digits) < 19 and digits.removeprefix("-").isdecimal() else None
+    if isinstance(value, numbers.Real) and not isinstance(value, bool) and float(value).is_integer():
+        return int(float(value))
+    return None
+
+
+def _check_text(record: Record) -> None:
+    if record.text is None and record.tokens is None:
+        raise InputError(f'record {quote(record.id)} has neither "tokens" nor "text". Add one of them.')
+    if record.text is not None and not isinstance(record.text, str):
+        raise InputError(f'"text" is {quote(record.text)}. It must be a string; a list goes in "tokens".')
+    if record.tokens is not None:
+        if set(map(type, _require_list(record.tokens, "tokens"))) - {str}:
+            for token in record.tokens:
+                if not isinstance(token, str):
+                    raise InputError(f"the token {quote(token)} is not a string. Put it in quotes.")
+        if record.text is not None:
+            record.offsets()
+
+
+def _could_be_tags(tags: Any, record: Record) -> bool:
+    """Beside `annotations`, a field named "tags" is often a list of topics."""
+    try:
+        read_tags(_require_list(tags, "tags"))
+    except InputError:
+        return False
+    return len(tags) == len(record.words())
+
+
+def _add_annotations(record: Record, annotations: Any, notes: Notes) -> None:
+    if not isinstance(annotations, Mapping):
+        raise InputError('"annotations" must map each source\'s name to its labels, as in {"kim": ["B-PER", "O"]}.')
+    for key, given in annotations.items():
+        source = composed(str(key).strip())
+        try:
+            if source in record.annotations or source in record.source_counts:
+                raise InputError("the name occurs twice, apart from spacing. Rename one.")
+            answer = _read_answer(_listed(given), record, notes)
+        except InputError as error:
+            raise InputError(f"source {quote(source)} in record {quote(record.id)}: {error.message}") from None
+        if isinstance(answer, Counts):
+            record.source_counts[source] = answer
+        elif answer is not None:
+            record.annotations[source] = answer
+
+
+def _read_answer(given: Any, record: Record, notes: Notes) -> Labels | Counts | None:
+    if isinstance(given, Mapping):
+        given = _with_known_keys(given, _KEYS)
+        if "counts" in given:
+            return _read_counts(given, record)
+        for key in ("spans", "tags"):
+            if key in given:
+                return _read_answer(_listed(given[key]), record, notes)
+    if given is None:
+        return None
+    if not isinstance(given, list):
+        raise InputError(f'{quote(given)} is not a list of tags, a list of spans or {{"counts": ...}}.')
+    if given and (given[0] is None or isinstance(given[0], str | numbers.Number)):
+        return _read_tags(given, record, notes)
+    return _read_spans(given, record, notes)
+
+
+def _read_tags(tags: list[Any], record: Record, notes: Notes) -> Labels:
+    if not tags:
+        return Labels()
+    if len(tags) == 3 and _whole(tags[0]) is not None and isinstance(tags[2], str):
+        raise InputError(f"{quote(tags)} looks like one span. Put it in a list: [{quote(tags)}].")
+    length = len(record.words())
+    if len(tags) != length:
+        remedy = "Give one tag for each token." if record.text is None else 'Give "tokens" to match, or spans.'
+        raise InputError(f"there are {len(tags):,} tags for {length:,} tokens. {remedy}")
+    labels, strays = read_tags(tags)
+    notes.repair("span that opens with I read as opening with B", record.where, strays)
+    return labels if record.text is None else in_characters(labels, *record.offsets())
+
+
+def _read_spans(given: list[Any], record: Record, notes: Notes) -> Labels:
+    spans = [span for item in given if (span := _read_span(item, record, notes))]
+    if len(spans) > 1:
+        distinct = sorted(set(spans))
+        notes.repair("repeated span counted once", record.where, len(spans) - len(distinct))
+        spans = distinct
+    return Labels(spans)
+
+
+def _read_span(item: Any, record: Record, notes: Notes) -> Span | None:
+    covered = None
+    parts = _listed(item)
+    if type(parts) is not list and isinstance(parts, Mapping):
+        fields = _with_known_keys(parts, _SPAN_KEYS)
+        parts, covered = [fields.get("start"), fields.get("end"), fields.get("label")], fields.get("text")
+    start, end, label = parts if isinstance(parts, list) and len(parts) == 3 else (None, None, None)
+    start, end = _whole(start), _whole(end)
+    label = clean_label(str(label)) if isinstance(label, str) or type(label) is int else ""
+    if start is None or end is None or not label:
+        raise InputError(
+            f'{quote(item)} is not a span. Write [start, end, "LABEL"] or '
+            '{"start": ..., "end": ..., "label": ...}, with whole numbers.'
+        )
+    text = record.text
+    size, unit = (len(record.words()), "tokens") if text is None else (len(text), "code points")
+    if not 0 <= start < end <= size:
+        raise InputError(
+            f"the span {quote([start, end, label])} does not lie within the record's {size:,} {unit}. "
+            f"Count {unit} from 0, with the end after the start and exclusive."
+        )
+    if text is None:
+        return start, end, label
+    piece = text[start:end]
+    if isinstance(covered, str) and composed("".join(covered.split())) != composed("".join(piece.split())):
+        raise InputError(
+            f"the span {quote([start, end, label])} says it covers {quote(covered)}, but the text there is "
+            f"{quote(piece)}. Count offsets in code points of the unchanged text."
+        )
+    trimmed = piece.strip()
+    if not trimmed:
+        notes.repair("span of white space alone dropped", record.where)
+        return None
+    if len(trimmed) < len(piece):
+        notes.repair("span trimmed of white space", record.where)
+        start += len(piece) - len(piece.lstrip())
+    return start, start + len(trimmed), label
+
+
+def _read_counts(data: Mapping[str, Any], record: Record) -> Counts:
+    given = data["counts"]
+    if not isinstance(given, Mapping):
+        raise InputError(f'"counts" is {quote(given)}. It must map types to numbers, as in {{"PER": 1}}.')
+    by_type = {clean_label(str(name)): _count(value, quote(name)) for name, value in given.items()}
+    if len(by_type) < len(given) or "" in by_type:
+        raise InputError('"counts" has an empty or repeated type. Name each type once.')
+    counts = Counts(by_type, _count(data.get("outside_runs"), '"outside_runs"'))
+    runs = sum(count or 0 for count in by_type.values()) + (counts.outside_runs or 0)
+    if runs > len(record.words()):
+        raise InputError(
+            f"the counts of record {quote(record.id)} need at least {runs:,} tokens, and it has "
+            f"{len(record.words()):,}. Correct them."
+        )
+    return counts
+
+
+def _count(value: Any, name: str) -> int | None:
+    if _present(value) is None:
+        return None
+    count = _whole(value)
+    if count is None or count < 0:
+        raise InputError(f"the count of {name} is {quote(value)}. Write 0 or more, or null for not counted.")
+    return count

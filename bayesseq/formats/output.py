@@ -1,0 +1,163 @@
+"""Writing results so that a failed run loses nothing: beside the target, then renamed into place."""
+
+from __future__ import annotations
+
+import json
+import math
+import os
+import secrets
+import shutil
+import sys
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Any
+
+from bayesseq.errors import OutputError
+
+MANIFEST = "manifest.json"
+"""Every folder that bayesseq makes has this file, which lists the folder's contents under "files"."""
+
+
+def check_file(path: str | os.PathLike[str], inputs: Iterable[str] = ()) -> None:
+    """Refuse now an output file that could not, or must not, be written later."""
+    if os.fspath(path) == "-" or _is_stream(path):
+        return
+    target = Path(os.path.realpath(path))
+    if target.is_dir() or os.fspath(path).endswith(("/", os.sep)):
+        raise OutputError(f"{path}: this is a folder. Name a file to write.")
+    _check_place(path, target, inputs)
+
+
+def check_folder(path: str | os.PathLike[str], inputs: Iterable[str] = ()) -> None:
+    """Refuse now an output folder that holds anything that bayesseq did not put there."""
+    target = Path(os.path.realpath(path))
+    if target.exists() and not target.is_dir():
+        raise OutputError(f"{path}: this is a file. Name a folder to write.")
+    if target.is_dir() and (foreign := sorted(_contents(target) - _own_contents(target))):
+        raise OutputError(
+            f"{path}: this folder holds {foreign[0]}, which bayesseq did not write. Name a new or empty folder."
+        )
+    _check_place(path, target, inputs)
+
+
+def _is_stream(path: str | os.PathLike[str]) -> bool:
+    special = os.path.exists(path) and not (os.path.isfile(path) or os.path.isdir(path))
+    return special or os.fspath(path) in ("/dev/stdout", "/dev/stderr")
+
+
+def _check_place(path: str | os.PathLike[str], target: Path, inputs: Iterable[str]) -> None:
+    for given in inputs:
+        if given == "-" or not os.path.exists(given):
+            continue
+        if (target.exists() and target.samefile(given)) or Path(os.path.realpath(given)) in target.parents:
+            raise OutputError(f"{path}: writing here would overwrite the input {given}. Choose another name.")
+    folder = next(parent for parent in target.parents or [target] if parent.exists())
+    if not folder.is_dir() or not os.access(folder, os.W_OK):
+        raise OutputError(f"{path}: {folder} is not a folder that you can write in. Choose another place.")
+
+
+def _contents(folder: Path) -> set[str]:
+    paths = (path for path in folder.rglob("*") if not path.is_dir() and path.name != ".DS_Store")
+    return {path.relative_to(folder).as_posix() for path in paths}
+
+
+def _own_contents(folder: Path) -> set[str]:
+    try:
+        manifest = json.loads((folder / MANIFEST).read_bytes())
+        return {MANIFEST, *manifest["files"]} if manifest["format"].startswith("bayesseq-") else set()
+    except (OSError, ValueError, KeyError, TypeError, AttributeError, RecursionError):
+        return set()
+
+
+def _beside(target: Path) -> Path:
+    target.parent.mkdir(parents=True, exist_ok=True)
+    return target.with_name(f".{target.name[:40]}.{secrets.token_hex(4)}.tmp")
+
+
+@contextmanager
+def _explained(path: str | os.PathLike[str]) -> Iterator[None]:
+    try:
+        yield
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise OutputError(
+            f"{path}: it could not be written ({error.strerror}). Check the free space and the permissions."
+        ) from None
+
+
+@contextmanager
+def new_file(path: str | os.PathLike[str], inputs: Iterable[str] = ()) -> Iterator[IO[bytes]]:
+    """A stream that replaces `path` once the block ends well. "-" is standard output."""
+    check_file(path, inputs)
+    with _explained(path):
+        if os.fspath(path) == "-":
+            yield sys.stdout.buffer
+            sys.stdout.buffer.flush()
+        elif _is_stream(path):
+            with open(path, "ab") as stream:
+                yield stream
+        else:
+            target = Path(os.path.realpath(path))
+            draft = _beside(target)
+            try:
+                with open(draft, "xb") as stream:
+                    if target.exists():
+                        shutil.copymode(target, draft)
+                    yield stream
+                    stream.flush()
+                    os.fsync(stream.fileno())
+                os.replace(draft, target)
+            finally:
+                draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def new_folder(path: str | os.PathLike[str], manifest: Mapping[str, Any]) -> Iterator[Path]:
+    """An empty folder that, with `manifest` added, replaces `path` once the block ends well."""
+    check_folder(path)
+    target = Path(os.path.realpath(path))
+    with _explained(path):
+        draft, old = _beside(target), _beside(target)
+        draft.mkdir()
+        try:
+            yield draft
+            content = {**manifest, "files": sorted(_contents(draft))}
+            (draft / MANIFEST).write_text(json.dumps(content, indent=1) + "\n", encoding="ascii")
+            if target.exists():
+                target.rename(old)
+            draft.rename(target)
+        finally:
+            if old.exists() and not target.exists():
+                old.rename(target)
+            shutil.rmtree(draft, ignore_errors=True)
+            shutil.rmtree(old, ignore_errors=True)
+
+
+def _plain(value: Any) -> Any:
+    """`value` with what JSON cannot hold replaced: NaN and infinity by null, other objects by their text."""
+    if isinstance(value, Mapping):
+        return {str(key): _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    if isinstance(value, float):
+        return value if math.isfinite(value) else None
+    if hasattr(value, "tolist"):
+        return _plain(value.tolist())
+    return value if value is None or isinstance(value, str | int) else str(value)
+
+
+def write_jsonl(records: Iterable[Mapping[str, Any]], path: str | os.PathLike[str], inputs: Iterable[str] = ()) -> None:
+    """Write one JSON object a line, in UTF-8."""
+    encode = json.JSONEncoder(ensure_ascii=False, allow_nan=False).encode
+    with new_file(path, inputs) as stream:
+        for record in records:
+            try:
+                line = encode(record)
+            except (TypeError, ValueError):
+                line = encode(_plain(record))
+            if not line.isascii():
+                for separator in "\x85\u2028\u2029":  # some readers end a line at these
+                    line = line.replace(separator, f"\\u{ord(separator):04x}")
+            stream.write(line.encode(errors="backslashreplace") + b"\n")

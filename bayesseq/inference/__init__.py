@@ -1,0 +1,1 @@
+"""Variational Bayes over one hidden tag sequence."""

@@ -1,0 +1,93 @@
+"""From evidence to the consensus: the most probable valid tags, and each span's probability."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from bayesseq import progress
+from bayesseq.corpus import Floats, Ints
+from bayesseq.inference.blocks import Block, Layout
+from bayesseq.inference.chain import Posterior, forward_backward, span_probabilities, viterbi
+from bayesseq.inference.evidence import Evidence, block_scores
+
+_TIE = 1e-7
+_OVERRULE = 1e5
+
+
+@dataclass(frozen=True, eq=False)
+class Labelling:
+    """Flat spans in corpus order, with positions counted from the start of the corpus."""
+
+    start: Ints
+    end: Ints
+    type: Ints
+    probability: Floats
+
+
+def spans_of(path: Ints) -> tuple[Ints, Ints, Ints]:
+    """The starts, ends and types of the spans in valid IOB2 tag numbers."""
+    starts = np.flatnonzero(path % 2 == 1)
+    breaks = np.append(np.flatnonzero((path == 0) | (path % 2 == 1)), len(path))
+    return starts, breaks[np.searchsorted(breaks, starts, side="right")], (path[starts] - 1) // 2
+
+
+def tie_breaker(n_tags: int) -> Floats:
+    """[tag]: a bonus too small to beat a real difference.
+
+    Of equally good taggings it picks an entity over O, going on with a span over opening a new one,
+    and then the type that is first by name.
+    """
+    rank = (np.arange(n_tags) - 1) // 2 / n_tags
+    bonus = _TIE * (2 - np.arange(n_tags) % 2 - rank / 2)
+    bonus[0] = 0
+    return bonus
+
+
+class Decoder:
+    """The posterior that `evidence` and legal `steps` give on a corpus, worked out a block at a time.
+
+    `kept` is [token]: a tag that the consensus must keep unless gold forbids it, or -1. It does not
+    change any probability.
+    """
+
+    def __init__(self, layout: Layout, steps: Floats, evidence: Sequence[Evidence], kept: Ints | None = None) -> None:
+        self.layout, self.steps, self.evidence, self.kept = layout, steps, evidence, kept
+
+    def posteriors(self) -> Iterator[tuple[Block, Floats, Posterior]]:
+        """Each block, with its scores and its posterior."""
+        for block in self.layout.blocks:
+            scores = block_scores(block, self.evidence, len(self.steps))
+            yield block, scores, forward_backward(scores, self.steps, block.offsets, spans=True)
+
+    def marginals(self) -> Floats:
+        """[token, tag] for the whole corpus."""
+        result = np.empty((self.layout.corpus.n_tokens, len(self.steps)))
+        for block, _, posterior in self.posteriors():
+            result[block.tokens] = normalised(posterior.marginals)
+        return result
+
+    def decode(self) -> Labelling:
+        parts = []
+        for block, scores, posterior in progress.track(self.posteriors(), "Decoding", len(self.layout.blocks)):
+            starts, ends, types = spans_of(self._path(block, scores))
+            probability = span_probabilities(posterior, starts, ends, types)
+            parts.append((starts + block.tokens.start, ends + block.tokens.start, types, probability))
+        return Labelling(*(np.concatenate(column) for column in zip(*parts, strict=True)))
+
+    def _path(self, block: Block, scores: Floats) -> Ints:
+        scores = scores + tie_breaker(len(self.steps))
+        if self.kept is not None:
+            kept = self.kept[block.tokens, None]
+            scores -= _OVERRULE * ((kept >= 0) & (kept != np.arange(len(self.steps))))
+            # A kept span must also end where it does: the token after it may not go on with it.
+            last = np.flatnonzero((kept[:-1, 0] > 0) & (kept[1:, 0] < 0))
+            scores[last + 1, kept[last, 0] + kept[last, 0] % 2] -= _OVERRULE
+        return viterbi(scores, self.steps, block.offsets)
+
+
+def normalised(marginals: Floats) -> Floats:
+    """Marginals with rounding error taken out, so that none exceeds one."""
+    return marginals / marginals.sum(axis=1, keepdims=True)

@@ -1,0 +1,65 @@
+"""What the chain asks of each kind of evidence, and the sweep that combines them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from bayesseq.corpus import Floats
+from bayesseq.inference.blocks import Block
+from bayesseq.inference.chain import forward_backward
+from bayesseq.inference.dirichlet import Dirichlets
+
+
+class Evidence:
+    """A likelihood for each token's hidden tag. Only `add_scores` is needed if it has nothing to learn."""
+
+    def add_scores(self, block: Block, scores: Floats) -> None:
+        """Add the expected log likelihood to `scores`, [token, tag]."""
+        raise NotImplementedError
+
+    def collect(self, block: Block, marginals: Floats) -> None:
+        """Add the block's expected counts, given `marginals`, [token, tag], to those collected so far."""
+
+    def update(self) -> None:
+        """Refit to the counts collected, and start collecting afresh."""
+
+    def tables(self) -> dict[str, Dirichlets]:
+        """What is learned, by name."""
+        return {}
+
+
+class Gold(Evidence):
+    """Known tags, as a hard constraint."""
+
+    def add_scores(self, block: Block, scores: Floats) -> None:
+        if len(block.gold_token):
+            kept = scores[block.gold_token, block.gold_tag]
+            scores[block.gold_token] = -np.inf
+            scores[block.gold_token, block.gold_tag] = kept
+
+
+def block_scores(block: Block, evidence: Iterable[Evidence], n_tags: int) -> Floats:
+    """[token, tag]: the sum of every piece of evidence."""
+    scores = np.zeros((block.n_tokens, n_tags))
+    for part in evidence:
+        part.add_scores(block, scores)
+    return scores
+
+
+def sweep(
+    blocks: Iterable[Block], steps: Floats, evidence: Sequence[Evidence], learners: Sequence[Evidence]
+) -> tuple[float, Floats]:
+    """One pass of forward-backward on `evidence`, from which `learners` collect their counts.
+
+    Returns log Z and the expected step counts, [previous tag, tag].
+    """
+    log_z, step_counts = 0.0, np.zeros_like(steps)
+    for block in blocks:
+        posterior = forward_backward(block_scores(block, evidence, len(steps)), steps, block.offsets)
+        for learner in learners:
+            learner.collect(block, posterior.marginals)
+        log_z += float(posterior.log_z.sum())
+        step_counts += posterior.step_counts
+    return log_z, step_counts

@@ -1,0 +1,110 @@
+"""Every prior, built here for all engines."""
+
+from __future__ import annotations
+
+import numbers
+from collections.abc import Mapping
+from dataclasses import dataclass, fields, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bayesseq.corpus import Floats, Ints
+from bayesseq.errors import UsageError, quote
+from bayesseq.schema import Schema
+from bayesseq.tags import legal_steps
+
+_RANGE = (1e-6, 1e9)
+
+
+@dataclass(frozen=True)
+class Priors:
+    """Dirichlet pseudo-counts. docs/models.md gives their place in each table."""
+
+    errors: float = 10.0
+    """f: shared evenly among a source's wrong tags. The right tag gets as much."""
+    accuracy: float = 10.0
+    """d: added to the right tag."""
+    begin: float = 1.0
+    """b: multiplies the right tag where that is a B."""
+    transitions: float = 1.0
+    """For each legal step between hidden tags."""
+    words: float = 0.3
+    """For each word under each hidden tag."""
+
+    def __post_init__(self) -> None:
+        for field in fields(self):
+            value = getattr(self, field.name)
+            lowest = 0 if field.name == "accuracy" else _RANGE[0]
+            if not (isinstance(value, numbers.Real) and lowest <= float(value) <= _RANGE[1]):
+                raise UsageError(
+                    f"the prior {field.name} is {quote(value)}. Give a number from {lowest:g} to {_RANGE[1]:g}."
+                )
+            object.__setattr__(self, field.name, float(value))
+
+    def updated(self, changes: Priors | Mapping[str, float] | None) -> Priors:
+        """These priors with some, or all, replaced."""
+        if isinstance(changes, Priors):
+            return changes
+        names = [field.name for field in fields(self)]
+        for name in changes or {}:
+            if name not in names:
+                raise UsageError(f"there is no prior named {quote(name)}. Choose from {', '.join(names)}.")
+        return replace(self, **(changes or {}))
+
+
+def transition_prior(priors: Priors, n_tags: int) -> Floats:
+    """[previous tag, tag], zero where IOB2 forbids the step."""
+    return np.where(legal_steps(n_tags), priors.transitions, 0.0)
+
+
+def right_tag_prior(priors: Priors, n_tags: int) -> Floats:
+    """[true tag]: f + d, times b for a B."""
+    prior = np.full(n_tags, priors.errors + priors.accuracy)
+    prior[1::2] *= priors.begin
+    return prior
+
+
+def confusion_prior(priors: Priors, schema: Schema, uses: NDArray[np.bool_]) -> Floats:
+    """[source's tag, true tag] for a source whose tag set is the labels in `uses`.
+
+    The right tag is the one with the true type's name. Where the source has none, its labels that
+    name no type share that prior evenly, and the data decides among them.
+    """
+    right = (schema.namesakes & uses[:, None]).astype(np.float64)
+    right[:, ~right.any(axis=0)] = (uses & ~schema.namesakes.any(axis=1))[:, None]
+    right /= np.maximum(right.sum(axis=0), 1)
+    share = np.zeros((schema.n_source_tags, schema.n_tags))
+    share[0, 0] = 1
+    share[1::2, 1::2] = share[2::2, 2::2] = right
+    wrong = priors.errors / max(1, 2 * int(uses.sum()))
+    prior = share * right_tag_prior(priors, schema.n_tags) + (1 - share) * wrong
+    prior[1:][~np.repeat(uses, 2)] = 0
+    return prior
+
+
+def sequence_prior(confusion: Floats, previous: Ints, tag: Ints) -> Floats:
+    """[row, true tag]: the `seq` prior of giving `tag` after `previous`, from a confusion prior.
+
+    An I that cannot follow `previous` gets nothing. After O its share goes to the matching B, and
+    inside a span to that span's I. So every `previous` has the same total as `confusion`.
+    """
+    prior = confusion[tag]
+    opens = (previous == 0) & (tag % 2 == 1)
+    prior[opens] += confusion[tag[opens] + 1]
+    inside = (tag > 0) & (tag % 2 == 0)
+    prior[inside] = confusion[2::2].sum(axis=0)
+    prior[inside & (previous != tag) & (previous != tag - 1)] = 0
+    return prior
+
+
+def accuracy_prior(priors: Priors, n_tags: int) -> Floats:
+    """[right or wrong, true tag]: the Beta prior of `cv`. Its column for O serves `acc` and `spam`."""
+    return np.stack([right_tag_prior(priors, n_tags), np.full(n_tags, priors.errors)])
+
+
+SPAM_PRIOR = 1.0
+"""For each tag in the distribution that a spamming source draws from."""
+
+VOTE_ACCURACY = 0.8
+"""The one fixed accuracy under which the vote is a posterior. It sets probabilities, never tags."""

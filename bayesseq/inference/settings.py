@@ -1,0 +1,75 @@
+"""The named models, and the settings of one fit."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from bayesseq.errors import UsageError, quote
+from bayesseq.inference.priors import Priors
+from bayesseq.options import choose, whole_number
+
+
+class Recipe(NamedTuple):
+    """What a model's name stands for, and its defaults."""
+
+    tags: str
+    """"uniform", "independent" or "markov"."""
+    words: bool
+    annotator: str | None
+    priors: Priors
+    max_iterations: int
+    start_iterations: int
+    """Of IBCC, between the vote and the model itself."""
+
+
+RECIPES = {
+    "mv": Recipe("uniform", False, None, Priors(), 0, 0),
+    "ibcc": Recipe("independent", False, "cm", Priors(), 20, 0),
+    "hmm-crowd": Recipe("markov", True, "cv", Priors(words=0.1), 5, 10),
+    "bsc-seq": Recipe("markov", True, "seq", Priors(begin=3), 5, 10),
+}
+ANNOTATOR_NAMES = ("seq", "cm", "cv", "acc", "spam")
+TOLERANCE = 1e-6
+
+
+@dataclass(frozen=True)
+class Settings:
+    """Everything that decides a fit, besides the data."""
+
+    model: str
+    annotator: str | None
+    priors: Priors
+    max_iterations: int
+    tolerance: float
+    """The fit has converged once the ELBO gains less than this, in nats a token. Zero never stops."""
+
+    @property
+    def recipe(self) -> Recipe:
+        return RECIPES[self.model]
+
+
+def make_settings(
+    model: str = "auto",
+    annotator: str | None = None,
+    priors: Priors | Mapping[str, float] | None = None,
+    max_iterations: int | None = None,
+    tolerance: float | None = None,
+) -> Settings:
+    """Check a user's choices, and fill in the model's defaults."""
+    model = choose("model", model, ["auto", *RECIPES])
+    model = "bsc-seq" if model == "auto" else model
+    recipe = RECIPES[model]
+    if recipe.annotator is None and (annotator is not None or priors):
+        raise UsageError("a vote has no annotator model and no priors. Drop that option, or choose another model.")
+    if tolerance is not None and not 0 <= tolerance < math.inf:
+        raise UsageError(f"--tolerance is {quote(tolerance)}. Give a number, 0 or more.")
+    return Settings(
+        model,
+        recipe.annotator if annotator is None else choose("annotator model", annotator, ANNOTATOR_NAMES),
+        recipe.priors.updated(priors),
+        recipe.max_iterations if max_iterations is None else whole_number("--max-iterations", max_iterations),
+        TOLERANCE if tolerance is None else tolerance,
+    )

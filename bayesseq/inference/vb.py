@@ -1,0 +1,72 @@
+"""Variational Bayes: coordinate ascent on the ELBO."""
+
+from __future__ import annotations
+
+import logging
+from dataclasses import dataclass, field, replace
+
+from bayesseq import progress
+from bayesseq.inference.assembly import Assembly
+from bayesseq.inference.blocks import Layout
+from bayesseq.inference.settings import Settings, make_settings
+
+logger = logging.getLogger(__name__)
+
+_ROUNDING = 1e-10
+
+
+@dataclass
+class History:
+    """The course of a fit."""
+
+    elbo: list[float] = field(default_factory=list)
+    """After each iteration: log Z minus the tables' KL terms."""
+    stopped: str = "iteration limit"
+    """"converged", "iteration limit", "bound fell", or "nothing to fit" for a vote."""
+
+    @property
+    def iterations(self) -> int:
+        return len(self.elbo)
+
+    def record(self, elbo: float, least_gain: float) -> bool:
+        """Add an iteration's ELBO, and say whether to go on. A `least_gain` of zero never converges."""
+        self.elbo.append(elbo)
+        gain = elbo - self.elbo[-2] if len(self.elbo) > 1 else float("inf")
+        if not gain >= -_ROUNDING * (1e4 + abs(elbo)) and least_gain:
+            logger.warning("the ELBO fell by %g at iteration %d", -gain, len(self.elbo))
+            self.stopped = "bound fell"
+        elif least_gain and gain < least_gain:
+            self.stopped = "converged"
+        return self.stopped == "iteration limit"
+
+
+def fit(layout: Layout, settings: Settings) -> tuple[Assembly, History]:
+    """Fit a model, starting from the vote and, where its recipe says so, some iterations of IBCC."""
+    start = Assembly(layout, make_settings("mv"))
+    if settings.annotator is None:
+        return start, History([start.collect()], "nothing to fit")
+    n_start = settings.recipe.start_iterations
+    with progress.task(f"Fitting {settings.model}", n_start + settings.max_iterations) as advance:
+        if n_start:
+            ibcc = Assembly(layout, replace(make_settings("ibcc"), priors=settings.priors))
+            for _ in range(n_start):
+                ibcc.collect(start)
+                ibcc.update()
+                start = ibcc
+                advance(1)
+        assembly = Assembly(layout, settings)
+        assembly.collect(start)
+        return assembly, iterate(assembly, advance)
+
+
+def iterate(assembly: Assembly, advance: progress.Advance) -> History:
+    """Go on from the counts that `assembly` last collected, until its settings say to stop."""
+    history, settings = History(), assembly.settings
+    least_gain = settings.tolerance * max(1, assembly.layout.corpus.n_tokens)
+    for _ in range(settings.max_iterations):
+        assembly.update()
+        going_on = history.record(assembly.collect() - assembly.kl(), least_gain)
+        advance(1)
+        if not going_on:
+            break
+    return history

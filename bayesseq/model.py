@@ -1,0 +1,79 @@
+"""A fitted model, apart from the data that it was fitted to."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from bayesseq.inference.agreement import choose_rule, kept_tags
+from bayesseq.inference.assembly import Assembly
+from bayesseq.inference.blocks import Layout
+from bayesseq.inference.decode import Decoder
+from bayesseq.inference.dirichlet import sum_by
+from bayesseq.inference.settings import Settings
+from bayesseq.inference.vb import History
+from bayesseq.schema import Schema
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """What a fit learned. It labels new records without refitting: pass it to `aggregate` as `load`."""
+
+    settings: Settings
+    schema: Schema
+    vocabulary: Sequence[str]
+    learned: Mapping[str, np.ndarray]
+    """Each table's expected counts; a posterior is its prior plus these."""
+    history: History
+    agreement: str
+    """Whose agreement the consensus always keeps; see `inference.agreement`."""
+
+    @classmethod
+    def of(cls, assembly: Assembly, history: History) -> Model:
+        corpus, learned = assembly.layout.corpus, assembly.learned()
+        vocabulary = corpus.vocabulary[: len(learned.get("words.counts", ()))]
+        return cls(assembly.settings, corpus.schema, vocabulary, learned, history, choose_rule(corpus))
+
+    def save(self, folder: str | os.PathLike[str]) -> None:
+        """Write the model to a folder that is new, empty or an earlier model's."""
+        from bayesseq.model_store import save_model
+
+        save_model(self, folder)
+
+    @staticmethod
+    def load(folder: str | os.PathLike[str]) -> Model:
+        """Read a model that `save` wrote."""
+        from bayesseq.model_store import load_model
+
+        return load_model(folder)
+
+    def assemble(self, layout: Layout) -> Assembly:
+        """The model's parts for a corpus that was numbered with its schema and vocabulary."""
+        return Assembly(layout, self.settings, self._learned_for(len(layout.corpus.schema.sources)))
+
+    def decoder(self, layout: Layout) -> Decoder:
+        assembly = self.assemble(layout)
+        kept = kept_tags(layout.corpus, self.agreement)
+        return Decoder(layout, assembly.transitions.legal_steps(), assembly.evidence, kept)
+
+    def _learned_for(self, n_sources: int) -> Mapping[str, np.ndarray]:
+        """A source that the fit never saw gets the mean counts of those that use the target's tags."""
+        new = np.arange(len(self.schema.sources), n_sources)
+        if not len(new):
+            return self.learned
+        learned = dict(self.learned)
+        if "meanings" in learned:
+            learned["meanings"] = np.pad(learned["meanings"], ((0, len(new)), (0, 0), (0, 0)))
+        native = ~self.schema.foreign
+        for name in [key.removesuffix(".rows") for key in learned if key.endswith(".rows")]:
+            rows, counts = learned[f"{name}.rows"], learned[f"{name}.counts"]
+            usable = native[rows[:, 0]]
+            kinds, kind = np.unique(rows[usable, 1:], axis=0, return_inverse=True)
+            mean = sum_by(kind.ravel(), counts[usable], len(kinds)) / max(1, native.sum())
+            added = np.column_stack([np.repeat(new, len(kinds)), np.tile(kinds, (len(new), 1))])
+            learned[f"{name}.rows"] = np.vstack([rows, added])
+            learned[f"{name}.counts"] = np.vstack([counts, np.tile(mean, (len(new), 1))])
+        return learned

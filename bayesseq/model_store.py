@@ -1,0 +1,70 @@
+"""The saved form of a fitted model. docs/formats.md describes it."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import asdict
+
+import numpy as np
+
+from bayesseq.corpus import build_corpus
+from bayesseq.formats.store import open_folder, require, save_folder
+from bayesseq.inference.agreement import RULES
+from bayesseq.inference.assembly import Assembly
+from bayesseq.inference.blocks import lay_out
+from bayesseq.inference.settings import make_settings
+from bayesseq.inference.vb import History
+from bayesseq.model import Model
+from bayesseq.notes import Notes
+from bayesseq.schema import Schema
+from bayesseq.tags import check_type_count
+
+FORMAT_VERSION = 1
+
+
+def save_model(model: Model, folder: str | os.PathLike[str]) -> None:
+    schema = model.schema
+    content = {
+        "settings": asdict(model.settings),
+        "history": asdict(model.history),
+        "agreement": model.agreement,
+        "types": schema.types,
+        "other_labels": schema.labels[len(schema.types) :],
+        "sources": schema.sources,
+        "vocabulary": list(model.vocabulary),
+    }
+    save_folder(folder, "model", FORMAT_VERSION, content, {**model.learned, "uses": schema.uses})
+
+
+def load_model(folder: str | os.PathLike[str]) -> Model:
+    with open_folder(folder, "model", FORMAT_VERSION) as (manifest, arrays):
+        for key in ("types", "other_labels", "sources", "vocabulary"):
+            names = manifest[key]
+            require(all(isinstance(name, str) for name in names) and len(set(names)) == len(names), f"bad {key}")
+        types = tuple(manifest["types"])
+        schema = Schema(types, (*types, *manifest["other_labels"]), tuple(manifest["sources"]), arrays.pop("uses"))
+        given = manifest["settings"]
+        if given["annotator"] is None:
+            given = {"model": given["model"]}
+        history = History(**manifest["history"])
+        model = Model(make_settings(**given), schema, manifest["vocabulary"], arrays, history, manifest["agreement"])
+        _check(model)
+    return model
+
+
+def _check(model: Model) -> None:
+    """The kernels trust their arrays, so every shape and index is checked against the names."""
+    schema = model.schema
+    check_type_count(set(schema.labels))
+    require(model.agreement in RULES, "bad agreement")
+    require(schema.uses.shape == (len(schema.sources), len(schema.labels)), "the names do not fit the arrays")
+    layout = lay_out(build_corpus([], Notes(), schema=schema))
+    for name, blank in Assembly(layout, model.settings).learned().items():
+        array = model.learned[name]
+        rows = model.learned.get(name.replace(".counts", ".rows"), blank)
+        length = len(model.vocabulary) if name == "words.counts" else len(rows)
+        require(array.shape == (length, *blank.shape[1:]) and array.dtype == blank.dtype, f"bad shape of {name}")
+        require(np.isfinite(array).all() and (array >= 0).all(), f"bad value in {name}")
+        if name.endswith(".rows"):
+            bounds = [len(schema.sources), schema.n_source_tags, max(2, schema.n_source_tags)]
+            require((array < bounds).all(), f"bad index in {name}")

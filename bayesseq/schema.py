@@ -1,0 +1,124 @@
+"""Who the sources are, which tags each can give, and which types the consensus uses."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bayesseq.errors import InputError, UsageError, quote, quote_some
+from bayesseq.notes import Notes
+from bayesseq.tags import check_type_count, clean_label, tag_names
+
+
+@dataclass(frozen=True, eq=False)
+class Schema:
+    """Names for the numbers in a corpus and a model.
+
+    `labels` starts with the target `types` and goes on with the labels that only sources use.
+    `uses` is [source, label]: a source's tag set. It is the target's if the source kept within
+    it, and otherwise just the labels that the source gave.
+    """
+
+    types: tuple[str, ...]
+    labels: tuple[str, ...]
+    sources: tuple[str, ...]
+    uses: NDArray[np.bool_]
+
+    @property
+    def n_tags(self) -> int:
+        return 2 * len(self.types) + 1
+
+    @property
+    def n_source_tags(self) -> int:
+        return 2 * len(self.labels) + 1
+
+    @property
+    def tags(self) -> list[str]:
+        return tag_names(self.types)
+
+    @cached_property
+    def foreign(self) -> NDArray[np.bool_]:
+        """[source]: whether the source has a tag set of its own."""
+        return np.asarray(self.uses[:, len(self.types) :].any(axis=1))
+
+    @cached_property
+    def namesakes(self) -> NDArray[np.bool_]:
+        """[label, type]: whether the names alone say that the label means the type.
+
+        They do if equal but for case. For a type that no source names, it is enough that one name
+        begins with the other, as "person" does with "PER".
+        """
+        labels, types = ([name.casefold() for name in names] for names in (self.labels, self.types))
+        same = np.eye(len(labels), len(types), dtype=np.bool_)
+        for column, name in enumerate(types):
+            others = labels[len(types) :]
+            matches = [label == name for label in others]
+            if not any(matches) and not self.uses[self.foreign, column].any() and self.foreign.all():
+                matches = [_abbreviates(label, name) for label in others]
+            same[len(types) :, column] = matches
+        return same
+
+    def with_sources(self, names: Iterable[str]) -> Schema:
+        """This schema with those of `names` that it lacks added at the end, using the target's tags."""
+        new = sorted(set(names) - set(self.sources))
+        uses = np.zeros((len(new), len(self.labels)), dtype=np.bool_)
+        uses[:, : len(self.types)] = True
+        return Schema(self.types, self.labels, (*self.sources, *new), np.vstack([self.uses, uses]))
+
+
+def _abbreviates(one: str, other: str) -> bool:
+    return min(len(one), len(other)) >= 3 and (one.startswith(other) or other.startswith(one))
+
+
+def make_schema(
+    given: Mapping[str, set[str]], gold_types: set[str], types: Sequence[str] | None, notes: Notes
+) -> Schema:
+    """The schema for sources that gave these labels. Without `types`, every label is a target type."""
+    used = set().union(*given.values())
+    if types is None:
+        target = used | gold_types
+        _warn_of_near_twins(target, notes)
+    else:
+        target = {clean_label(name) for name in types} - {""}
+        if not target:
+            raise UsageError("--types names no type. Write them as in --types PER,LOC.")
+        if stray := sorted(gold_types - target):
+            raise InputError(f"the gold has the type {quote_some(stray)}, which is not in --types. Add it.")
+    check_type_count(target | used)
+    labels = (*sorted(target), *sorted(used - target))
+    sources = tuple(sorted(given))
+    uses = np.zeros((len(sources), len(labels)), dtype=np.bool_)
+    column = {label: index for index, label in enumerate(labels)}
+    for row, source in enumerate(sources):
+        uses[row, [column[label] for label in (target if given[source] <= target else given[source])]] = True
+    schema = Schema(labels[: len(target)], labels, sources, uses)
+    _check_anchors(schema, used, gold_types, notes)
+    return schema
+
+
+def _check_anchors(schema: Schema, used: set[str], gold_types: set[str], notes: Notes) -> None:
+    """A target type can be learned only if some label, or the gold, points at it."""
+    named = schema.namesakes[[label in used for label in schema.labels]].sum(axis=0)
+    adrift = [name for name, found in zip(schema.types, named, strict=True) if not (found or name in gold_types)]
+    if used and len(adrift) == len(schema.types):
+        raise InputError(
+            f"no source uses any of the target types ({quote_some(schema.types)}); they use "
+            f"{quote_some(sorted(used))}. Name some of these in --types, or show how they relate with --gold."
+        )
+    if adrift:
+        notes.warn(f"nothing shows what the type {quote_some(adrift)} means; a few records of --gold would")
+
+
+def _warn_of_near_twins(labels: set[str], notes: Notes) -> None:
+    first: dict[str, str] = {}
+    for label in sorted(labels):
+        twin = first.setdefault("".join(filter(str.isalnum, label.casefold())) or label, label)
+        if twin != label:
+            notes.warn(
+                f"the labels {quote(twin)} and {quote(label)} differ only in case or spacing, and count as "
+                "two types; leave one out of --types to merge them"
+            )

@@ -1,0 +1,77 @@
+"""Spans, and the rule that makes overlapping ones flat."""
+
+from __future__ import annotations
+
+from bisect import bisect_right
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+Span = tuple[int, int, str]
+"""Start, exclusive end and label."""
+Range = tuple[int, int]
+
+
+@dataclass(frozen=True, slots=True)
+class Labels:
+    """What one source, or the gold, says about one record.
+
+    `spans` are sorted and distinct. `gaps` are the sorted ranges that were not judged; all else outside
+    the spans was judged to be O. `continued` holds the starts of spans that were written as an I straight
+    after a gap, and so may have begun inside it.
+    """
+
+    spans: Sequence[Span] = ()
+    gaps: Sequence[Range] = ()
+    continued: Sequence[int] = ()
+
+
+def overlapping(spans: Sequence[Span]) -> bool:
+    """Whether any two of the sorted `spans` share a position."""
+    return len(spans) > 1 and any(left[1] > right[0] for left, right in pairwise(spans))
+
+
+def flatten(spans: Sequence[Span]) -> Sequence[Span]:
+    """Drop overlaps from sorted spans: the longer wins, then the earlier, then the first label by name."""
+    if not overlapping(spans):
+        return spans
+    taken = np.zeros(max(end for _, end, _ in spans), dtype=np.bool_)
+    kept = []
+    for span in sorted(spans, key=lambda span: (span[0] - span[1], span[0], span[2])):
+        start, end, _ = span
+        # No kept span is shorter than this one, so any that overlaps it covers one of its two ends.
+        if not (taken[start] or taken[end - 1]):
+            taken[start:end] = True
+            kept.append(span)
+    return sorted(kept)
+
+
+def merge_ranges(ranges: Iterable[Range]) -> list[Range]:
+    """The union of `ranges`, as sorted ranges that do not touch."""
+    merged: list[Range] = []
+    for start, end in sorted(ranges):
+        if merged and start <= merged[-1][1]:
+            merged[-1] = (merged[-1][0], max(end, merged[-1][1]))
+        else:
+            merged.append((start, end))
+    return merged
+
+
+def without(spans: Sequence[Span], gaps: Sequence[Range]) -> Sequence[Span]:
+    """Cut the sorted `gaps` out of `spans`. A span with a gap in its middle leaves two."""
+    if not gaps:
+        return spans
+    gap_ends = [end for _, end in gaps]
+    pieces = set()
+    for start, end, label in spans:
+        index = bisect_right(gap_ends, start)
+        while index < len(gaps) and gaps[index][0] < end:
+            if start < gaps[index][0]:
+                pieces.add((start, gaps[index][0], label))
+            start = gaps[index][1]
+            index += 1
+        if start < end:
+            pieces.add((start, end, label))
+    return sorted(pieces)

@@ -1,0 +1,67 @@
+"""Tokenising text in any script, and placing given tokens in their text."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from functools import cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bayesseq.errors import InputError, quote
+
+Offsets = NDArray[np.int32]
+
+_ASCII_TOKEN = re.compile(r"(\w+|[^\w\s])", re.UNICODE)
+
+
+@cache
+def _any_script_token() -> Any:
+    import regex
+
+    # Line-break classes ID, CJ and SA are Unicode's names for the scripts written without spaces.
+    unspaced = r"\p{lb=ID}\p{lb=CJ}\p{lb=SA}\p{Han}\p{Hiragana}\p{Katakana}\p{Javanese}\p{Balinese}"
+    letter = rf"[[\p{{L}}\p{{N}}_]--[{unspaced}]]"
+    word = rf"{letter}[{letter}\p{{M}}\u200c\u200d\u00ad]*"
+    return regex.compile(rf"({word}|(?![\s\x1c-\x1f])\X)", regex.VERSION1)
+
+
+def tokenize(text: str) -> tuple[list[str], Offsets, Offsets]:
+    """Split text into tokens, and give each one's start and end in code points.
+
+    A token is a run of letters, digits and underscores with their combining marks, or else one
+    character as a reader sees it: a punctuation mark, a joined emoji, a Chinese or Thai letter.
+    """
+    parts = (_ASCII_TOKEN if text.isascii() else _any_script_token()).split(text)
+    edges = np.fromiter(map(len, parts), np.int32, len(parts)).cumsum(dtype=np.int32)
+    return parts[1::2], edges[:-1:2].copy(), edges[1::2].copy()
+
+
+def locate(tokens: Sequence[str], text: str) -> tuple[Offsets, Offsets]:
+    """The start and end of each token in `text`, found from left to right."""
+    starts = np.empty(len(tokens), dtype=np.int32)
+    ends = np.empty(len(tokens), dtype=np.int32)
+    position = 0
+    for index, token in enumerate(tokens):
+        start = text.find(token, position) if token else -1
+        if start < 0:
+            raise InputError(
+                f"token {index} ({quote(token)}) is not in the text after offset {position}. "
+                'Make "tokens" match "text", or give only one of them.'
+            )
+        position = start + len(token)
+        starts[index], ends[index] = start, position
+    return starts, ends
+
+
+def composed(text: str) -> str:
+    """`text` in Unicode's composed form, so that both spellings of an accent compare equal."""
+    return text if text.isascii() else unicodedata.normalize("NFC", text)
+
+
+def same_tokens(left: Sequence[str], right: Sequence[str]) -> bool:
+    """Whether two token lists are equal, however their accents are encoded."""
+    return left == right or list(map(composed, left)) == list(map(composed, right))

@@ -1,0 +1,138 @@
+"""`bayesseq aggregate`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from typer import Option
+
+import bayesseq
+from bayesseq.cli.common import (
+    Encoding,
+    Quiet,
+    counted,
+    note_rows,
+    running,
+    show_rows,
+    span_counts,
+    written_to,
+)
+from bayesseq.errors import UsageError, quote
+from bayesseq.formats.output import check_file, check_folder
+
+if TYPE_CHECKING:
+    from bayesseq.consensus import Consensus
+
+
+def command(
+    inputs: Annotated[
+        list[str], typer.Argument(metavar="INPUT...", help="Record files, joined by id; - is standard input.")
+    ],
+    output: Annotated[
+        str, Option("--output", "-o", metavar="FILE", help="Where to write; - is standard output.")
+    ] = "consensus.jsonl",
+    model: Annotated[str, Option(metavar="NAME", help="auto, bsc-seq, hmm-crowd, ibcc or mv.")] = "auto",
+    annotator: Annotated[
+        str | None, Option(metavar="NAME", help="seq, cm, cv, acc or spam, in place of the model's own.")
+    ] = None,
+    types: Annotated[
+        list[str] | None, Option(metavar="A,B", help="The target types, if some sources use other labels.")
+    ] = None,
+    gold: Annotated[str | None, Option(metavar="FILE", help="Labels to hold fixed and learn from.")] = None,
+    prior: Annotated[
+        list[str] | None,
+        Option(metavar="NAME=X", help="Set a prior: errors, accuracy, begin, transitions or words. Repeatable."),
+    ] = None,
+    tune: Annotated[str | None, Option(metavar="FILE", help="Choose the priors on these labels.")] = None,
+    tune_metric: Annotated[str, Option(metavar="NAME", help="strict-f1 or relaxed-f1.")] = "strict-f1",
+    max_iterations: Annotated[
+        int | None, Option(metavar="N", help="Most iterations, not counting the start. Default: the model's.")
+    ] = None,
+    tolerance: Annotated[
+        float | None, Option(metavar="X", help="Stop when the ELBO gains less a token; 0 never stops early.")
+    ] = None,
+    probabilities: Annotated[bool, Option("--probabilities", help="Add each token's tag probabilities.")] = False,
+    save: Annotated[str | None, Option(metavar="DIR", help="Save the fitted model.")] = None,
+    load: Annotated[str | None, Option(metavar="DIR", help="Label with a saved model, without refitting.")] = None,
+    encoding: Encoding = None,
+    quiet: Quiet = False,
+) -> None:
+    """Combine several sources' labels into one consensus."""
+    with running(quiet):
+        read = [*inputs, *filter(None, [gold, tune, load])]
+        check_file(output, read)
+        if save is not None:
+            check_folder(save, read)
+            if Path(save).resolve() in (Path(output).resolve(), *Path(output).resolve().parents) and output != "-":
+                raise UsageError("the output would lie in the folder of --save, which holds the model alone. Move one.")
+        consensus = bayesseq.aggregate(
+            inputs,
+            model=model,
+            annotator=annotator,
+            types=",".join(types) if types else None,
+            gold=gold,
+            priors=_parse_priors(prior or []),
+            tune=tune,
+            tune_metric=tune_metric,
+            max_iterations=max_iterations,
+            tolerance=tolerance,
+            load=load,
+            encoding=encoding,
+        )
+        if save is not None:
+            consensus.model.save(save)
+        consensus.write(output, probabilities=probabilities)
+    if not quiet:
+        show_rows(
+            [
+                *_summary(consensus),
+                ("Wrote", written_to(output) + (f", and the model to {save}" if save else "")),
+            ]
+        )
+
+
+def _parse_priors(settings: list[str]) -> dict[str, float]:
+    priors = {}
+    for setting in (part for text in settings for part in text.split(",")):
+        name, _, value = setting.partition("=")
+        try:
+            priors[name.strip().lower()] = float(value)
+        except ValueError:
+            raise UsageError(f"--prior is {quote(setting)}. Write it as in --prior accuracy=10.") from None
+    return priors
+
+
+def _summary(consensus: Consensus) -> Iterator[tuple[str, str]]:
+    summary = consensus.summary
+    yield (
+        "Read",
+        f"{counted(summary.records, 'record')}, {counted(summary.tokens, 'token')}, "
+        f"{counted(summary.sources, 'source')} ({summary.answers_per_record:.1f} a record)",
+    )
+    if summary.unlabelled_records:
+        yield "Read", f"{counted(summary.unlabelled_records, 'record')} that no source labelled"
+    if summary.gold_tokens:
+        yield "Gold", f"{counted(summary.gold_tokens, 'token')} held fixed"
+    if tuning := consensus.tuning:
+        priors, score = tuning.best
+        yield (
+            "Tuned",
+            f"{tuning.metric} {100 * tuning.trials[0][1]:.1f} -> {100 * score:.1f} on "
+            f"{counted(tuning.records, 'record')}, the best of {len(tuning.trials)} fits",
+        )
+        yield "Tuned", "--prior " + ",".join(f"{name}={value:g}" for name, value in asdict(priors).items())
+    name = summary.model + (f" with {summary.annotator} annotators" if summary.annotator else "")
+    yield "Model", name + (", loaded and not refitted" if summary.loaded else "")
+    if not summary.loaded:
+        yield (
+            "Fit",
+            f"{counted(summary.iterations, 'iteration')}, ELBO {summary.elbo:,.2f}, stopped: {summary.stopped}",
+        )
+    if consensus.model.agreement == "judges" and summary.annotator:
+        yield "Fit", "few spans to learn from, so whatever a record's sources agree on is kept"
+    yield "Spans", span_counts(summary.spans)
+    yield from note_rows(consensus.notes)

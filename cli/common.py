@@ -1,0 +1,73 @@
+"""What the commands share: options, and the way that they run and fail."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, nullcontext
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from bayesseq.errors import BayesseqError, UsageError
+
+if TYPE_CHECKING:
+    from bayesseq.notes import Note
+
+Encoding = Annotated[str | None, typer.Option(metavar="NAME", help="Encoding of input that is not UTF-8, such as gbk.")]
+Quiet = Annotated[bool, typer.Option("--quiet", "-q", help="Show no progress and no summary.")]
+Seed = Annotated[int, typer.Option(metavar="N", help="Seed of everything random.")]
+
+
+@contextmanager
+def running(quiet: bool = False) -> Iterator[None]:
+    """Show the progress of a command's work, and turn its failure into one message and an exit status."""
+    from bayesseq.terminal import harmless, show_progress
+
+    try:
+        with nullcontext() if quiet else show_progress():
+            yield
+    except BayesseqError as error:
+        typer.echo(f"Error: {harmless(error)}", err=True)
+        raise typer.Exit(2 if isinstance(error, UsageError) else 1) from None
+    except MemoryError:
+        typer.echo("Error: there is not enough memory. Split the input, or use fewer span types.", err=True)
+        raise typer.Exit(1) from None
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        raise typer.Exit(141) from None
+    except KeyboardInterrupt:
+        typer.echo("Interrupted. No output was left half written.", err=True)
+        raise typer.Exit(130) from None
+
+
+def show_rows(rows: Iterable[tuple[str, str]]) -> None:
+    """Print a summary on standard error. A heading is shown once for a run of rows."""
+    from bayesseq.terminal import harmless
+
+    last = None
+    for heading, text in rows:
+        typer.echo(f"{'' if heading == last else heading:<10}{harmless(text)}", err=True)
+        last = heading
+
+
+def note_rows(notes: Iterable[Note]) -> list[tuple[str, str]]:
+    ordered = sorted(notes, key=lambda note: note.warning)
+    return [("Warning" if note.warning else "Repaired", str(note)) for note in ordered]
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def span_counts(by_type: dict[str, int]) -> str:
+    """The total, and the types from the commonest down."""
+    ordered = sorted(by_type.items(), key=lambda item: -item[1])
+    return f"{sum(by_type.values()):,}" + "".join(
+        f"{', ' if index else ': '}{name} {count:,}" for index, (name, count) in enumerate(ordered)
+    )
+
+
+def written_to(path: str) -> str:
+    return "standard output" if path == "-" else path

@@ -1,0 +1,47 @@
+"""The `bayesseq` command."""
+
+from __future__ import annotations
+
+import signal
+import sys
+from typing import Annotated
+
+import typer
+
+from bayesseq import __version__
+from bayesseq.cli import aggregate, evaluate
+
+app = typer.Typer(
+    name="bayesseq",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
+app.command("aggregate")(aggregate.command)
+app.command("evaluate")(evaluate.command)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        typer.echo(f"bayesseq {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    """Span labels you can trust, from crowds, rules, language models and counts."""
+
+
+def main() -> None:
+    # Exiting through an exception lets a half-written output be cleared away.
+    signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
+    for stream in (sys.stdout, sys.stderr):
+        if hasattr(stream, "reconfigure"):
+            stream.reconfigure(errors="backslashreplace")
+    app()
