@@ -75,7 +75,9 @@ def _warn_of_decomposed_text(record: Record, grid: TokenGrid, notes: Notes) -> N
     if unicodedata.is_normalized("NFC", text):
         return
     joined = TokenGrid(Record(record.id, record.where, unicodedata.normalize("NFC", text)))
-    if not any(_inner_cuts(labels, joined) for labels in record.annotations.values()):
+    ends = [end for labels in record.annotations.values() for _, end, _ in labels.spans]
+    cut_before, cut_after = (any(g.split_by(end) is not None for end in ends) for g in (joined, grid))
+    if cut_after and not cut_before:
         notes.warn(
             "spans cut words, and would fit if the text's accents were composed (NFC). "
             "Was the text changed after it was labelled?",

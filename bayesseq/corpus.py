@@ -219,6 +219,9 @@ def _number_marks(
             pair, source = len(pair_source), source_number[name]
             pair_source.append(source)
             for start, end, label in answer[name].spans:
+                if label in schema.outside:
+                    notes.repair(f"span of {quote(label)}, which is none of the target types, read as O", record.where)
+                    continue
                 number = label_number.get(label, OPEN)
                 if number == OPEN or not uses[source][number]:
                     number = OPEN

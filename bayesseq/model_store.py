@@ -30,6 +30,7 @@ def save_model(model: Model, folder: str | os.PathLike[str]) -> None:
         "agreement": model.agreement,
         "types": schema.types,
         "other_labels": schema.labels[len(schema.types) :],
+        "outside_labels": schema.outside,
         "sources": schema.sources,
         "vocabulary": list(model.vocabulary),
     }
@@ -38,11 +39,11 @@ def save_model(model: Model, folder: str | os.PathLike[str]) -> None:
 
 def load_model(folder: str | os.PathLike[str]) -> Model:
     with open_folder(folder, "model", FORMAT_VERSION) as (manifest, arrays):
-        for key in ("types", "other_labels", "sources", "vocabulary"):
+        for key in ("types", "other_labels", "outside_labels", "sources", "vocabulary"):
             names = manifest[key]
             require(all(isinstance(name, str) for name in names) and len(set(names)) == len(names), f"bad {key}")
-        types = tuple(manifest["types"])
-        schema = Schema(types, (*types, *manifest["other_labels"]), tuple(manifest["sources"]), arrays.pop("uses"))
+        types, sources, outside = (tuple(manifest[key]) for key in ("types", "sources", "outside_labels"))
+        schema = Schema(types, (*types, *manifest["other_labels"]), sources, arrays.pop("uses"), outside)
         given = manifest["settings"]
         if given["annotator"] is None:
             given = {"model": given["model"]}

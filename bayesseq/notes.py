@@ -35,6 +35,11 @@ class Notes:
         """Point out something that was left as it is, but is probably not what the user meant."""
         self._note(what, where, warning=True).count += 1
 
+    def add_new_kinds(self, other: Notes) -> None:
+        """Take from `other`, a second pass over the same input, what the first did not meet."""
+        for note in other:
+            self._notes.setdefault(note.what, note)
+
     def _note(self, what: str, where: str | None, warning: bool) -> Note:
         if what not in self._notes:
             self._notes[what] = Note(what, 0, where, warning)

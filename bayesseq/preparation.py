@@ -12,6 +12,7 @@ from bayesseq.gold import match_labelled, read_labelled
 from bayesseq.model import Model
 from bayesseq.notes import Notes
 from bayesseq.records import Record
+from bayesseq.tag_sets import outside_labels
 
 
 @dataclass(frozen=True)
@@ -63,6 +64,10 @@ def prepare(
         schema=model.schema if model else None,
         vocabulary=model.vocabulary if model else (),
     )
+    if model is None and (outside := outside_labels(corpus)):
+        again = Notes()
+        corpus = build_corpus(records, again, gold=fixed, schema=corpus.schema.without(outside))
+        notes.add_new_kinds(again)
     if model and (unseen := corpus.schema.sources[len(model.schema.sources) :]):
         notes.warn(f"the model never saw {quote_some(unseen)}; such a source is trusted as its average one")
     return Prepared(corpus, n_records, scored, notes)

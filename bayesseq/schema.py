@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import compress
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,13 +21,14 @@ class Schema:
 
     `labels` starts with the target `types` and goes on with the labels that only sources use.
     `uses` is [source, label]: a source's tag set. It is the target's if the source kept within
-    it, and otherwise just the labels that the source gave.
+    it, and otherwise just the labels that the source gave. The labels in `outside` are read as O.
     """
 
     types: tuple[str, ...]
     labels: tuple[str, ...]
     sources: tuple[str, ...]
     uses: NDArray[np.bool_]
+    outside: tuple[str, ...] = ()
 
     @property
     def n_tags(self) -> int:
@@ -67,7 +69,14 @@ class Schema:
         new = sorted(set(names) - set(self.sources))
         uses = np.zeros((len(new), len(self.labels)), dtype=np.bool_)
         uses[:, : len(self.types)] = True
-        return Schema(self.types, self.labels, (*self.sources, *new), np.vstack([self.uses, uses]))
+        return replace(self, sources=(*self.sources, *new), uses=np.vstack([self.uses, uses]))
+
+    def without(self, outside: Sequence[str]) -> Schema:
+        """This schema with the labels in `outside`, which are no target types, read as O."""
+        kept = [label not in outside for label in self.labels]
+        uses = self.uses[:, kept]
+        uses[~uses[:, len(self.types) :].any(axis=1), : len(self.types)] = True
+        return Schema(self.types, tuple(compress(self.labels, kept)), self.sources, uses, (*self.outside, *outside))
 
 
 def _abbreviates(one: str, other: str) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import signal
 import sys
 from typing import Annotated
@@ -44,4 +45,9 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="backslashreplace")
-    app()
+    # Records are many small objects without cycles; scanning them again and again is wasted time.
+    gc.set_threshold(1_000_000, 50, 100)
+    try:
+        app()
+    finally:
+        gc.freeze()

@@ -18,6 +18,7 @@ _BETWEEN = re.compile(r"[\s,\ufeff\x00\x1a\u200b]*")
 _LINE = re.compile(r"[^\r\n]*")
 _STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"')
 _TRAILING_COMMA = re.compile(rf"({_STRING.pattern})|,(?=\s*[}}\]])")
+_TITLE = re.compile(r"\[[^\W\d]")
 _REMARK = ("#", "//", "```")
 _LOOKS_LIKE_DATA = re.compile(r'"\s*:|[{}]')
 _MOST_TITLE_LINES = 10
@@ -56,7 +57,7 @@ class _Scanner:
                 where = self.where
                 yield self._object(), where
                 started = True
-            elif character == ("]" if in_array else "["):
+            elif character == ("]" if in_array else "[") and (in_array or not _TITLE.match(self.text, self.position)):
                 in_array = not in_array
                 self._advance(self.position + 1)
             else:

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
+from bayesseq import tag_sets
 from bayesseq.corpus import Floats
-from bayesseq.inference import tag_sets
 from bayesseq.inference.annotators import Learned, SourceTable
 from bayesseq.inference.blocks import Layout
 from bayesseq.inference.dirichlet import Dirichlets

@@ -29,7 +29,7 @@ RECIPES = {
     "mv": Recipe("uniform", False, None, Priors(), 0, 0),
     "ibcc": Recipe("independent", False, "cm", Priors(), 20, 0),
     "hmm-crowd": Recipe("markov", True, "cv", Priors(words=0.1), 5, 10),
-    "bsc-seq": Recipe("markov", True, "seq", Priors(begin=3), 5, 10),
+    "bsc-seq": Recipe("markov", True, "seq", Priors(begin=3), 5, 2),
 }
 ANNOTATOR_NAMES = ("seq", "cm", "cv", "acc", "spam")
 TOLERANCE = 1e-6

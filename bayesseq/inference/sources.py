@@ -84,7 +84,7 @@ class Votes(CellScores):
     """Sources that all have one fixed accuracy. A token that nobody judged gets one vote for O."""
 
     def __init__(self, layout: Layout, meanings: Floats) -> None:
-        """`meanings` is [source, label that is no target type, O or type]; see `tag_sets.meanings`."""
+        """`meanings` is [source, label that is no target type, type]; see `tag_sets.meanings`."""
         super().__init__(layout)
         cells, n_tags = self.cells, self.schema.n_tags
         self.shares = np.zeros((len(cells), n_tags))
@@ -93,8 +93,7 @@ class Votes(CellScores):
         self.shares[native, cells.tag[native]] = 1
         for cell in np.flatnonzero(cells.tag >= n_tags):
             label, inside = divmod(cells.tag[cell] - n_tags, 2)
-            meaning = meanings[cells.source[cell], label]
-            self.shares[cell, 0], self.shares[cell, 1 + inside :: 2] = meaning[0], meaning[1:]
+            self.shares[cell, 1 + inside :: 2] = meanings[cells.source[cell], label]
         wrong = math.log((1 - VOTE_ACCURACY) / max(1, n_tags - 1))
         self._one_vote = np.array([math.log(VOTE_ACCURACY)] + [wrong] * (n_tags - 1))
         self.set_scores(wrong + self.shares * (math.log(VOTE_ACCURACY) - wrong))

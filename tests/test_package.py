@@ -1,0 +1,54 @@
+import os
+import shutil
+import subprocess
+import sys
+import zipfile
+
+import bayesseq
+from tests.helpers import CROWD, ROOT
+
+HEAVY = {"torch", "pyro", "transformers", "seqeval", "numba"}
+
+
+def imported_by(*arguments):
+    command = [sys.executable, "-X", "importtime", "-m", "bayesseq", *map(str, arguments)]
+    result = subprocess.run(command, capture_output=True, text=True, check=True)
+    return {line.rpartition("|")[2].strip().partition(".")[0] for line in result.stderr.splitlines()}
+
+
+def test_commands_import_only_what_they_use(tmp_path):
+    assert not imported_by("--help") & {*HEAVY, "numpy"}
+    assert imported_by("aggregate", CROWD, "-o", tmp_path / "out") & HEAVY == {"numba"}
+    assert not imported_by("evaluate", tmp_path / "out", "--gold", tmp_path / "out") & HEAVY
+
+
+def test_every_public_name_is_there():
+    assert [getattr(bayesseq, name).__name__ for name in bayesseq.__all__] == bayesseq.__all__
+
+
+def test_kernels_run_when_no_cache_can_be_written():
+    program = (
+        "from bayesseq.inference.jit import kernel\n"
+        "def double(x): return 2 * x\n"  # defined in no file, so numba has nowhere to cache it
+        "print(kernel(double)(21))"
+    )
+    assert subprocess.run([sys.executable, "-c", program], capture_output=True, text=True).stdout == "42\n"
+
+
+def test_the_wheel_holds_every_module(tmp_path):
+    source = tmp_path / "source"
+    for name in ("bayesseq", "cli", "models"):
+        shutil.copytree(ROOT / name, source / name, symlinks=True, ignore=shutil.ignore_patterns("__pycache__"))
+    for name in ("pyproject.toml", "README.md", "LICENSE"):
+        shutil.copy(ROOT / name, source)
+    expected = {
+        os.path.relpath(os.path.join(folder, name), source)
+        for folder, _, names in os.walk(source / "bayesseq", followlinks=True)
+        for name in names
+    }
+    subprocess.run(
+        [sys.executable, "-m", "build", "--wheel", "--no-isolation"], cwd=source, check=True, capture_output=True
+    )
+    (wheel,) = (source / "dist").iterdir()
+    assert {"bayesseq/cli/main.py", "bayesseq/models/__init__.py", "bayesseq/py.typed"} <= expected
+    assert {name for name in zipfile.ZipFile(wheel).namelist() if name.startswith("bayesseq/")} == expected
