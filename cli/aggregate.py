@@ -17,7 +17,7 @@ from bayesseq.cli.common import (
     counted,
     note_rows,
     running,
-    show_rows,
+    show_summary,
     span_counts,
     written_to,
 )
@@ -86,13 +86,8 @@ def command(
         if save is not None:
             consensus.model.save(save)
         consensus.write(output, probabilities=probabilities)
-    if not quiet:
-        show_rows(
-            [
-                *_summary(consensus),
-                ("Wrote", written_to(output) + (f", and the model to {save}" if save else "")),
-            ]
-        )
+    wrote = written_to(output) + (f", and the model to {save}" if save else "")
+    show_summary([*_summary(consensus), ("Wrote", wrote)], quiet)
 
 
 def _parse_priors(settings: list[str]) -> dict[str, float]:

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from bayesseq.notes import Note
 
 Encoding = Annotated[str | None, typer.Option(metavar="NAME", help="Encoding of input that is not UTF-8, such as gbk.")]
-Quiet = Annotated[bool, typer.Option("--quiet", "-q", help="Show no progress and no summary.")]
+Quiet = Annotated[bool, typer.Option("--quiet", "-q", help="Show only warnings and errors.")]
 Seed = Annotated[int, typer.Option(metavar="N", help="Seed of everything random.")]
 
 
@@ -42,12 +42,14 @@ def running(quiet: bool = False) -> Iterator[None]:
         raise typer.Exit(130) from None
 
 
-def show_rows(rows: Iterable[tuple[str, str]]) -> None:
+def show_summary(rows: Iterable[tuple[str, str]], quiet: bool = False) -> None:
     """Print a summary on standard error. A heading is shown once for a run of rows."""
     from bayesseq.terminal import harmless
 
     last = None
     for heading, text in rows:
+        if quiet and heading != "Warning":
+            continue
         typer.echo(f"{'' if heading == last else heading:<10}{harmless(text)}", err=True)
         last = heading
 

@@ -9,7 +9,7 @@ import typer
 from typer import Option
 
 import bayesseq
-from bayesseq.cli.common import Encoding, Seed, counted, note_rows, running, show_rows
+from bayesseq.cli.common import Encoding, Seed, counted, note_rows, running, show_summary
 
 if TYPE_CHECKING:
     from bayesseq.evaluation import Scores
@@ -33,7 +33,7 @@ def command(
     """Score labels against gold ones."""
     with running():
         scores = bayesseq.evaluate(predictions, gold, metric=metric, resamples=resamples, seed=seed, encoding=encoding)
-        show_rows(note_rows(scores.notes))
+        show_summary(note_rows(scores.notes))
         if as_json:
             typer.echo(json.dumps(scores.to_dict(), indent=2))
         else:
