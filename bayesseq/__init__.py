@@ -10,16 +10,21 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from bayesseq.aggregation import aggregate as aggregate
+    from bayesseq.checks import posterior_checks as posterior_checks
     from bayesseq.consensus import Consensus as Consensus
     from bayesseq.consensus import Summary as Summary
     from bayesseq.errors import BayesseqError as BayesseqError
     from bayesseq.errors import InputError as InputError
     from bayesseq.errors import OutputError as OutputError
+    from bayesseq.errors import ProgramError as ProgramError
     from bayesseq.errors import UsageError as UsageError
     from bayesseq.evaluation import Scores as Scores
     from bayesseq.evaluation import evaluate as evaluate
     from bayesseq.inference.priors import Priors as Priors
     from bayesseq.model import Model as Model
+    from bayesseq.ppl.bridge import to_pyro as to_pyro
+    from bayesseq.simulation import Simulation as Simulation
+    from bayesseq.simulation import simulate as simulate
     from bayesseq.terminal import show_progress as show_progress
 
 __version__ = "0.1.0"
@@ -31,12 +36,17 @@ _HOMES = {
     "Model": "model",
     "OutputError": "errors",
     "Priors": "inference.priors",
+    "ProgramError": "errors",
     "Scores": "evaluation",
+    "Simulation": "simulation",
     "Summary": "consensus",
     "UsageError": "errors",
     "aggregate": "aggregation",
     "evaluate": "evaluation",
+    "posterior_checks": "checks",
     "show_progress": "terminal",
+    "simulate": "simulation",
+    "to_pyro": "ppl.bridge",
 }
 __all__ = [*_HOMES]
 

@@ -3,18 +3,18 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, replace
+from typing import Any
 
 from bayesseq.consensus import Consensus
 from bayesseq.errors import UsageError
 from bayesseq.formats.reading import Inputs, files_in
-from bayesseq.inference import vb
 from bayesseq.inference.blocks import lay_out
 from bayesseq.inference.priors import Priors
-from bayesseq.inference.settings import make_settings
 from bayesseq.model import Model
 from bayesseq.options import choose
+from bayesseq.plan import make_plan
 from bayesseq.preparation import prepare
 from bayesseq.tuning import tune_priors
 
@@ -22,7 +22,7 @@ from bayesseq.tuning import tune_priors
 def aggregate(
     inputs: Inputs,
     *,
-    model: str = "auto",
+    model: str | Callable[..., Any] = "auto",
     annotator: str | None = None,
     types: Sequence[str] | str | None = None,
     gold: Inputs | None = None,
@@ -32,13 +32,18 @@ def aggregate(
     max_iterations: int | None = None,
     tolerance: float | None = None,
     load: Model | str | os.PathLike[str] | None = None,
+    engine: str | None = None,
+    start: str | Model = "vote",
+    batch_size: int | None = None,
+    device: str = "auto",
+    seed: int = 0,
     encoding: str | None = None,
 ) -> Consensus:
     """Combine several sources' span labels into one set, with probabilities.
 
     Args:
         inputs: Files, or records as dicts. Records that share an id are joined.
-        model: "auto", "bsc-seq", "hmm-crowd", "ibcc" or "mv".
+        model: "auto", "bsc-seq", "hmm-crowd", "ibcc" or "mv"; or a Pyro program of your own.
         annotator: "seq", "cm", "cv", "acc" or "spam", in place of the model's own.
         types: The target types, if not every label that the sources use.
         gold: Labels that are held fixed and inform the rest.
@@ -48,6 +53,11 @@ def aggregate(
         max_iterations: Of the model itself; its start is not counted.
         tolerance: Stop once the ELBO gains less than this, in nats a token. 0 runs every iteration.
         load: A fitted model, or its folder, to label the records with. Nothing is refitted.
+        engine: "vb" or "pyro". The default is "vb", unless the model is a program.
+        start: What a Pyro fit starts from: the "vote", a "vb" fit made for the purpose, or a fitted model.
+        batch_size: Records in each of Pyro's minibatches. By default they hold about 4,000 tokens.
+        device: Where torch runs: "auto", "cpu", "cuda" or "mps".
+        seed: Of everything random. The VB engine has nothing.
         encoding: Of files that are neither UTF-8 nor marked.
 
     Example:
@@ -55,10 +65,10 @@ def aggregate(
         >>> aggregate(crowd).tags
         [['B-PER', 'O']]
     """
-    settings = make_settings(model, annotator, priors, max_iterations, tolerance)
+    plan = make_plan(model, annotator, priors, max_iterations, tolerance, engine, start, batch_size, device, seed)
     tune_metric = choose("metric to tune", tune_metric, ["strict-f1", "relaxed-f1"])
-    if tune is not None and settings.annotator is None:
-        raise UsageError("a vote has no priors to tune. Drop --tune, or choose another model.")
+    if tune is not None and (plan.settings.annotator is None or plan.program):
+        raise UsageError("only ibcc, hmm-crowd and bsc-seq have priors to tune. Drop --tune, or choose one of them.")
     fitted = None
     if load is not None:
         _refuse_with_load(
@@ -69,20 +79,21 @@ def aggregate(
             tune=tune,
             max_iterations=max_iterations,
             tolerance=tolerance,
+            engine=engine,
         )
         fitted = load if isinstance(load, Model) else Model.load(load)
 
-    prepared = prepare(inputs, gold=gold, dev=tune, types=types, model=fitted, encoding=encoding)
-    corpus, tuning = prepared.corpus, None
-    layout = lay_out(corpus)
+    known = fitted or (start if isinstance(start, Model) else None)
+    if known and not known.learned:
+        raise UsageError("a model of your own labels only the records that it was fitted to. Fit it again.")
+    prepared = prepare(inputs, gold=gold, dev=tune, types=types, model=known, encoding=encoding)
+    layout, tuning = lay_out(prepared.corpus), None
     if fitted is None:
-        labelled = corpus.labelled()
-        training = layout if labelled is corpus else lay_out(labelled)
         if tune is not None:
             fixed = asdict(priors) if isinstance(priors, Priors) else priors or {}
-            tuning = tune_priors(training, corpus, prepared.dev, settings, fixed, tune_metric)
-            settings = replace(settings, priors=tuning.best[0])
-        fitted = Model.of(*vb.fit(training, settings))
+            tuning = tune_priors(layout.labelled, layout.corpus, prepared.dev, plan.vb_settings, fixed, tune_metric)
+            plan = replace(plan, settings=replace(plan.settings, priors=tuning.best[0]))
+        fitted = plan.fit(layout)
     return Consensus(
         fitted.decoder(layout),
         fitted,

@@ -36,6 +36,7 @@ class Summary:
     """How many the consensus has of each type."""
     model: str
     annotator: str | None
+    engine: str
     loaded: bool
     """Whether a saved model was used as it is. The next three then describe its fit."""
     iterations: int
@@ -133,8 +134,9 @@ class Consensus(Sequence[dict[str, Any]]):
             spans=dict(zip(self.types, counts.tolist(), strict=True)),
             model=self.model.settings.model,
             annotator=self.model.settings.annotator,
+            engine=self.model.settings.engine,
             loaded=self._loaded,
-            iterations=history.iterations if self.model.settings.annotator else 0,
+            iterations=0 if history.stopped == "nothing to fit" else history.iterations,
             elbo=history.elbo[-1],
             stopped=history.stopped,
             repairs=self.notes.repairs,

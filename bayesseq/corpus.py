@@ -98,11 +98,15 @@ class Corpus:
         """The record that holds each of these tokens."""
         return np.searchsorted(self.offsets, tokens, side="right") - 1
 
-    def labelled(self) -> Corpus:
-        """The records about which a source or the gold says anything."""
+    @cached_property
+    def unlabelled(self) -> Ints:
+        """The records about which neither a source nor the gold says anything."""
         said = np.concatenate([[0], np.cumsum((self.judges > 0) | (self.gold != OPEN))])[self.offsets]
-        keep = np.diff(said) > 0
-        return self if keep.all() else self.select(np.flatnonzero(keep))
+        return np.flatnonzero(np.diff(said) == 0)
+
+    def labelled(self) -> Corpus:
+        """The corpus without its `unlabelled` records."""
+        return self.select(np.delete(np.arange(self.n_records), self.unlabelled)) if len(self.unlabelled) else self
 
     def select(self, records: Ints) -> Corpus:
         """The corpus of these records alone, in ascending order, with the same schema and vocabulary."""

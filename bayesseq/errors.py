@@ -22,6 +22,10 @@ class UsageError(BayesseqError, ValueError):
     """An option with an unknown value, or options that contradict each other."""
 
 
+class ProgramError(BayesseqError, TypeError):
+    """A user's own model or tagger that does not fit the interface."""
+
+
 class OutputError(BayesseqError):
     """A result that cannot, or must not, be written where it was asked for."""
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from bayesseq.corpus import Corpus
 from bayesseq.inference.agreement import choose_rule, kept_tags
 from bayesseq.inference.assembly import Assembly
 from bayesseq.inference.blocks import Layout
@@ -16,6 +17,22 @@ from bayesseq.inference.dirichlet import sum_by
 from bayesseq.inference.settings import Settings
 from bayesseq.inference.vb import History
 from bayesseq.schema import Schema
+
+
+@dataclass(frozen=True)
+class Sizes:
+    """How much a model was fitted to."""
+
+    records: int
+    tokens: int
+    answers: Sequence[int]
+    """[source]: the number of records that it answered."""
+
+    @classmethod
+    def of(cls, corpus: Corpus) -> Sizes:
+        corpus = corpus.labelled()
+        answers = np.bincount(corpus.pair_source, minlength=len(corpus.schema.sources))
+        return cls(corpus.n_records, corpus.n_tokens, answers.tolist())
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,12 +47,15 @@ class Model:
     history: History
     agreement: str
     """Whose agreement the consensus always keeps; see `inference.agreement`."""
+    sizes: Sizes
 
     @classmethod
     def of(cls, assembly: Assembly, history: History) -> Model:
         corpus, learned = assembly.layout.corpus, assembly.learned()
         vocabulary = corpus.vocabulary[: len(learned.get("words.counts", ()))]
-        return cls(assembly.settings, corpus.schema, vocabulary, learned, history, choose_rule(corpus))
+        return cls(
+            assembly.settings, corpus.schema, vocabulary, learned, history, choose_rule(corpus), Sizes.of(corpus)
+        )
 
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Write the model to a folder that is new, empty or an earlier model's."""
@@ -52,15 +72,15 @@ class Model:
 
     def assemble(self, layout: Layout) -> Assembly:
         """The model's parts for a corpus that was numbered with its schema and vocabulary."""
-        return Assembly(layout, self.settings, self._learned_for(len(layout.corpus.schema.sources)))
+        return Assembly(layout, self.settings, self.learned_for(len(layout.corpus.schema.sources)))
 
     def decoder(self, layout: Layout) -> Decoder:
         assembly = self.assemble(layout)
         kept = kept_tags(layout.corpus, self.agreement)
         return Decoder(layout, assembly.transitions.legal_steps(), assembly.evidence, kept)
 
-    def _learned_for(self, n_sources: int) -> Mapping[str, np.ndarray]:
-        """A source that the fit never saw gets the mean counts of those that use the target's tags."""
+    def learned_for(self, n_sources: int) -> Mapping[str, np.ndarray]:
+        """`learned` for more sources. An unseen one gets the mean counts of those with the target's tags."""
         new = np.arange(len(self.schema.sources), n_sources)
         if not len(new):
             return self.learned

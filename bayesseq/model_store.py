@@ -14,7 +14,7 @@ from bayesseq.inference.assembly import Assembly
 from bayesseq.inference.blocks import lay_out
 from bayesseq.inference.settings import make_settings
 from bayesseq.inference.vb import History
-from bayesseq.model import Model
+from bayesseq.model import Model, Sizes
 from bayesseq.notes import Notes
 from bayesseq.schema import Schema
 from bayesseq.tags import check_type_count
@@ -27,6 +27,7 @@ def save_model(model: Model, folder: str | os.PathLike[str]) -> None:
     content = {
         "settings": asdict(model.settings),
         "history": asdict(model.history),
+        "sizes": asdict(model.sizes),
         "agreement": model.agreement,
         "types": schema.types,
         "other_labels": schema.labels[len(schema.types) :],
@@ -46,9 +47,17 @@ def load_model(folder: str | os.PathLike[str]) -> Model:
         schema = Schema(types, (*types, *manifest["other_labels"]), sources, arrays.pop("uses"), outside)
         given = manifest["settings"]
         if given["annotator"] is None:
-            given = {"model": given["model"]}
+            given = {"model": given["model"], "engine": given["engine"]}
         history = History(**manifest["history"])
-        model = Model(make_settings(**given), schema, manifest["vocabulary"], arrays, history, manifest["agreement"])
+        model = Model(
+            make_settings(**given),
+            schema,
+            manifest["vocabulary"],
+            arrays,
+            history,
+            manifest["agreement"],
+            Sizes(**manifest["sizes"]),
+        )
         _check(model)
     return model
 
@@ -57,6 +66,7 @@ def _check(model: Model) -> None:
     """The kernels trust their arrays, so every shape and index is checked against the names."""
     schema = model.schema
     check_type_count(set(schema.labels))
+    require(len(model.sizes.answers) == len(schema.sources), "bad sizes")
     require(model.agreement in RULES, "bad agreement")
     require(schema.uses.shape == (len(schema.sources), len(schema.labels)), "the names do not fit the arrays")
     layout = lay_out(build_corpus([], Notes(), schema=schema))

@@ -12,16 +12,19 @@ from typer import Option
 
 import bayesseq
 from bayesseq.cli.common import (
+    Device,
     Encoding,
     Quiet,
+    Seed,
     counted,
+    named_numbers,
     note_rows,
     running,
     show_summary,
     span_counts,
     written_to,
 )
-from bayesseq.errors import UsageError, quote
+from bayesseq.errors import UsageError
 from bayesseq.formats.output import check_file, check_folder
 
 if TYPE_CHECKING:
@@ -58,6 +61,11 @@ def command(
     probabilities: Annotated[bool, Option("--probabilities", help="Add each token's tag probabilities.")] = False,
     save: Annotated[str | None, Option(metavar="DIR", help="Save the fitted model.")] = None,
     load: Annotated[str | None, Option(metavar="DIR", help="Label with a saved model, without refitting.")] = None,
+    engine: Annotated[str | None, Option(metavar="NAME", help="vb (the default) or pyro.")] = None,
+    start: Annotated[str, Option(metavar="NAME", help="What a Pyro fit starts from: vote or vb.")] = "vote",
+    batch_size: Annotated[int | None, Option(metavar="N", help="Records in each of Pyro's minibatches.")] = None,
+    device: Device = "auto",
+    seed: Seed = 0,
     encoding: Encoding = None,
     quiet: Quiet = False,
 ) -> None:
@@ -75,12 +83,17 @@ def command(
             annotator=annotator,
             types=",".join(types) if types else None,
             gold=gold,
-            priors=_parse_priors(prior or []),
+            priors=named_numbers(prior or [], "--prior", "accuracy=10"),
             tune=tune,
             tune_metric=tune_metric,
             max_iterations=max_iterations,
             tolerance=tolerance,
             load=load,
+            engine=engine,
+            start=start,
+            batch_size=batch_size,
+            device=device,
+            seed=seed,
             encoding=encoding,
         )
         if save is not None:
@@ -88,17 +101,6 @@ def command(
         consensus.write(output, probabilities=probabilities)
     wrote = written_to(output) + (f", and the model to {save}" if save else "")
     show_summary([*_summary(consensus), ("Wrote", wrote)], quiet)
-
-
-def _parse_priors(settings: list[str]) -> dict[str, float]:
-    priors = {}
-    for setting in (part for text in settings for part in text.split(",")):
-        name, _, value = setting.partition("=")
-        try:
-            priors[name.strip().lower()] = float(value)
-        except ValueError:
-            raise UsageError(f"--prior is {quote(setting)}. Write it as in --prior accuracy=10.") from None
-    return priors
 
 
 def _summary(consensus: Consensus) -> Iterator[tuple[str, str]]:
@@ -121,7 +123,7 @@ def _summary(consensus: Consensus) -> Iterator[tuple[str, str]]:
         )
         yield "Tuned", "--prior " + ",".join(f"{name}={value:g}" for name, value in asdict(priors).items())
     name = summary.model + (f" with {summary.annotator} annotators" if summary.annotator else "")
-    yield "Model", name + (", loaded and not refitted" if summary.loaded else "")
+    yield "Model", name + (", loaded and not refitted" if summary.loaded else f", fitted by {summary.engine}")
     if not summary.loaded:
         yield (
             "Fit",

@@ -10,12 +10,13 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from bayesseq.errors import BayesseqError, UsageError
+from bayesseq.errors import BayesseqError, UsageError, quote
 
 if TYPE_CHECKING:
     from bayesseq.notes import Note
 
 Encoding = Annotated[str | None, typer.Option(metavar="NAME", help="Encoding of input that is not UTF-8, such as gbk.")]
+Device = Annotated[str, typer.Option(metavar="NAME", help="Where torch runs: auto, cpu, cuda or mps.")]
 Quiet = Annotated[bool, typer.Option("--quiet", "-q", help="Show only warnings and errors.")]
 Seed = Annotated[int, typer.Option(metavar="N", help="Seed of everything random.")]
 
@@ -40,6 +41,18 @@ def running(quiet: bool = False) -> Iterator[None]:
     except KeyboardInterrupt:
         typer.echo("Interrupted. No output was left half written.", err=True)
         raise typer.Exit(130) from None
+
+
+def named_numbers(settings: Iterable[str], flag: str, example: str) -> dict[str, float]:
+    """The values of a flag that takes NAME=X, repeated or separated by commas."""
+    numbers = {}
+    for setting in (part for text in settings for part in text.split(",")):
+        name, _, value = setting.partition("=")
+        try:
+            numbers[name.strip().lower()] = float(value)
+        except ValueError:
+            raise UsageError(f"{flag} is {quote(setting)}. Write it as in {flag} {example}.") from None
+    return numbers
 
 
 def show_summary(rows: Iterable[tuple[str, str]], quiet: bool = False) -> None:

@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 from bayesseq import __version__
-from bayesseq.cli import aggregate, evaluate
+from bayesseq.cli import aggregate, evaluate, simulate
 
 app = typer.Typer(
     name="bayesseq",
@@ -22,6 +22,7 @@ app = typer.Typer(
 )
 app.command("aggregate")(aggregate.command)
 app.command("evaluate")(evaluate.command)
+app.command("simulate")(simulate.command)
 
 
 def _print_version(asked: bool) -> None:

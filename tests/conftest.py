@@ -30,3 +30,17 @@ def run(tmp_path, monkeypatch):
         return result
 
     return run
+
+
+def pytest_configure():
+    # The suite runs in parallel processes; more threads in each would only compete.
+    os.environ.setdefault("OMP_NUM_THREADS", "1")
+
+
+@pytest.fixture(params=["cuda", "mps"])
+def gpu(request):
+    import torch
+
+    if not {"cuda": torch.cuda, "mps": torch.backends.mps}[request.param].is_available():
+        pytest.skip(f"no {request.param} device")
+    return request.param

@@ -7,6 +7,7 @@ the tokens where it does not are listed, as events. So the work follows the mark
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
@@ -62,6 +63,11 @@ class Layout:
     corpus: Corpus
     cells: Cells
     blocks: list[Block]
+
+    @cached_property
+    def labelled(self) -> Layout:
+        """The layout of the records that a fit learns from."""
+        return lay_out(self.corpus.labelled()) if len(self.corpus.unlabelled) else self
 
 
 def lay_out(corpus: Corpus) -> Layout:

@@ -35,8 +35,14 @@ class Posterior(NamedTuple):
     """[token, tag]: P(the next token goes on with this span | this tag). No rows unless asked for."""
 
 
-def forward_backward(scores: Floats, steps: Floats, offsets: Ints, *, spans: bool = False) -> Posterior:
-    """The posterior over paths. `spans` adds what `span_probabilities` needs."""
+def forward_backward(
+    scores: Floats, steps: Floats, offsets: Ints, *, spans: bool = False, counting: Floats | None = None
+) -> Posterior:
+    """The posterior over paths.
+
+    `spans` adds what `span_probabilities` needs. `counting`, [record], weighs each record's step counts.
+    """
+    counting = np.ones(len(offsets) - 1) if counting is None else np.ascontiguousarray(counting)
     scores, steps = np.ascontiguousarray(scores), np.ascontiguousarray(steps)
     log_z = np.zeros(len(offsets) - 1)
     weights = np.empty_like(scores)
@@ -46,12 +52,12 @@ def forward_backward(scores: Floats, steps: Floats, offsets: Ints, *, spans: boo
         log_z, np.empty_like(scores), np.zeros_like(steps), np.zeros_like(scores[: None if spans else 0])
     )
     solved = np.zeros(len(log_z), dtype=np.bool_)
-    _scaled_pass(weights, np.exp(steps), offsets, solved, *result)
+    _scaled_pass(weights, np.exp(steps), offsets, counting, solved, *result)
     for record in np.flatnonzero(~solved):
         tokens = slice(offsets[record], offsets[record + 1])
-        log_z[record] = _log_pass(
-            scores[tokens], steps, result.marginals[tokens], result.step_counts, result.extends[tokens]
-        )
+        counts = np.zeros_like(steps)
+        log_z[record] = _log_pass(scores[tokens], steps, result.marginals[tokens], counts, result.extends[tokens])
+        result.step_counts[:] += counting[record] * counts
     return result
 
 
@@ -88,6 +94,7 @@ def _scaled_pass(
     weights: Floats,
     steps: Floats,
     offsets: Ints,
+    counting: Floats,
     solved: np.ndarray,
     log_z: Floats,
     marginals: Floats,
@@ -156,7 +163,7 @@ def _scaled_pass(
             log_z[record] += log_scale + math.log(product)
             for previous in range(n_tags):
                 for tag in range(n_tags):
-                    step_counts[previous, tag] += pairs[previous, tag] * steps[previous, tag]
+                    step_counts[previous, tag] += counting[record] * pairs[previous, tag] * steps[previous, tag]
 
 
 @kernel

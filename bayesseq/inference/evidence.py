@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from bayesseq.corpus import Floats
-from bayesseq.inference.blocks import Block
+from bayesseq.inference.blocks import Block, Layout
 from bayesseq.inference.chain import forward_backward
 from bayesseq.inference.dirichlet import Dirichlets
 
@@ -38,6 +38,21 @@ class Gold(Evidence):
             kept = scores[block.gold_token, block.gold_tag]
             scores[block.gold_token] = -np.inf
             scores[block.gold_token, block.gold_tag] = kept
+
+
+class FixedScores(Evidence):
+    """Log likelihoods that were worked out elsewhere, [token, tag] for the whole corpus."""
+
+    def __init__(self, scores: Floats) -> None:
+        self.scores = scores
+
+    def add_scores(self, block: Block, scores: Floats) -> None:
+        scores += self.scores[block.tokens]
+
+
+def all_scores(layout: Layout, evidence: Sequence[Evidence]) -> Floats:
+    """[token, tag]: the sum of every piece of evidence, for the whole corpus."""
+    return np.concatenate([block_scores(block, evidence, layout.corpus.schema.n_tags) for block in layout.blocks])
 
 
 def block_scores(block: Block, evidence: Iterable[Evidence], n_tags: int) -> Floats:

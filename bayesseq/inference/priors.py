@@ -108,3 +108,19 @@ SPAM_PRIOR = 1.0
 
 VOTE_ACCURACY = 0.8
 """The one fixed accuracy under which the vote is a posterior. It sets probabilities, never tags."""
+
+
+def vote_shares(source: Ints, tag: Ints, meanings: Floats) -> Floats:
+    """[row, true tag]: how the vote of `source` for `tag` is divided. See `tag_sets.meanings`."""
+    n_tags = 2 * meanings.shape[2] + 1
+    shares = (tag[:, None] == np.arange(n_tags)).astype(np.float64)
+    for row in np.flatnonzero(tag >= n_tags):
+        label, inside = divmod(tag[row] - n_tags, 2)
+        shares[row, 1 + inside :: 2] = meanings[source[row], label]
+    return shares
+
+
+def vote_scores(shares: Floats) -> Floats:
+    """[row, true tag]: the log likelihood of votes with these shares, under the fixed accuracy."""
+    wrong = np.log((1 - VOTE_ACCURACY) / max(1, shares.shape[1] - 1))
+    return wrong + shares * (np.log(VOTE_ACCURACY) - wrong)

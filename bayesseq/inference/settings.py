@@ -32,7 +32,9 @@ RECIPES = {
     "bsc-seq": Recipe("markov", True, "seq", Priors(begin=3), 5, 2),
 }
 ANNOTATOR_NAMES = ("seq", "cm", "cv", "acc", "spam")
+ENGINES = ("vb", "pyro")
 TOLERANCE = 1e-6
+PYRO_STEPS = 500
 
 
 @dataclass(frozen=True)
@@ -45,6 +47,7 @@ class Settings:
     max_iterations: int
     tolerance: float
     """The fit has converged once the ELBO gains less than this, in nats a token. Zero never stops."""
+    engine: str = "vb"
 
     @property
     def recipe(self) -> Recipe:
@@ -57,11 +60,13 @@ def make_settings(
     priors: Priors | Mapping[str, float] | None = None,
     max_iterations: int | None = None,
     tolerance: float | None = None,
+    engine: str = "vb",
 ) -> Settings:
     """Check a user's choices, and fill in the model's defaults."""
     model = choose("model", model, ["auto", *RECIPES])
     model = "bsc-seq" if model == "auto" else model
-    recipe = RECIPES[model]
+    recipe, engine = RECIPES[model], choose("engine", engine, ENGINES)
+    iterations, least_gain = (recipe.max_iterations, TOLERANCE) if engine == "vb" else (PYRO_STEPS, 0.0)
     if recipe.annotator is None and (annotator is not None or priors):
         raise UsageError("a vote has no annotator model and no priors. Drop that option, or choose another model.")
     if tolerance is not None and not 0 <= tolerance < math.inf:
@@ -70,6 +75,7 @@ def make_settings(
         model,
         recipe.annotator if annotator is None else choose("annotator model", annotator, ANNOTATOR_NAMES),
         recipe.priors.updated(priors),
-        recipe.max_iterations if max_iterations is None else whole_number("--max-iterations", max_iterations),
-        TOLERANCE if tolerance is None else tolerance,
+        iterations if max_iterations is None else whole_number("--max-iterations", max_iterations),
+        least_gain if tolerance is None else tolerance,
+        engine,
     )

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import math
-
 import numpy as np
 
 from bayesseq.corpus import Floats, Ints
@@ -12,7 +10,7 @@ from bayesseq.inference.blocks import Block, Layout
 from bayesseq.inference.dirichlet import Dirichlets, sum_by
 from bayesseq.inference.evidence import Evidence
 from bayesseq.inference.jit import kernel
-from bayesseq.inference.priors import VOTE_ACCURACY, Priors
+from bayesseq.inference.priors import Priors, vote_scores, vote_shares
 
 
 class CellScores(Evidence):
@@ -86,17 +84,8 @@ class Votes(CellScores):
     def __init__(self, layout: Layout, meanings: Floats) -> None:
         """`meanings` is [source, label that is no target type, type]; see `tag_sets.meanings`."""
         super().__init__(layout)
-        cells, n_tags = self.cells, self.schema.n_tags
-        self.shares = np.zeros((len(cells), n_tags))
-        """[cell, tag]: how the cell's one vote is divided."""
-        native = np.flatnonzero(cells.tag < n_tags)
-        self.shares[native, cells.tag[native]] = 1
-        for cell in np.flatnonzero(cells.tag >= n_tags):
-            label, inside = divmod(cells.tag[cell] - n_tags, 2)
-            self.shares[cell, 1 + inside :: 2] = meanings[cells.source[cell], label]
-        wrong = math.log((1 - VOTE_ACCURACY) / max(1, n_tags - 1))
-        self._one_vote = np.array([math.log(VOTE_ACCURACY)] + [wrong] * (n_tags - 1))
-        self.set_scores(wrong + self.shares * (math.log(VOTE_ACCURACY) - wrong))
+        self._one_vote = vote_scores(np.eye(1, self.schema.n_tags))
+        self.set_scores(vote_scores(vote_shares(self.cells.source, self.cells.tag, meanings)))
 
     def add_scores(self, block: Block, scores: Floats) -> None:
         super().add_scores(block, scores)

@@ -1,0 +1,84 @@
+"""How a model is to be fitted: a user's choices, checked before any data is read."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from bayesseq.devices import DEVICES, pick_device
+from bayesseq.errors import UsageError
+from bayesseq.inference import vb
+from bayesseq.inference.assembly import Assembly
+from bayesseq.inference.blocks import Layout
+from bayesseq.inference.priors import Priors
+from bayesseq.inference.settings import Settings, make_settings
+from bayesseq.model import Model
+from bayesseq.options import choose, whole_number
+
+
+@dataclass(frozen=True)
+class Plan:
+    settings: Settings
+    """With a user's `program`, those of BSC-seq, which lends it its priors."""
+    program: Callable[..., Any] | None
+    name: str
+    start: str | Model
+    batch_size: int | None
+    device: str
+    seed: int
+
+    @property
+    def vb_settings(self) -> Settings:
+        """The same model for the VB engine."""
+        chosen = self.settings
+        if chosen.engine == "vb":
+            return chosen
+        return make_settings(chosen.model, chosen.annotator, chosen.priors if chosen.annotator else None)
+
+    def fit(self, layout: Layout) -> Model:
+        if self.settings.engine == "vb":
+            return Model.of(*vb.fit(layout.labelled, self.settings))
+        from bayesseq.ppl import engine
+
+        settings = replace(self.settings, model=self.name, annotator=None) if self.program else self.settings
+        start = self._start(layout)
+        return engine.fit(start, settings, self.program, batch_size=self.batch_size, device=self.device, seed=self.seed)
+
+    def _start(self, layout: Layout) -> Assembly:
+        if isinstance(self.start, Model):
+            return self.start.assemble(layout)
+        if self.start == "vb":
+            return Model.of(*vb.fit(layout.labelled, self.vb_settings)).assemble(layout)
+        return Assembly(layout, make_settings("mv"))
+
+
+def make_plan(
+    model: str | Callable[..., Any],
+    annotator: str | None,
+    priors: Priors | Mapping[str, float] | None,
+    max_iterations: int | None,
+    tolerance: float | None,
+    engine: str | None,
+    start: str | Model,
+    batch_size: int | None,
+    device: str,
+    seed: int,
+) -> Plan:
+    name, program = ("bsc-seq", model) if callable(model) else (model, None)
+    settings = make_settings(
+        name, annotator, priors, max_iterations, tolerance, engine or ("pyro" if program else "vb")
+    )
+    start = start if isinstance(start, Model) else choose("start", start, ["vote", "vb"])
+    if settings.engine == "vb" and (program or start != "vote" or batch_size is not None):
+        raise UsageError("a program, --start and --batch-size are for the Pyro engine. Add --engine pyro.")
+    device = choose("device", device, DEVICES)
+    if device not in ("auto", "cpu"):
+        pick_device(device)
+    if program:
+        from bayesseq.ppl.engine import bind
+
+        name = getattr(program, "__name__", "program")
+        program = bind(program, settings.annotator if annotator else None)
+    batch_size = None if batch_size is None else whole_number("--batch-size", batch_size)
+    return Plan(settings, program, name, start, batch_size, device, whole_number("--seed", seed, 0))

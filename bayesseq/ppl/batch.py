@@ -1,0 +1,95 @@
+"""Some records of a corpus as tensors."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pyro
+import torch
+from torch import Tensor
+
+from bayesseq.corpus import OPEN, Corpus, Ints, expand, offsets_of, spell
+
+
+@dataclass(frozen=True, eq=False)
+class Batch:
+    """Tokens lie end to end. Each record has a row of slots, one for each source that answered it.
+
+    Whatever is absent is tag 0 or source 0 under a mask, so that it is always a valid index.
+    """
+
+    size: int
+    """The number of records in the whole corpus."""
+    n_tags: int
+    record: Tensor
+    """[row]: the record's number in the corpus."""
+    offsets: Ints
+    """[row + 1]"""
+    source: Tensor
+    """[row, slot]"""
+    judged: Tensor
+    """[token, slot]"""
+    word: Tensor | None = None
+    """[token]. This and the next two are `None` when they are to be drawn."""
+    label: Tensor | None = None
+    """[token, slot]"""
+    gold: Tensor | None = None
+    """[token]: the tag, or -1."""
+
+    @classmethod
+    def of(cls, corpus: Corpus, records: Ints, device: torch.device, *, skipping: Ints | None = None) -> Batch:
+        """These records of `corpus`, in ascending order. Those in `skipping` keep their row and lose their tokens."""
+        read = np.ones(len(records), dtype=np.bool_) if skipping is None else ~np.isin(records, skipping)
+        part = corpus.select(records[read])
+        lengths = np.zeros(len(records), dtype=np.int64)
+        lengths[read] = part.lengths
+        answers = np.diff(part.pair_offsets)
+        slot = np.arange(len(part.pair_source)) - part.pair_offsets[part.pair_record]
+        source = np.zeros((len(records), answers.max(initial=1)), dtype=np.int64)
+        source[np.flatnonzero(read)[part.pair_record], slot] = part.pair_source
+        judged = np.repeat(np.arange(source.shape[1]) < answers[:, None], part.lengths, axis=0)
+        gaps, spans = part.gaps, part.spans
+        judged[expand(gaps.start, gaps.end), np.repeat(slot[gaps.pair], gaps.end - gaps.start)] = False
+        label = np.zeros(judged.shape, dtype=np.int64)
+        token, tag = spell(spans.start, spans.end, spans.label)
+        label[token, np.repeat(slot[spans.pair], spans.end - spans.start)] = tag
+
+        def tensor(array: np.ndarray) -> Tensor:
+            return torch.as_tensor(array if array.dtype == np.bool_ else array.astype(np.int64), device=device)
+
+        gold = tensor(part.gold) if (part.gold != OPEN).any() else None
+        tensors = map(tensor, (source, judged, part.words, label))
+        return cls(corpus.n_records, corpus.schema.n_tags, tensor(records), offsets_of(lengths), *tensors, gold)  # type: ignore[call-arg]
+
+    def blank(self) -> Batch:
+        """The same records, sources and gaps with nothing observed. A program run on it draws new data."""
+        return replace(self, word=None, label=None, gold=None)
+
+    @cached_property
+    def records(self) -> Any:
+        """The plate over records, on axis -2. Sample each record's own latent variables inside it."""
+        with pyro.poutine.block():  # it is entered more than once in a run, so it must leave no site of its own
+            return pyro.plate("records", self.size, subsample=self.record, dim=-2, device=str(self.record.device))
+
+    @cached_property
+    def lengths(self) -> Tensor:
+        return torch.as_tensor(np.diff(self.offsets), device=self.record.device)
+
+    @cached_property
+    def row(self) -> Tensor:
+        """[token]"""
+        return torch.repeat_interleave(self.lengths)
+
+    @cached_property
+    def position(self) -> Tensor:
+        """[token]: its place in its record."""
+        return torch.arange(len(self.row), device=self.row.device) - (self.lengths.cumsum(0) - self.lengths)[self.row]
+
+    def padded(self, flat: Tensor) -> Tensor:
+        """[token, ...] as [row, position, ...], padded with zeros."""
+        result = flat.new_zeros((len(self.record), int(np.diff(self.offsets).max(initial=0)), *flat.shape[1:]))
+        result[self.row, self.position] = flat
+        return result
