@@ -22,10 +22,16 @@ if TYPE_CHECKING:
     from bayesseq.evaluation import evaluate as evaluate
     from bayesseq.inference.priors import Priors as Priors
     from bayesseq.model import Model as Model
+    from bayesseq.notes import Notes as Notes
     from bayesseq.ppl.bridge import to_pyro as to_pyro
+    from bayesseq.prediction import Predictions as Predictions
+    from bayesseq.prediction import predict as predict
     from bayesseq.simulation import Simulation as Simulation
     from bayesseq.simulation import simulate as simulate
+    from bayesseq.taggers.choosing import load_tagger as load_tagger
+    from bayesseq.taggers.protocol import Tagger as Tagger
     from bayesseq.terminal import show_progress as show_progress
+    from bayesseq.training import train as train
 
 __version__ = "0.1.0"
 
@@ -34,19 +40,25 @@ _HOMES = {
     "Consensus": "consensus",
     "InputError": "errors",
     "Model": "model",
+    "Notes": "notes",
     "OutputError": "errors",
+    "Predictions": "prediction",
     "Priors": "inference.priors",
     "ProgramError": "errors",
     "Scores": "evaluation",
     "Simulation": "simulation",
     "Summary": "consensus",
+    "Tagger": "taggers.protocol",
     "UsageError": "errors",
     "aggregate": "aggregation",
     "evaluate": "evaluation",
+    "load_tagger": "taggers.choosing",
     "posterior_checks": "checks",
+    "predict": "prediction",
     "show_progress": "terminal",
     "simulate": "simulation",
     "to_pyro": "ppl.bridge",
+    "train": "training",
 }
 __all__ = [*_HOMES]
 

@@ -16,7 +16,10 @@ from bayesseq.model import Model
 from bayesseq.options import choose
 from bayesseq.plan import make_plan
 from bayesseq.preparation import prepare
+from bayesseq.tagged_model import TaggedModel
+from bayesseq.taggers.choosing import TaggerChoice, TaggerOptions
 from bayesseq.tuning import tune_priors
+from bayesseq.vcs import make_vcs
 
 
 def aggregate(
@@ -32,6 +35,13 @@ def aggregate(
     max_iterations: int | None = None,
     tolerance: float | None = None,
     load: Model | str | os.PathLike[str] | None = None,
+    tagger: TaggerChoice | None = None,
+    vcs: str = "cross-fit",
+    rounds: int | None = None,
+    encoder: str | os.PathLike[str] | None = None,
+    fine_tune: bool | None = None,
+    vectors: str | os.PathLike[str] | None = None,
+    epochs: float | None = None,
     engine: str | None = None,
     start: str | Model = "vote",
     batch_size: int | None = None,
@@ -53,6 +63,10 @@ def aggregate(
         max_iterations: Of the model itself; its start is not counted.
         tolerance: Stop once the ELBO gains less than this, in nats a token. 0 runs every iteration.
         load: A fitted model, or its folder, to label the records with. Nothing is refitted.
+        tagger: One to train in the loop: "crf", "bilstm-crf", "transformer", a saved one's folder, or your own.
+        vcs: The loop: "cross-fit", or "paper" for Algorithm 1 of the 2020 paper.
+        rounds: Of that loop.
+        encoder, fine_tune, vectors, epochs: The tagger's options, as for `train`.
         engine: "vb" or "pyro". The default is "vb", unless the model is a program.
         start: What a Pyro fit starts from: the "vote", a "vb" fit made for the purpose, or a fitted model.
         batch_size: Records in each of Pyro's minibatches. By default they hold about 4,000 tokens.
@@ -81,7 +95,12 @@ def aggregate(
             tolerance=tolerance,
             engine=engine,
         )
-        fitted = load if isinstance(load, Model) else Model.load(load)
+        fitted = load if isinstance(load, Model) else Model.load(load, device=device)
+        if tagger is not None:
+            fitted = _with_own_tagger(fitted, tagger)
+    loop = make_vcs(
+        None if fitted else tagger, vcs, rounds, TaggerOptions(encoder, fine_tune, vectors, epochs, device, seed), plan
+    )
 
     known = fitted or (start if isinstance(start, Model) else None)
     if known and not known.learned:
@@ -94,6 +113,8 @@ def aggregate(
             tuning = tune_priors(layout.labelled, layout.corpus, prepared.dev, plan.vb_settings, fixed, tune_metric)
             plan = replace(plan, settings=replace(plan.settings, priors=tuning.best[0]))
         fitted = plan.fit(layout)
+        if loop:
+            fitted = loop.fit(fitted, layout)
     return Consensus(
         fitted.decoder(layout),
         fitted,
@@ -103,6 +124,12 @@ def aggregate(
         tuning=tuning,
         input_files=files_in(inputs, gold, tune),
     )
+
+
+def _with_own_tagger(model: Model, tagger: TaggerChoice) -> Model:
+    if not isinstance(model, TaggedModel) or isinstance(tagger, str | os.PathLike):
+        raise UsageError("--load uses a model as it was fitted, with its own tagger if any. Drop --tagger.")
+    return model.with_tagger(tagger)
 
 
 def _refuse_with_load(**options: object) -> None:

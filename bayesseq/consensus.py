@@ -90,6 +90,11 @@ class Consensus(Sequence[dict[str, Any]]):
         lengths = self.corpus.lengths.tolist()
         return [write_tags(spans, length) for (spans, _), length in zip(self._found, lengths, strict=False)]
 
+    @property
+    def tagger(self) -> Any:
+        """The tagger that the loop learned, if there was one."""
+        return self.model.tagger
+
     @cached_property
     def marginals(self) -> list[Floats]:
         """For each record, [token, tag]: the probability of each tag in `corpus.schema.tags`."""

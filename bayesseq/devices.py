@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
@@ -49,3 +50,21 @@ def seeded(seed: int) -> Iterator[None]:
     with torch.random.fork_rng(devices=range(torch.cuda.device_count())):
         torch.manual_seed(whole_number("--seed", seed, 0))
         yield
+
+
+def low_precision(device: torch.device) -> torch.dtype | None:
+    """The 16-bit type that `device` computes in natively, if it has one and BAYESSEQ_FLOAT32 is not set."""
+    import torch
+
+    if os.environ.get("BAYESSEQ_FLOAT32"):
+        return None
+    if device.type == "cuda":
+        return torch.bfloat16 if torch.cuda.is_bf16_supported(including_emulation=False) else torch.float16
+    if device.type == "mps":
+        return torch.float16
+    try:
+        with open("/proc/cpuinfo", encoding="ascii", errors="replace") as processor:
+            flags = processor.read(16384).split()
+    except OSError:
+        return None
+    return torch.bfloat16 if "avx512_bf16" in flags or "amx_bf16" in flags else None

@@ -13,7 +13,7 @@ from bayesseq import progress
 from bayesseq.errors import InputError, quote
 from bayesseq.formats.join import reconcile
 from bayesseq.formats.reading import Inputs, read_records
-from bayesseq.gold import read_labelled, require_labels
+from bayesseq.gold import read_labelled, require_labels, with_probabilities
 from bayesseq.metrics import bootstrap, cross_entropy, f1, seqeval_report
 from bayesseq.metrics.bootstrap import Floats
 from bayesseq.metrics.pairs import Pair
@@ -84,8 +84,8 @@ def evaluate(
     """
     metric = choose("metric", metric, METRICS)
     resamples, seed = whole_number("--resamples", resamples, 0), whole_number("--seed", seed, 0)
-    if metric == "cross-entropy" and hasattr(predictions, "marginals"):
-        predictions = predictions.records(probabilities=True)  # type: ignore[union-attr]
+    if metric == "cross-entropy":
+        predictions = with_probabilities(predictions)
     notes = Notes()
     predicted = read_records(predictions, notes, encoding=encoding)
     matched = _match(read_labelled(gold, notes, encoding), predicted)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 from bayesseq.alignment import on_tokens
 from bayesseq.errors import InputError, quote
@@ -20,6 +21,11 @@ def read_labelled(inputs: Inputs, notes: Notes, encoding: str | None = None) -> 
     for record in records:
         require_labels(record)
     return records
+
+
+def with_probabilities(inputs: Any) -> Inputs:
+    """A consensus as records that have their token probabilities. Any other input as it is."""
+    return inputs.records(probabilities=True) if hasattr(inputs, "marginals") else inputs
 
 
 def require_labels(record: Record) -> Labels:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -64,11 +65,16 @@ class Model:
         save_model(self, folder)
 
     @staticmethod
-    def load(folder: str | os.PathLike[str]) -> Model:
-        """Read a model that `save` wrote."""
+    def load(folder: str | os.PathLike[str], *, device: str = "auto") -> Model:
+        """Read a model that `save` wrote. `device` is for its tagger, if it has one."""
         from bayesseq.model_store import load_model
 
-        return load_model(folder)
+        return load_model(folder, device)
+
+    @property
+    def tagger(self) -> Any:
+        """The tagger, if the fit had one in the loop."""
+        return None
 
     def assemble(self, layout: Layout) -> Assembly:
         """The model's parts for a corpus that was numbered with its schema and vocabulary."""

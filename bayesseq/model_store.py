@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import os
 from dataclasses import asdict
+from pathlib import Path
 
 import numpy as np
 
 from bayesseq.corpus import build_corpus
-from bayesseq.formats.store import open_folder, require, save_folder
+from bayesseq.formats.store import open_folder, require, save_folder, saved_kind
 from bayesseq.inference.agreement import RULES
 from bayesseq.inference.assembly import Assembly
 from bayesseq.inference.blocks import lay_out
@@ -17,6 +18,9 @@ from bayesseq.inference.vb import History
 from bayesseq.model import Model, Sizes
 from bayesseq.notes import Notes
 from bayesseq.schema import Schema
+from bayesseq.tagged_model import Blend, TaggedModel
+from bayesseq.taggers.choosing import TAGGER_FOLDER, load_tagger
+from bayesseq.taggers.protocol import require_methods
 from bayesseq.tags import check_type_count
 
 FORMAT_VERSION = 1
@@ -35,10 +39,20 @@ def save_model(model: Model, folder: str | os.PathLike[str]) -> None:
         "sources": schema.sources,
         "vocabulary": list(model.vocabulary),
     }
-    save_folder(folder, "model", FORMAT_VERSION, content, {**model.learned, "uses": schema.uses})
+    add_tagger = None
+    if isinstance(model, TaggedModel):
+        tagger = model.tagger
+        require_methods(tagger, "save")
+        content["blend"] = asdict(model.blend)
+
+        def add_tagger(draft: Path) -> None:
+            (draft / TAGGER_FOLDER).mkdir()
+            tagger.save(draft / TAGGER_FOLDER)
+
+    save_folder(folder, "model", FORMAT_VERSION, content, {**model.learned, "uses": schema.uses}, add_tagger)
 
 
-def load_model(folder: str | os.PathLike[str]) -> Model:
+def load_model(folder: str | os.PathLike[str], device: str) -> Model:
     with open_folder(folder, "model", FORMAT_VERSION) as (manifest, arrays):
         for key in ("types", "other_labels", "outside_labels", "sources", "vocabulary"):
             names = manifest[key]
@@ -59,6 +73,12 @@ def load_model(folder: str | os.PathLike[str]) -> Model:
             Sizes(**manifest["sizes"]),
         )
         _check(model)
+        if "blend" in manifest:
+            blend, n_tags = Blend(**manifest["blend"]), schema.n_tags
+            require(arrays["tagger.counts"].shape == (n_tags ** (1 + blend.sequential), n_tags), "bad tagger table")
+            model = TaggedModel(**vars(model), blend=blend)
+    if isinstance(model, TaggedModel) and saved_kind(Path(folder) / TAGGER_FOLDER) == "tagger":
+        return model.with_tagger(load_tagger(folder, device=device))
     return model
 
 

@@ -105,21 +105,23 @@ def make_schema(
     for row, source in enumerate(sources):
         uses[row, [column[label] for label in (target if given[source] <= target else given[source])]] = True
     schema = Schema(labels[: len(target)], labels, sources, uses)
-    _check_anchors(schema, used, gold_types, notes)
+    adrift = _adrift(schema, used, gold_types) if types is not None and used else []
+    if adrift:
+        notes.warn(f"nothing shows what the type {quote_some(adrift)} means, so it is left out; some --gold would")
+        return make_schema(given, gold_types, sorted(target - set(adrift)), notes)
     return schema
 
 
-def _check_anchors(schema: Schema, used: set[str], gold_types: set[str], notes: Notes) -> None:
-    """A target type can be learned only if some label, or the gold, points at it."""
+def _adrift(schema: Schema, used: set[str], gold_types: set[str]) -> list[str]:
+    """The types that neither a label nor the gold points at. A fit would use them for whatever it liked."""
     named = schema.namesakes[[label in used for label in schema.labels]].sum(axis=0)
     adrift = [name for name, found in zip(schema.types, named, strict=True) if not (found or name in gold_types)]
-    if used and len(adrift) == len(schema.types):
+    if len(adrift) == len(schema.types):
         raise InputError(
             f"no source uses any of the target types ({quote_some(schema.types)}); they use "
             f"{quote_some(sorted(used))}. Name some of these in --types, or show how they relate with --gold."
         )
-    if adrift:
-        notes.warn(f"nothing shows what the type {quote_some(adrift)} means; a few records of --gold would")
+    return adrift
 
 
 def _warn_of_near_twins(labels: set[str], notes: Notes) -> None:

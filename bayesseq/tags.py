@@ -93,6 +93,11 @@ def tag_names(types: Sequence[str]) -> list[str]:
     return ["O"] + [f"{prefix}-{name}" for name in types for prefix in "BI"]
 
 
+def types_of(tags: Sequence[str]) -> list[str]:
+    """The inverse of `tag_names`."""
+    return [tag[2:] for tag in tags[1::2]]
+
+
 def legal_steps(n_tags: int) -> NDArray[np.bool_]:
     """[previous tag, tag]: whether IOB2 allows the step. A record starts as if after O."""
     legal = np.ones((n_tags, n_tags), dtype=np.bool_)

@@ -24,6 +24,7 @@ from bayesseq.cli.common import (
     span_counts,
     written_to,
 )
+from bayesseq.cli.tagger_options import EncoderName, Epochs, FineTune, Vectors, folders_among
 from bayesseq.errors import UsageError
 from bayesseq.formats.output import check_file, check_folder
 
@@ -61,6 +62,17 @@ def command(
     probabilities: Annotated[bool, Option("--probabilities", help="Add each token's tag probabilities.")] = False,
     save: Annotated[str | None, Option(metavar="DIR", help="Save the fitted model.")] = None,
     load: Annotated[str | None, Option(metavar="DIR", help="Label with a saved model, without refitting.")] = None,
+    tagger: Annotated[
+        str | None, Option(metavar="NAME|DIR", help="Train crf, bilstm-crf, transformer or a saved tagger in the loop.")
+    ] = None,
+    vcs: Annotated[
+        str, Option(metavar="NAME", help="That loop: cross-fit, or paper for the 2020 paper's.")
+    ] = "cross-fit",
+    rounds: Annotated[int | None, Option(metavar="N", help="Of that loop. Default: 3, or 5 for paper.")] = None,
+    encoder: EncoderName = None,
+    fine_tune: FineTune = None,
+    vectors: Vectors = None,
+    epochs: Epochs = None,
     engine: Annotated[str | None, Option(metavar="NAME", help="vb (the default) or pyro.")] = None,
     start: Annotated[str, Option(metavar="NAME", help="What a Pyro fit starts from: vote or vb.")] = "vote",
     batch_size: Annotated[int | None, Option(metavar="N", help="Records in each of Pyro's minibatches.")] = None,
@@ -71,7 +83,7 @@ def command(
 ) -> None:
     """Combine several sources' labels into one consensus."""
     with running(quiet):
-        read = [*inputs, *filter(None, [gold, tune, load])]
+        read = [*inputs, *filter(None, [gold, tune, load, encoder, vectors]), *folders_among(tagger)]
         check_file(output, read)
         if save is not None:
             check_folder(save, read)
@@ -89,6 +101,13 @@ def command(
             max_iterations=max_iterations,
             tolerance=tolerance,
             load=load,
+            tagger=tagger,
+            vcs=vcs,
+            rounds=rounds,
+            encoder=encoder,
+            fine_tune=fine_tune,
+            vectors=vectors,
+            epochs=epochs,
             engine=engine,
             start=start,
             batch_size=batch_size,
@@ -123,6 +142,7 @@ def _summary(consensus: Consensus) -> Iterator[tuple[str, str]]:
         )
         yield "Tuned", "--prior " + ",".join(f"{name}={value:g}" for name, value in asdict(priors).items())
     name = summary.model + (f" with {summary.annotator} annotators" if summary.annotator else "")
+    name += " and a tagger" if "tagger.counts" in consensus.model.learned else ""
     yield "Model", name + (", loaded and not refitted" if summary.loaded else f", fitted by {summary.engine}")
     if not summary.loaded:
         yield (

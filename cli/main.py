@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 from bayesseq import __version__
-from bayesseq.cli import aggregate, evaluate, simulate
+from bayesseq.cli import aggregate, evaluate, predict, simulate, train
 
 app = typer.Typer(
     name="bayesseq",
@@ -23,6 +23,8 @@ app = typer.Typer(
 app.command("aggregate")(aggregate.command)
 app.command("evaluate")(evaluate.command)
 app.command("simulate")(simulate.command)
+app.command("train")(train.command)
+app.command("predict")(predict.command)
 
 
 def _print_version(asked: bool) -> None:

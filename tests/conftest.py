@@ -44,3 +44,26 @@ def gpu(request):
     if not {"cuda": torch.cuda, "mps": torch.backends.mps}[request.param].is_available():
         pytest.skip(f"no {request.param} device")
     return request.param
+
+
+@pytest.fixture(autouse=True)
+def feature_cache(tmp_path_factory, monkeypatch):
+    """Each test has an empty cache, and float32, whose results do not depend on how text is batched."""
+    monkeypatch.setenv("BAYESSEQ_CACHE", str(tmp_path_factory.mktemp("cache")))
+    monkeypatch.setenv("BAYESSEQ_FLOAT32", "1")
+
+
+@pytest.fixture(scope="session")
+def tiny_encoder(tmp_path_factory):
+    """A folder with a two-layer BERT of random weights that knows the sample's words, and reads 30 pieces."""
+    from tests.tiny_bert import save_tiny_bert
+
+    return save_tiny_bert(tmp_path_factory.mktemp("encoder"))
+
+
+@pytest.fixture
+def small_encoder():
+    """A real encoder's name, where tests may download."""
+    if not os.environ.get("BAYESSEQ_DOWNLOAD"):
+        pytest.skip("BAYESSEQ_DOWNLOAD is not set")
+    return "sentence-transformers/all-MiniLM-L6-v2"

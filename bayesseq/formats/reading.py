@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, TypeAlias
 
 from bayesseq.errors import InputError
@@ -20,9 +20,19 @@ Inputs: TypeAlias = FilePath | Mapping[str, Any] | Iterable[FilePath | Mapping[s
 """A file, a record as a dict, or any number of either."""
 
 
-def read_records(inputs: Inputs, notes: Notes, *, encoding: str | None = None) -> list[Record]:
-    """Read and check `inputs`, and join their records by id."""
-    records = join(_within_type_limit(_parsed(inputs, notes, encoding)), notes)
+def read_records(
+    inputs: Inputs,
+    notes: Notes,
+    *,
+    encoding: str | None = None,
+    read_file: Callable[[str], Iterator[Record]] | None = None,
+) -> list[Record]:
+    """Read and check `inputs`, and join their records by id. `read_file` replaces the usual reader of files."""
+
+    def read_json(path: str) -> Iterator[Record]:
+        return json_records(read_text(path, notes, encoding), display_name(path), notes)
+
+    records = join(_within_type_limit(_parsed(inputs, notes, read_file or read_json)), notes)
     if not records:
         raise InputError("there are no records. Give a file, or a list of records.")
     return records
@@ -34,22 +44,22 @@ def files_in(*inputs: Inputs | None) -> list[str]:
     return [os.fspath(item) for group in groups for item in group if isinstance(item, str | os.PathLike)]
 
 
-def _parsed(inputs: Inputs, notes: Notes, encoding: str | None) -> Iterator[Record]:
+def _parsed(inputs: Inputs, notes: Notes, read_file: Callable[[str], Iterator[Record]]) -> Iterator[Record]:
     single = isinstance(inputs, str | os.PathLike | Mapping) or not isinstance(inputs, Iterable)
     items: Any = [inputs] if single else inputs
     number = 0
     for item in items:
         if isinstance(item, str | os.PathLike):
-            yield from _read_file(os.fspath(item), notes, encoding)
+            yield from read_file(os.fspath(item))
         else:
             number += 1
             yield parse_record(item, number, f"record {number}", notes)
 
 
-def _read_file(path: str, notes: Notes, encoding: str | None) -> Iterator[Record]:
-    name = display_name(path)
+def json_records(pieces: Iterator[str], name: str, notes: Notes) -> Iterator[Record]:
+    """The records in the text of the file `name`."""
     number = 0
-    for data, where in read_objects(read_text(path, notes, encoding), name, notes):
+    for data, where in read_objects(pieces, name, notes):
         number += 1
         yield parse_record(data, number, where, notes)
     if not number:

@@ -47,12 +47,12 @@ class Assembly:
         own = {} if self.transitions.table is None else {"transitions": self.transitions.table}
         return own | {name: table for part in self.evidence for name, table in part.tables().items()}
 
-    def collect(self, start: Assembly | None = None) -> float:
+    def collect(self, start: Assembly | None = None, doubt: float = 1.0) -> float:
         """Collect expected counts under this model's posterior, or under `start`'s. Returns log Z."""
         origin = start or self
         needs_legal_paths = isinstance(self.transitions, Markov)
         steps = origin.transitions.legal_steps() if needs_legal_paths else origin.transitions.steps()
-        log_z, self._step_counts = sweep(self.layout.blocks, steps, origin.evidence, self.evidence)
+        log_z, self._step_counts = sweep(self.layout.blocks, steps, origin.evidence, self.evidence, doubt)
         return log_z
 
     def update(self) -> None:

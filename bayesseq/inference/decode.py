@@ -69,6 +69,11 @@ class Decoder:
             result[block.tokens] = normalised(posterior.marginals)
         return result
 
+    def path(self) -> Ints:
+        """[token]: the consensus tags of the whole corpus."""
+        n_tags = len(self.steps)
+        return np.concatenate([self._path(b, block_scores(b, self.evidence, n_tags)) for b in self.layout.blocks])
+
     def decode(self) -> Labelling:
         parts = []
         for block, scores, posterior in progress.track(self.posteriors(), "Decoding", len(self.layout.blocks)):

@@ -64,15 +64,21 @@ def block_scores(block: Block, evidence: Iterable[Evidence], n_tags: int) -> Flo
 
 
 def sweep(
-    blocks: Iterable[Block], steps: Floats, evidence: Sequence[Evidence], learners: Sequence[Evidence]
+    blocks: Iterable[Block],
+    steps: Floats,
+    evidence: Sequence[Evidence],
+    learners: Sequence[Evidence],
+    doubt: float = 1.0,
 ) -> tuple[float, Floats]:
     """One pass of forward-backward on `evidence`, from which `learners` collect their counts.
 
-    Returns log Z and the expected step counts, [previous tag, tag].
+    Tokens that are not gold count only `doubt` times. Returns log Z and the expected step counts, [previous tag, tag].
     """
     log_z, step_counts = 0.0, np.zeros_like(steps)
     for block in blocks:
         posterior = forward_backward(block_scores(block, evidence, len(steps)), steps, block.offsets)
+        if doubt < 1:
+            posterior.marginals[np.delete(np.arange(block.n_tokens), block.gold_token)] *= doubt
         for learner in learners:
             learner.collect(block, posterior.marginals)
         log_z += float(posterior.log_z.sum())

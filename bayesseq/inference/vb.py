@@ -6,6 +6,7 @@ import logging
 from dataclasses import dataclass, field, replace
 
 from bayesseq import progress
+from bayesseq.corpus import OPEN, Corpus
 from bayesseq.inference.assembly import Assembly
 from bayesseq.inference.blocks import Layout
 from bayesseq.inference.settings import Settings, make_settings
@@ -13,6 +14,7 @@ from bayesseq.inference.settings import Settings, make_settings
 logger = logging.getLogger(__name__)
 
 _ROUNDING = 1e-10
+_VOTE_BESIDE_GOLD = 0.02
 
 
 @dataclass
@@ -45,18 +47,29 @@ def fit(layout: Layout, settings: Settings) -> tuple[Assembly, History]:
     start = Assembly(layout, make_settings("mv"))
     if settings.annotator is None:
         return start, History([start.collect()], "nothing to fit")
-    n_start = settings.recipe.start_iterations
+    n_start, doubt = settings.recipe.start_iterations, _doubt(layout.corpus)
     with progress.task(f"Fitting {settings.model}", n_start + settings.max_iterations) as advance:
         if n_start:
             ibcc = Assembly(layout, replace(make_settings("ibcc"), priors=settings.priors))
             for _ in range(n_start):
-                ibcc.collect(start)
+                ibcc.collect(start, doubt)
                 ibcc.update()
                 start = ibcc
                 advance(1)
         assembly = Assembly(layout, settings)
-        assembly.collect(start)
+        assembly.collect(start, doubt)
         return assembly, iterate(assembly, advance)
+
+
+def _doubt(corpus: Corpus) -> float:
+    """How much a token that is not gold counts in the start.
+
+    Where most answers are in other tag sets the vote is a poor guide, and any gold should lead instead.
+    """
+    n_gold = int((corpus.gold != OPEN).sum())
+    if not n_gold or 2 * corpus.schema.foreign[corpus.pair_source].sum() <= len(corpus.pair_source):
+        return 1.0
+    return min(1.0, _VOTE_BESIDE_GOLD * n_gold / max(1, corpus.n_tokens - n_gold))
 
 
 def iterate(assembly: Assembly, advance: progress.Advance) -> History:

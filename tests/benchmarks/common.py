@@ -31,6 +31,11 @@ class Corpus(NamedTuple):
 
 NER = Corpus("ner-crowd", "test", "strict-f1")
 PICO = Corpus("pico-crowd", "all", "relaxed-f1")
+SMALL_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
+
+
+def strict_f1(predictions, gold):
+    return 100 * bayesseq.evaluate(predictions, gold, resamples=0).f1
 
 
 def data(folder, name):

@@ -1,0 +1,133 @@
+"""`predict`: new text labelled by one tagger, or by several as sources."""
+
+from __future__ import annotations
+
+import os
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import chain, pairwise
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from bayesseq.corpus import offsets_of
+from bayesseq.errors import ProgramError, UsageError
+from bayesseq.formats.output import write_jsonl
+from bayesseq.formats.plain import read_records_or_lines
+from bayesseq.formats.reading import Inputs, files_in
+from bayesseq.inference.chain import forward_backward, span_probabilities, viterbi
+from bayesseq.inference.decode import Labelling, normalised, spans_of
+from bayesseq.labelling import by_record, output_record, token_probabilities
+from bayesseq.notes import Notes
+from bayesseq.records import Record
+from bayesseq.taggers.choosing import TaggerChoice, load_tagger
+from bayesseq.taggers.protocol import chain_of, require_methods
+from bayesseq.tags import tag_names, types_of
+
+_CHUNK_TOKENS = 200_000
+
+
+class Predictions(list[dict[str, Any]]):
+    """Records in the output format, with `annotations` in place of `tags` and `spans` if taggers are sources."""
+
+    def __init__(self, notes: Notes, input_files: Sequence[str]) -> None:
+        super().__init__()
+        self.notes, self._input_files = notes, input_files
+        self.span_counts: dict[str, Counter[str]] = {}
+        """For each tagger, how many spans it found of each type."""
+
+    def write(self, path: str | os.PathLike[str]) -> None:
+        """Write JSON Lines to a file that is not one of the inputs, or to standard output for "-"."""
+        write_jsonl(self, path, self._input_files)
+
+
+def predict(
+    inputs: Inputs,
+    tagger: TaggerChoice | Sequence[TaggerChoice] | Mapping[str, TaggerChoice],
+    *,
+    probabilities: bool = False,
+    as_source: bool = False,
+    device: str = "auto",
+    encoding: str | None = None,
+) -> Predictions:
+    """Label records, or the lines of a plain text file.
+
+    Args:
+        inputs: Files, or records as dicts: [{"text": "Ana left Oslo"}].
+        tagger: A tagger, a saved tagger's or model's folder, or a Hugging Face token-classification model.
+            Several, in a list or by name in a dict, are each written as a source, ready for `aggregate`.
+        probabilities: Add each token's tag probabilities.
+        as_source: Write even a single tagger as a source.
+        device: "auto", "cpu", "cuda" or "mps".
+        encoding: Of files that are neither UTF-8 nor marked.
+    """
+    chosen = _named(tagger)
+    as_source = as_source or len(chosen) > 1 or isinstance(tagger, Mapping)
+    if as_source and probabilities:
+        raise UsageError("sources give spans, not token probabilities. Drop --probabilities, or use one tagger.")
+    notes = Notes()
+    records = read_records_or_lines(inputs, notes, encoding)
+    taggers = {name: _ready(choice, device) for name, choice in chosen.items()}
+    result = Predictions(notes, files_in(inputs))
+    for record in records:
+        notes.repair("record's own tags or spans replaced", record.where, record.labels is not None)
+        notes.repair(
+            "source's answer left out of the output", record.where, len(record.annotations) + len(record.source_counts)
+        )
+    for name, each in taggers.items():
+        counts = result.span_counts[name] = Counter(dict.fromkeys(types_of(each.tags), 0))
+        for number, found in enumerate(tag_records(each, records, probabilities=probabilities)):
+            counts.update(span["label"] for span in found["spans"])
+            if not as_source:
+                result.append(found)
+                continue
+            if number == len(result):
+                result.append(
+                    {key: value for key, value in found.items() if key not in ("tags", "spans")} | {"annotations": {}}
+                )
+            result[number]["annotations"][name] = found["spans"]
+    return result
+
+
+def _named(tagger: Any) -> dict[str, Any]:
+    """Each tagger under its folder's name, or its class's, numbered if that is taken."""
+    if isinstance(tagger, Mapping):
+        named = dict(tagger)
+    else:
+        named = {}
+        for choice in tagger if isinstance(tagger, list | tuple) else [tagger]:
+            is_path = isinstance(choice, str | os.PathLike)
+            base = Path(os.path.abspath(choice)).name if is_path else getattr(choice, "kind", type(choice).__name__)
+            names = chain([base], (f"{base}-{number}" for number in range(2, len(named) + 2)))
+            named[next(name for name in names if name not in named)] = choice
+    if not named:
+        raise UsageError("no tagger is named. Give --tagger DIR.")
+    return named
+
+
+def _ready(choice: Any, device: str) -> Any:
+    tagger = load_tagger(choice, device=device) if isinstance(choice, str | os.PathLike) else choice
+    require_methods(tagger, "predict")
+    tags = list(getattr(tagger, "tags", None) or ())
+    if not tags or tags != tag_names(types_of(tags)):
+        raise ProgramError('the tagger needs `tags`, as given to its fit: ["O", "B-PER", "I-PER", ...]. Was it fitted?')
+    return tagger
+
+
+def tag_records(tagger: Any, records: Sequence[Record], *, probabilities: bool = False) -> Iterator[dict[str, Any]]:
+    """Each record in the output format, with the tagger's most probable valid tags."""
+    all_offsets = offsets_of([len(record.words()) for record in records])
+    cuts = np.searchsorted(all_offsets, np.arange(0, all_offsets[-1], _CHUNK_TOKENS))
+    for first, stop in pairwise(np.unique([0, *cuts, len(records)]).tolist()):
+        chunk, offsets = records[first:stop], all_offsets[first : stop + 1] - all_offsets[first]
+        scores, steps = chain_of(tagger, [record.words() for record in chunk])
+        posterior = forward_backward(scores, steps, offsets, spans=True)
+        found = spans_of(viterbi(scores, steps, offsets))
+        labelling = Labelling(*found, span_probabilities(posterior, *found))
+        each = zip(chunk, by_record(labelling, offsets, types_of(tagger.tags)), pairwise(offsets.tolist()), strict=True)
+        for record, spans, (start, end) in each:
+            output = output_record(record, *spans)
+            if probabilities:
+                output["probabilities"] = token_probabilities(normalised(posterior.marginals[start:end]), tagger.tags)
+            yield output

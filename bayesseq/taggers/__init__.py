@@ -1,0 +1,1 @@
+"""Taggers: models that label new text."""

@@ -1,0 +1,98 @@
+"""From what a user names to a tagger."""
+
+from __future__ import annotations
+
+import json
+import os
+from dataclasses import dataclass
+from importlib import import_module
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from bayesseq.errors import InputError, UsageError, quote
+from bayesseq.formats.output import MANIFEST
+from bayesseq.formats.store import saved_kind
+from bayesseq.taggers import store
+from bayesseq.taggers.protocol import Tagger, require_methods
+
+TaggerChoice: TypeAlias = str | os.PathLike[str] | Tagger
+"""A built-in tagger's name, a saved tagger's folder, or a tagger."""
+
+_CLASSES = {
+    "crf": "crf.CrfTagger",
+    "bilstm-crf": "bilstm.BilstmCrfTagger",
+    "transformer": "transformer.TransformerTagger",
+}
+TAGGER_FOLDER = "tagger"
+"""Where a saved model keeps its tagger."""
+
+
+@dataclass(frozen=True)
+class TaggerOptions:
+    encoder: str | os.PathLike[str] | None = None
+    fine_tune: bool | None = None
+    vectors: str | os.PathLike[str] | None = None
+    epochs: float | None = None
+    device: str = "auto"
+    seed: int = 0
+
+    def only(self, allowed: tuple[str, ...], what: str) -> dict[str, Any]:
+        """The options in `allowed`. Any other that was given is an error, since it would be ignored."""
+        for name in ("encoder", "fine_tune", "vectors", "epochs"):
+            if name not in allowed and getattr(self, name) is not None:
+                raise UsageError(f"--{name.replace('_', '-')} does not apply to {what}. Drop it.")
+        if self.epochs is not None and not 0 < self.epochs < 1e6:
+            raise UsageError(f"--epochs is {quote(self.epochs)}. Give a number above 0.")
+        return {name: getattr(self, name) for name in allowed}
+
+
+def _class(kind: str) -> Any:
+    module, name = _CLASSES[kind].split(".")
+    return getattr(import_module(f"bayesseq.taggers.{module}"), name)
+
+
+def _shared_options(kind: str) -> tuple[str, ...]:
+    return ("epochs", "seed") if kind == "crf" else ("epochs", "seed", "device")
+
+
+def tagger_to_fit(choice: TaggerChoice, options: TaggerOptions) -> Any:
+    """A new tagger by name, a saved one to go on from, or the given one."""
+    if not isinstance(choice, str | os.PathLike):
+        options.only((), "a tagger that is already made")
+        require_methods(choice, "fit", "predict")
+        return choice
+    kind = os.fspath(choice).strip().lower().replace("_", "-")
+    if kind in _CLASSES and isinstance(choice, str):
+        own = {"crf": (), "bilstm-crf": ("vectors",), "transformer": ("encoder", "fine_tune")}[kind]
+        return _class(kind)(**options.only((*own, *_shared_options(kind)), f"the {kind} tagger"))
+    if not os.path.isdir(choice):
+        raise UsageError(f"there is no tagger or folder {quote(os.fspath(choice))}. Choose from {', '.join(_CLASSES)}.")
+    if (Path(choice) / "config.json").exists():
+        raise UsageError(
+            f"{choice} is a Hugging Face model. To train on it, use --tagger transformer --encoder {choice}."
+        )
+    return _load_saved(choice, options)
+
+
+def load_tagger(folder: str | os.PathLike[str], *, device: str = "auto") -> Any:
+    """A saved tagger, the tagger of a saved model, or a Hugging Face token-classification model by name or folder."""
+    name = os.fspath(folder)
+    is_hub_name = name.count("/") == 1 and not name.startswith((".", "/")) and not os.path.exists(name.split("/")[0])
+    if (Path(name) / "config.json").exists() or is_hub_name:
+        from bayesseq.taggers.pretrained import PretrainedTagger
+
+        return PretrainedTagger(name, device=device)
+    return _load_saved(folder, TaggerOptions(device=device))
+
+
+def _load_saved(folder: str | os.PathLike[str], options: TaggerOptions) -> Any:
+    path = Path(folder)
+    if saved_kind(path) == "model":
+        path = path / TAGGER_FOLDER
+        if saved_kind(path) != "tagger":
+            raise InputError("this model was saved without a built-in tagger. Fit it with --tagger.", os.fspath(folder))
+    kind = json.loads((path / MANIFEST).read_bytes()).get("tagger") if saved_kind(path) == "tagger" else None
+    if not isinstance(kind, str) or kind not in _CLASSES:
+        with store.opened(path):
+            raise ValueError(f"there is no tagger {quote(kind)}")
+    return _class(kind).load(path, **options.only(_shared_options(kind), "a saved tagger"))

@@ -1,0 +1,139 @@
+"""A transformer as a function from words to one vector a word, however long the text."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from bayesseq.corpus import Ints, offsets_of
+from bayesseq.tokens import composed
+
+Sentence = Sequence[str]
+
+_LONGEST_WINDOW = 512
+_MOST_PIECES_A_WORD = 32
+_BATCH_PIECES = {"cpu": 2048, "cuda": 16384, "mps": 8192}
+
+
+@dataclass(frozen=True, eq=False)
+class Window:
+    """Word pieces that fit the model. It speaks for the words from `first` to `stop` of sentence `sentence`."""
+
+    sentence: int
+    first: int
+    stop: int
+    pieces: list[int]
+    edges: Ints
+    """[word + 1]: where each of those words starts among the pieces."""
+
+
+def plan_windows(sizes: Ints, room: int) -> Iterator[tuple[int, int, int, int]]:
+    """For words of these sizes: the words that each window reads, and the words that it speaks for.
+
+    Windows overlap so that a word has an eighth of a window on either side, unless the text ends there.
+    """
+    edges, margin, done = offsets_of(sizes), room // 8, 0
+    while done < len(sizes):
+        start = int(np.searchsorted(edges, min(edges[done] - margin, edges[-1] - room)))
+        start = max(start, int(np.searchsorted(edges, edges[done + 1] - room)))
+        end = int(np.searchsorted(edges, edges[start] + room, side="right")) - 1
+        stop = end if end == len(sizes) else int(np.searchsorted(edges, edges[end] - margin, side="right")) - 1
+        stop = max(stop, done + 1)
+        yield start, end, done, stop
+        done = stop
+
+
+class Encoder(torch.nn.Module):
+    """A Hugging Face model with its tokenizer."""
+
+    def __init__(self, tokenizer: Any, model: Any) -> None:
+        super().__init__()
+        self.tokenizer = tokenizer
+        self.model = model.get_encoder() if model.config.is_encoder_decoder else model
+        marked, bare = (tokenizer("a", add_special_tokens=special)["input_ids"] for special in (True, False))
+        before = next(index for index in range(len(marked)) if marked[index : index + len(bare)] == bare)
+        self.before, self.after = marked[:before], marked[before + len(bare) :]
+        # RoBERTa's positions start at 2.
+        positions = (getattr(model.config, "max_position_embeddings", None) or _LONGEST_WINDOW + 2) - 2
+        self.room = min(_LONGEST_WINDOW, positions, tokenizer.model_max_length) - len(self.before) - len(self.after)
+        self._pieces: dict[str, list[int]] = {}
+
+    def windows(self, sentences: Sequence[Sentence]) -> list[Window]:
+        new = [word for word in dict.fromkeys(chain.from_iterable(sentences)) if word not in self._pieces]
+        if new:
+            spelled = [[composed(word).encode(errors="replace").decode()] for word in new]
+            options = {"is_split_into_words": True, "add_special_tokens": False, "split_special_tokens": True}
+            # A word that gives no piece, such as a zero-width space, keeps its place as the unknown piece.
+            unknown, most = [self.tokenizer.unk_token_id or 0], min(_MOST_PIECES_A_WORD, self.room)
+            found = self.tokenizer(spelled, verbose=False, **options)["input_ids"]
+            self._pieces.update((word, ids[:most] or unknown) for word, ids in zip(new, found, strict=True))
+        windows = []
+        for number, sentence in enumerate(sentences):
+            pieces = [self._pieces[word] for word in sentence]
+            sizes = np.fromiter(map(len, pieces), np.int64, len(pieces))
+            for start, end, first, stop in plan_windows(sizes, self.room):
+                ids = [*self.before, *chain.from_iterable(pieces[start:end]), *self.after]
+                edges = len(self.before) + offsets_of(sizes[start:stop])[first - start :]
+                windows.append(Window(number, first, stop, ids, edges))
+        return windows
+
+    def batches(self, windows: Sequence[Window]) -> Iterator[list[Window]]:
+        """Windows of like length together, longest first, so that little is padding."""
+        budget = _BATCH_PIECES[self.model.device.type]
+        ordered = sorted(windows, key=lambda window: -len(window.pieces))
+        start = 0
+        while start < len(ordered):
+            size = max(1, budget // len(ordered[start].pieces))
+            yield ordered[start : start + size]
+            start += size
+
+    def forward(self, windows: Sequence[Window], read: Callable[[Any], Tensor], *, first_piece: bool = False) -> Tensor:
+        """[word, width] for the windows' words in turn: the mean over a word's pieces, or its first piece.
+
+        `read` takes [window, piece, width] from the model's output.
+        """
+        longest = max(len(window.pieces) for window in windows)
+        ids = np.full((len(windows), longest), self.tokenizer.pad_token_id or 0)
+        for row, window in zip(ids, windows, strict=True):
+            row[: len(window.pieces)] = window.pieces
+        mask = np.arange(longest) < np.array([[len(window.pieces)] for window in windows])
+        device = self.model.device
+        inputs = {
+            "input_ids": torch.as_tensor(ids, device=device),
+            "attention_mask": torch.as_tensor(mask, device=device).long(),
+        }
+        states = read(self.model(**inputs, output_hidden_states=True)).flatten(0, 1).float()
+        starts = np.concatenate([row * longest + window.edges[:-1] for row, window in enumerate(windows)])
+        if first_piece:
+            return states[torch.as_tensor(starts, device=device)]
+        sizes = np.concatenate([np.diff(window.edges) for window in windows])
+        offsets = offsets_of(sizes)
+        pieces = np.arange(offsets[-1]) + np.repeat(starts - offsets[:-1], sizes)
+        bags = (torch.as_tensor(part, device=device) for part in (pieces, offsets[:-1]))
+        return torch.nn.functional.embedding_bag(next(bags), states, next(bags), mode="mean")
+
+    def each_sentence(
+        self, sentences: Sequence[Sentence], read: Callable[[Any], Tensor], *, first_piece: bool = False
+    ) -> Iterator[tuple[int, np.ndarray]]:
+        """Each sentence that has words, by number, with its [word, width], as soon as it is complete."""
+        waiting: dict[int, np.ndarray] = {}
+        missing = [len(sentence) for sentence in sentences]
+        for batch in self.batches(self.windows(sentences)):
+            with torch.inference_mode():
+                vectors = self(batch, read, first_piece=first_piece).cpu().numpy()
+            for window, part in zip(
+                batch, np.split(vectors, np.cumsum([w.stop - w.first for w in batch])), strict=False
+            ):
+                number = window.sentence
+                if number not in waiting:
+                    waiting[number] = np.empty((len(sentences[number]), part.shape[1]), dtype=np.float32)
+                waiting[number][window.first : window.stop] = part
+                missing[number] -= len(part)
+                if not missing[number]:
+                    yield number, waiting.pop(number)

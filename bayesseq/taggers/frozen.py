@@ -1,0 +1,77 @@
+"""Features from a frozen encoder: computed once, kept in memory for the run and on disk for the next."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import time
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import torch
+
+from bayesseq import progress
+from bayesseq.devices import low_precision
+from bayesseq.taggers import hub
+from bayesseq.taggers.cache import FeatureCache
+from bayesseq.taggers.encoder import Encoder, Sentence
+
+_RECIPE = "mean of the upper half of the layers, 1"
+_SECONDS_BETWEEN_SAVES = 5.0
+
+
+def _upper_layers(output: Any) -> torch.Tensor:
+    layers = output.hidden_states[1:]
+    return torch.stack(layers[len(layers) // 2 :]).float().mean(0)
+
+
+class FrozenFeatures:
+    """For each word, the mean over its pieces and over the upper half of the encoder's layers, in float16."""
+
+    def __init__(self, name: str, device: torch.device) -> None:
+        self.name, self.device = name, device
+        self._held: dict[tuple[str, ...], np.ndarray] = {}
+
+    def __deepcopy__(self, memo: object) -> FrozenFeatures:
+        """Copies of a tagger share their features."""
+        return self
+
+    @cached_property
+    def encoder(self) -> Encoder:
+        return Encoder(*hub.load(self.name)).to(self.device, low_precision(self.device) or torch.float32).eval()
+
+    @cached_property
+    def _identity(self) -> str:
+        return f"{_RECIPE} {hub.identity(self.name)} {low_precision(self.device)}"
+
+    def __call__(self, sentences: Sequence[Sentence]) -> list[np.ndarray]:
+        """[word, width] for each sentence, none of which may be empty."""
+        wanted = [tuple(sentence) for sentence in sentences]
+        new = [sentence for sentence in dict.fromkeys(wanted) if sentence not in self._held]
+        if new:
+            cache = FeatureCache()
+            keys = {s: hashlib.sha256(json.dumps([self._identity, s]).encode()).digest() for s in new}
+            stored = cache.get(list(keys.values()))
+            for sentence, key in keys.items():
+                if key in stored:
+                    self._held[sentence] = np.frombuffer(stored[key], dtype="<f2").reshape(len(sentence), -1)
+            self._encode({s: key for s, key in keys.items() if key not in stored}, cache)
+        return [self._held[sentence] for sentence in wanted]
+
+    def _encode(self, keys: dict[tuple[str, ...], bytes], cache: FeatureCache) -> None:
+        if not keys:
+            return
+        sentences, unsaved, saved_at = list(keys), {}, time.monotonic()
+        try:
+            with progress.task("Encoding", sum(map(len, sentences))) as advance:
+                for number, vectors in self.encoder.each_sentence(sentences, _upper_layers):
+                    self._held[sentences[number]] = half = vectors.clip(-6e4, 6e4).astype("<f2")
+                    unsaved[keys[sentences[number]]] = half.tobytes()
+                    if time.monotonic() > saved_at + _SECONDS_BETWEEN_SAVES:
+                        cache.put(unsaved)
+                        unsaved, saved_at = {}, time.monotonic()
+                    advance(len(vectors))
+        finally:
+            cache.put(unsaved)

@@ -1,0 +1,170 @@
+"""Variational combined supervision: a tagger trained on the consensus joins the crowd as one more source.
+
+The tagger is refitted as the loop runs, so the ELBO is no longer sure to rise from one round to the next.
+"""
+
+from __future__ import annotations
+
+import copy
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from bayesseq import progress
+from bayesseq.corpus import OPEN, Corpus, Floats, Ints, expand
+from bayesseq.errors import ProgramError, UsageError
+from bayesseq.inference.blocks import Layout
+from bayesseq.inference.soft_source import SoftSource
+from bayesseq.inference.vb import History
+from bayesseq.model import Model
+from bayesseq.options import choose, whole_number
+from bayesseq.plan import Plan
+from bayesseq.tagged_model import Blend, TaggedModel
+from bayesseq.taggers.choosing import TaggerChoice, TaggerOptions, tagger_to_fit
+from bayesseq.taggers.protocol import Opinion, flat_probabilities
+
+METHODS = ("cross-fit", "paper")
+FOLDS = 3
+_ROUNDS = {"cross-fit": 3, "paper": 5}
+_SETTLED = 1e-3
+"""The paper's loop has converged when fewer than this share of the tags change."""
+
+
+@dataclass(frozen=True)
+class Vcs:
+    """How to run the loop. `tagger` itself is never changed: copies of it are trained."""
+
+    tagger: Any
+    method: str
+    rounds: int | None
+    seed: int
+
+    def fit(self, model: Model, layout: Layout) -> TaggedModel:
+        """Go on from `model`, which was fitted to `layout` without a tagger."""
+        rounds = self.rounds or _ROUNDS[self.method]
+        loop = self._as_published if self.method == "paper" else self._cross_fitted
+        with progress.task("Rounds with the tagger", rounds) as advance:
+            return loop(model, layout, rounds, advance)
+
+    def _cross_fitted(self, model: Model, layout: Layout, rounds: int, advance: progress.Advance) -> TaggedModel:
+        """A tagger that predicts its own training records echoes their errors, so others predict each fold."""
+        corpus, fold = layout.corpus, folds(layout.corpus, self.seed)
+        current: Model = model
+        history = History(list(model.history.elbo))
+        for _ in range(rounds):
+            targets = training_targets(corpus, current.decoder(layout).marginals())
+            opinion = self._out_of_fold(corpus, targets, fold)
+            # Each round starts from the crowd's own fit, so that the rounds do not add up to a long, drifting one.
+            learned = _refit(model, layout, opinion.probabilities, history, sequential=False)
+            current = TaggedModel.from_model(model, learned, history, Blend(), corpus, opinion)
+            advance(1)
+        assert isinstance(current, TaggedModel)
+        final = current
+        targets = training_targets(corpus, final.decoder(layout).marginals())
+        return replace(final, make_tagger=lambda: train_on(self._copy(), corpus, targets, np.arange(corpus.n_records)))
+
+    def _out_of_fold(self, corpus: Corpus, targets: list[Floats], fold: Ints) -> Opinion:
+        """The folds' taggers learn much the same steps, so their mean stands for all."""
+        probabilities, scores = np.empty((2, corpus.n_tokens, corpus.schema.n_tags))
+        steps = []
+        for number in np.unique(fold).tolist():
+            held_out, rest = np.flatnonzero(fold == number), np.flatnonzero(fold != number)
+            tagger = train_on(self._copy(), corpus, targets, rest if _any(targets, rest) else held_out)
+            opinion = Opinion.of(tagger, _words(corpus, held_out), corpus.schema.n_tags)
+            tokens = expand(corpus.offsets[held_out], corpus.offsets[held_out + 1])
+            probabilities[tokens], scores[tokens] = opinion.probabilities, opinion.scores
+            steps.append(opinion.steps)
+        return Opinion(probabilities, scores, np.mean(steps, axis=0))
+
+    def _as_published(self, model: Model, layout: Layout, rounds: int, advance: progress.Advance) -> TaggedModel:
+        """Algorithm 1 of the paper: one iteration, hard labels, one tagger that predicts what it was trained on."""
+        corpus, n_tags = layout.corpus, layout.corpus.schema.n_tags
+        tagger, everything = self._copy(), np.arange(corpus.n_records)
+        history, blend = History(list(model.history.elbo)), Blend(crowd=1, tagger=0, sequential=True)
+        predicted = np.full((corpus.n_tokens, n_tags), 1 / n_tags)
+        current, path = model, None
+        for _ in range(rounds + 1):
+            learned = _refit(current, layout, predicted, history, sequential=True)
+            current = TaggedModel.from_model(
+                model, learned, history, blend, corpus, Opinion.from_probabilities(predicted)
+            )
+            path, before = current.decoder(layout).path(), path
+            if before is not None and (path != before).sum() <= _SETTLED * len(path):
+                history.stopped = "converged"
+            if history.stopped == "converged" or history.iterations > model.history.iterations + rounds:
+                break
+            train_on(tagger, corpus, training_targets(corpus, np.eye(n_tags)[path]), everything)
+            predicted = flat_probabilities(tagger, _words(corpus, everything), n_tags)
+            advance(1)
+        assert isinstance(current, TaggedModel)
+        return replace(current, make_tagger=lambda: tagger)
+
+    def _copy(self) -> Any:
+        try:
+            return copy.deepcopy(self.tagger)
+        except (TypeError, copy.Error) as error:
+            raise ProgramError(f"the tagger cannot be copied ({error}). Give it a __deepcopy__ method.") from None
+
+
+def make_vcs(
+    tagger: TaggerChoice | None, method: str, rounds: int | None, options: TaggerOptions, plan: Plan
+) -> Vcs | None:
+    """Check a user's choices. Without a tagger there is no loop, and none of its options may be given."""
+    method = choose("VCS method", method, METHODS)
+    if tagger is None:
+        options.only((), "a fit without --tagger")
+        if method != METHODS[0] or rounds is not None:
+            raise UsageError("--vcs and --rounds are for a tagger in the loop. Add --tagger.")
+        return None
+    if plan.program or plan.settings.annotator is None:
+        raise UsageError(
+            "a tagger can join a named model that learns its sources, not a vote or a program of your own."
+        )
+    rounds = None if rounds is None else whole_number("--rounds", rounds)
+    return Vcs(tagger_to_fit(tagger, options), method, rounds, plan.seed)
+
+
+def folds(corpus: Corpus, seed: int) -> Ints:
+    """[record]: its fold. Documents stay whole if there are enough, and the order of the records plays no part."""
+    names = [record.doc or record.key for record in corpus.records]
+    if len(set(names)) < 2 * FOLDS:
+        names = [record.key for record in corpus.records]
+    distinct, unit = np.unique(np.array(names, dtype=object), return_inverse=True)
+    return (np.random.default_rng(seed).permutation(len(distinct)) % FOLDS)[unit]
+
+
+def training_targets(corpus: Corpus, probabilities: Floats) -> list[Floats]:
+    """For each record, [token, tag]. Tokens about which nobody said anything are left open."""
+    probabilities[(corpus.judges == 0) & (corpus.gold == OPEN)] = 0
+    return [probabilities[start:end] for start, end in pairwise(corpus.offsets.tolist())]
+
+
+def _any(targets: list[Floats], records: Ints) -> bool:
+    return any(targets[record].any() for record in records)
+
+
+def _words(corpus: Corpus, records: Ints) -> list[list[str]]:
+    return [corpus.records[record].words() for record in records.tolist()]
+
+
+def train_on(tagger: Any, corpus: Corpus, targets: list[Floats], records: Ints) -> Any:
+    records = np.array([record for record in records if targets[record].any()], dtype=np.int64)
+    tagger.fit(_words(corpus, records), [targets[record] for record in records], corpus.schema.tags)
+    return tagger
+
+
+def _refit(
+    model: Model, layout: Layout, predicted: Floats, history: History, *, sequential: bool
+) -> dict[str, np.ndarray]:
+    """The tables after one iteration from `model`'s, with `predicted` as one more source."""
+    corpus = layout.corpus
+    labelled = np.repeat(~np.isin(np.arange(corpus.n_records), corpus.unlabelled), corpus.lengths)
+    assembly = model.assemble(layout.labelled)
+    source = SoftSource(predicted[labelled], sequential=sequential, counts=model.learned.get("tagger.counts"))
+    assembly.evidence.insert(0, source)
+    assembly.collect()
+    assembly.update()
+    history.elbo.append(assembly.collect() - assembly.kl())
+    return assembly.learned()

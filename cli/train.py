@@ -1,0 +1,52 @@
+"""`bayesseq train`."""
+
+from __future__ import annotations
+
+from typing import Annotated
+
+import typer
+from typer import Option
+
+import bayesseq
+from bayesseq.cli.common import Device, Encoding, Quiet, Seed, note_rows, running, show_summary
+from bayesseq.cli.tagger_options import EncoderName, Epochs, FineTune, TaggerFolder, Vectors, describe, folders_among
+from bayesseq.formats.output import check_folder
+from bayesseq.notes import Notes
+
+
+def command(
+    labels: Annotated[list[str], typer.Argument(metavar="LABELS...", help="Gold records, or a consensus.")],
+    output: TaggerFolder = "tagger",
+    tagger: Annotated[
+        str, Option(metavar="NAME|DIR", help="transformer, crf, bilstm-crf, or a saved tagger to go on from.")
+    ] = "transformer",
+    encoder: EncoderName = None,
+    fine_tune: FineTune = None,
+    vectors: Vectors = None,
+    epochs: Epochs = None,
+    hard: Annotated[bool, Option("--hard", help="Use the tags even where there are probabilities.")] = False,
+    device: Device = "auto",
+    seed: Seed = 0,
+    encoding: Encoding = None,
+    quiet: Quiet = False,
+) -> None:
+    """Train a tagger on gold labels or on a consensus."""
+    notes = Notes()
+    with running(quiet):
+        check_folder(output, [*labels, *folders_among(tagger), *filter(None, [encoder, vectors])])
+        trained = bayesseq.train(
+            labels,
+            tagger=tagger,
+            encoder=encoder,
+            fine_tune=fine_tune,
+            vectors=vectors,
+            epochs=epochs,
+            hard=hard,
+            device=device,
+            seed=seed,
+            encoding=encoding,
+            notes=notes,
+        )
+        trained.save(output)
+    types = ", ".join(tag[2:] for tag in trained.tags[1::2])
+    show_summary([("Trained", describe(trained)), ("Types", types), *note_rows(notes), ("Wrote", output)], quiet)

@@ -1,0 +1,71 @@
+"""Taggers in the loop and after it.
+
+python -m tests.benchmarks.taggers headline | table-4 CORPUS TAGGER... | curve | fine-tune
+"""
+
+import os
+import random
+import sys
+import tempfile
+from pathlib import Path
+
+import bayesseq
+from tests.benchmarks.common import NER, PICO, SMALL_ENCODER, command, data, header, row, strict_f1
+from tests.helpers import load
+
+
+def headline():
+    """The whole command, with nothing cached, and the tagger that it saves."""
+    with tempfile.TemporaryDirectory() as scratch:
+        os.environ["BAYESSEQ_CACHE"], output, model = scratch, Path(scratch) / "out", Path(scratch) / "model"
+        seconds, megabytes = command(
+            "aggregate", NER.crowd, "--tagger", "transformer", "-o", output, "--save", model, "-q"
+        )
+        test = data("conll2003", "gold-test")
+        header("F1 on `gold-all`", "s", "peak MB", "its tagger on `conll2003/gold-test`")
+        row(NER.f1(output, "all"), round(seconds), round(megabytes), strict_f1(bayesseq.predict(test, model), test))
+
+
+def table_4(name, *kinds):
+    corpus = {NER.name: NER, PICO.name: PICO}[name]
+    scored = load(corpus.gold())
+    header(name, "`hmm-crowd`, then train", "`bsc-seq`, then train", "VCS, `paper`", "VCS, `cross-fit`")
+    for kind in kinds:
+        options = {"tagger": kind, "encoder": SMALL_ENCODER if (corpus, kind) == (PICO, "transformer") else None}
+        results = []
+        for model in ("hmm-crowd", "bsc-seq"):
+            tagger = bayesseq.train(bayesseq.aggregate(corpus.crowd, model=model), **options)
+            results.append(bayesseq.predict(scored, tagger, probabilities=True))
+        for method in ("paper", "cross-fit"):
+            rounds = 1 + (method == "paper") if kind == "bilstm-crf" else None
+            results.append(bayesseq.aggregate(corpus.crowd, model="bsc-seq", vcs=method, rounds=rounds, **options))
+        row(f"`{kind}`", *(f"{corpus.f1(result):.1f} / {corpus.cross_entropy(result):.2f}" for result in results))
+
+
+def curve():
+    chance = random.Random(0)
+    shuffled = [
+        (record, chance.sample(sorted(record["annotations"].items()), len(record["annotations"])))
+        for record in load(NER.crowd)
+    ]
+    header("labels a record, at most", 1, 2, 3, 4, 5)
+    for kind in (None, "crf", "transformer"):
+        crowds = (
+            [record | {"annotations": dict(answers[:most])} for record, answers in shuffled] for most in range(1, 6)
+        )
+        row(
+            f"`{kind}`" if kind else "no tagger",
+            *(NER.f1(bayesseq.aggregate(crowd, model="bsc-seq", tagger=kind)) for crowd in crowds),
+        )
+
+
+def fine_tune():
+    consensus, test = bayesseq.aggregate(NER.crowd, model="bsc-seq"), data("conll2003", "gold-test")
+    header("MiniLM on the consensus of `ner-crowd`", "F1 on `conll2003/gold-test`")
+    for name, tuned in (("frozen", False), ("fine-tuned", True)):
+        tagger = bayesseq.train(consensus, encoder=SMALL_ENCODER, fine_tune=tuned)
+        row(name, strict_f1(bayesseq.predict(test, tagger), test))
+
+
+if __name__ == "__main__":
+    {"headline": headline, "table-4": table_4, "curve": curve, "fine-tune": fine_tune}[sys.argv[1]](*sys.argv[2:])

@@ -1,0 +1,138 @@
+import sqlite3
+
+import numpy as np
+import pytest
+import torch
+import transformers
+from hypothesis import given
+from hypothesis import strategies as st
+
+from bayesseq import BayesseqError, aggregate, evaluate, predict, train
+from bayesseq.taggers import cache, encoder
+from bayesseq.taggers.frozen import FrozenFeatures
+from bayesseq.taggers.transformer import TransformerTagger
+from tests.helpers import GOLD, load
+from tests.tiny_bert import save_tiny_bert
+
+SENTENCES = [record["tokens"] for record in load(GOLD)]
+CPU = torch.device("cpu")
+
+
+@given(st.lists(st.integers(1, 16), max_size=60), st.integers(16, 40))
+def test_windows_fit_and_speak_for_every_word_once(sizes, room):
+    windows = list(encoder.plan_windows(np.array(sizes, dtype=int), room))
+    assert [word for _, _, first, stop in windows for word in range(first, stop)] == list(range(len(sizes)))
+    assert all(start <= first < stop <= end and sum(sizes[start:end]) <= room for start, end, first, stop in windows)
+
+
+def test_windows_overlap():
+    assert list(encoder.plan_windows(np.ones(30, dtype=int), 16)) == [
+        (0, 16, 0, 14),
+        (12, 28, 14, 26),
+        (14, 30, 26, 30),
+    ]
+
+
+def test_features_are_the_mean_of_a_words_pieces_and_every_word_keeps_its_place(tiny_encoder):
+    found, _ = FrozenFeatures(tiny_encoder, CPU)([["flew", "\u200b", "zzz", "to"], SENTENCES[0]])
+    tokenizer, model = (
+        kind.from_pretrained(tiny_encoder) for kind in (transformers.AutoTokenizer, transformers.AutoModel)
+    )
+    states = model(torch.tensor([tokenizer("flew [UNK] zzz to")["input_ids"]])).last_hidden_state[0].detach()
+    np.testing.assert_allclose(found, torch.stack([states[1], states[2], states[3:6].mean(0), states[6]]), atol=3e-3)
+
+
+def test_special_tokens_in_text_stay_text(tiny_encoder):
+    (window,) = FrozenFeatures(tiny_encoder, CPU).encoder.windows([["[SEP]"]])
+    assert window.pieces.count(3) == 1
+
+
+@pytest.fixture
+def encoded(monkeypatch):
+    """The sentences that went through an encoder. Past `limit` of them, the run is interrupted."""
+
+    class Log(list):
+        limit = np.inf
+
+    log, original = Log(), encoder.Encoder.each_sentence
+
+    def each_sentence(self, sentences, read):
+        for number, vectors in original(self, sentences, read):
+            if len(log) >= log.limit:
+                raise KeyboardInterrupt
+            log.append(sentences[number])
+            yield number, vectors
+
+    monkeypatch.setattr(encoder.Encoder, "each_sentence", each_sentence)
+    return log
+
+
+def test_an_interrupted_encoding_resumes_and_nothing_is_encoded_twice(tiny_encoder, encoded):
+    encoded.limit = 100
+    with pytest.raises(KeyboardInterrupt):
+        FrozenFeatures(tiny_encoder, CPU)(SENTENCES)
+    encoded.limit = np.inf
+    first, again = (FrozenFeatures(tiny_encoder, CPU)(SENTENCES) for _ in range(2))
+    assert sorted(encoded) == sorted(set(map(tuple, SENTENCES)))
+    np.testing.assert_array_equal(np.vstack(first), np.vstack(again))
+
+
+def test_a_changed_encoder_is_not_served_from_the_cache(tmp_path):
+    widths = [
+        FrozenFeatures(save_tiny_bert(tmp_path, width=width), CPU)(SENTENCES[:1])[0].shape[1] for width in (8, 16)
+    ]
+    assert widths == [8, 16]
+
+
+def test_the_cache_keeps_to_its_limit_and_drops_the_least_recently_used(monkeypatch):
+    monkeypatch.setenv("BAYESSEQ_CACHE_GB", "0.000003")
+    store = cache.FeatureCache()
+    for key in (b"a", b"b", b"c"):
+        store.put({key: bytes(1000)})
+    store.get([b"a"])
+    store.put({b"d": bytes(1000)})
+    assert sorted(store.get([b"a", b"b", b"c", b"d"])) == [b"a", b"c", b"d"]
+    assert sqlite3.connect(store.path).execute("SELECT COUNT(*) FROM features").fetchone() == (3,)
+
+
+def test_a_broken_cache_is_done_without(tiny_encoder, caplog):
+    cache.FeatureCache().path.write_text("not a database")
+    assert len(FrozenFeatures(tiny_encoder, CPU)(SENTENCES[:2])) == 2
+    assert "not cached" in caplog.text
+
+
+def test_it_is_frozen_on_a_cpu_and_fine_tuned_on_a_gpu(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    assert [TransformerTagger(device=device).fine_tune for device in ("cpu", "auto")] == [False, True]
+
+
+def test_an_encoder_that_cannot_be_had_is_a_clear_error(monkeypatch, tmp_path):
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+    with pytest.raises(BayesseqError, match=r'"nobody/nothing" could not be found as a folder or downloaded'):
+        train(GOLD, encoder="nobody/nothing", device="cpu")
+    with pytest.raises(BayesseqError, match="could not be loaded"):
+        train(GOLD, encoder=tmp_path, device="cpu")
+
+
+def test_a_token_classifier_is_a_source(tmp_path, tiny_encoder):
+    folder = save_tiny_bert(tmp_path / "hub", labels=["I-city", "O", "S-city", "person"])
+    model = transformers.AutoModelForTokenClassification.from_pretrained(folder)
+    model.classifier.bias.data[2] = 9
+    model.save_pretrained(folder)
+    records = predict({"text": "Ana left Oslo"}, [folder, train(GOLD, tagger="crf")])
+    assert [(span["text"], span["label"]) for span in records[0]["annotations"]["hub"]] == [
+        (word, "city") for word in ("Ana", "left", "Oslo")
+    ]
+    assert aggregate(records, types="PER,LOC,ORG").summary.sources == 2
+    with pytest.raises(BayesseqError, match="no token-classification model"):
+        predict({"text": "Ana"}, tiny_encoder)
+
+
+@pytest.mark.parametrize("fine_tune", [False, True])
+def test_a_downloaded_encoder(small_encoder, fine_tune, tmp_path, monkeypatch):
+    monkeypatch.delenv("BAYESSEQ_FLOAT32")
+    records = load(GOLD)
+    train(records[:240], encoder=small_encoder, fine_tune=fine_tune, epochs=6 if fine_tune else None).save(
+        tmp_path / "tagger"
+    )
+    assert evaluate(predict(records[240:], tmp_path / "tagger"), records[240:]).f1 > 0.85

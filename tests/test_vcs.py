@@ -1,0 +1,167 @@
+import json
+from pathlib import Path
+from typing import ClassVar
+
+import numpy as np
+import pytest
+
+from bayesseq import ProgramError, UsageError, aggregate, evaluate, predict, simulate, train
+from bayesseq.inference.soft_source import SoftSource
+from tests.helpers import CROWD, FIXTURES, GOLD, layout_of, load, ragged_crowd
+
+WEAK = [r | {"annotations": {k: v for k, v in r["annotations"].items() if "careful" not in k}} for r in load(CROWD)]
+
+
+class Lookup:
+    """A user's own tagger: each word gets the mean of its targets."""
+
+    calls: ClassVar[list] = []
+
+    def fit(self, sentences, targets, tags):
+        self.tags, self.table, self.seen = list(tags), {}, {id(sentence) for sentence in sentences}
+        for sentence, target in zip(sentences, targets, strict=True):
+            for word, row in zip(sentence, target, strict=True):
+                self.table[word] = self.table.get(word, 0.01) + row
+        self.hard = set(np.vstack(targets).ravel()) <= {0, 1}
+
+    def predict(self, sentences):
+        self.calls.append((self.hard, {id(sentence) in self.seen for sentence in sentences}))
+        rows = [
+            np.array([self.table.get(word, np.ones(len(self.tags))) for word in sentence]) for sentence in sentences
+        ]
+        return [part / part.sum(axis=1, keepdims=True) for part in rows]
+
+    def save(self, folder):
+        (Path(folder) / "table.json").write_text(
+            json.dumps([self.tags, {k: v.tolist() for k, v in self.table.items()}])
+        )
+
+    @classmethod
+    def load(cls, folder):
+        tagger = cls()
+        tagger.tags, tagger.table = json.loads((Path(folder) / "table.json").read_text())
+        tagger.seen, tagger.hard = set(), False
+        return tagger
+
+
+def test_the_tagger_improves_the_consensus_and_labels_what_nobody_did():
+    records = WEAK[:260] + [{key: record[key] for key in ("id", "tokens")} for record in WEAK[260:]]
+    gold = load(GOLD)
+    with_tagger, without = aggregate(records, tagger="crf"), aggregate(records)
+    assert evaluate(with_tagger, gold[:260]).f1 > evaluate(without, gold[:260]).f1 + 0.02
+    assert evaluate(with_tagger, gold[260:]).f1 > 0.85
+
+
+def test_cross_fitting_never_predicts_its_training_records_and_the_papers_loop_always_does():
+    for method, expected in (("cross-fit", (False, {False})), ("paper", (True, {True}))):
+        Lookup.calls.clear()
+        tagger = Lookup()
+        consensus = aggregate(CROWD, tagger=tagger, vcs=method, rounds=2)
+        assert Lookup.calls
+        assert all(call == expected for call in Lookup.calls)
+        assert not vars(tagger)
+        assert evaluate(consensus, GOLD).f1 > 0.95
+
+
+def test_equation_4_by_hand():
+    layout = layout_of(ragged_crowd(0)[0])
+    (block,), generator = layout.blocks, np.random.default_rng(0)
+    labels, marginals = generator.dirichlet(np.ones(5), size=(2, block.n_tokens))
+    source = SoftSource(labels, sequential=True)
+    source.collect(block, marginals)
+    source.update()
+    source.add_scores(block, scores := np.zeros_like(labels))
+    previous = [np.eye(5)[0] if token in block.offsets else labels[token - 1] for token in range(block.n_tokens)]
+    np.testing.assert_allclose(
+        source.table.concentration.reshape(5, 5, 5), 1 + np.einsum("tm,tl,tj->mlj", previous, labels, marginals)
+    )
+    np.testing.assert_allclose(
+        scores, np.einsum("tm,tl,mlj->tj", previous, labels, source.table.expected_log.reshape(5, 5, 5))
+    )
+
+
+@pytest.mark.parametrize("method", ["cross-fit", "paper"])
+@pytest.mark.parametrize("annotations", [{"k": ["B-PER", "O"]}, {"k": []}])
+def test_one_record_gets_the_plain_answer(method, annotations):
+    records = [{"text": "Ana left", "annotations": annotations}, {"text": ""}]
+    assert aggregate(records, tagger="crf", vcs=method).tags == aggregate(records).tags
+
+
+def test_gold_stays_fixed():
+    wrong = [record | {"tags": ["B-LOC"] * len(record["tokens"])} for record in load(GOLD)[:2]]
+    assert aggregate(CROWD, tagger="crf", gold=wrong, rounds=1).tags[:2] == [record["tags"] for record in wrong]
+
+
+def test_the_order_of_records_does_not_change_the_folds():
+    forwards, backwards = (aggregate(records, tagger=Lookup()) for records in (WEAK, WEAK[::-1]))
+    assert forwards.tags == backwards.tags[::-1]
+
+
+@pytest.mark.parametrize("kind", ["crf", "bilstm-crf", "transformer"])
+def test_the_saved_model_serves_load_and_predict(kind, run, tiny_encoder):
+    options = {"crf": [], "bilstm-crf": ["--epochs", 20], "transformer": ["--encoder", tiny_encoder, "--frozen"]}[kind]
+    assert (
+        "and a tagger" in run("aggregate", CROWD, "--tagger", kind, *options, "--rounds", 1, "--save", "model").stderr
+    )
+    run("aggregate", CROWD, "--load", "model", "-o", "loaded.jsonl")
+    run("predict", GOLD, "--tagger", "model")
+    assert min(evaluate(name, GOLD).f1 for name in ("consensus.jsonl", "loaded.jsonl", "predictions.jsonl")) > 0.8
+
+
+def test_a_model_saved_with_a_tagger_in_format_version_1_still_opens():
+    consensus = aggregate(FIXTURES / "model-v1-input.jsonl", load=FIXTURES / "model-v1-tagged")
+    for found, expected in zip(consensus, load(FIXTURES / "model-v1-tagged.jsonl"), strict=True):
+        assert found["spans"] == [pytest.approx(span) for span in expected["spans"]]
+
+
+def test_a_model_with_a_users_tagger_is_saved_and_needs_it_back(tmp_path):
+    fitted = aggregate(CROWD, tagger=Lookup(), rounds=1)
+    fitted.model.save(tmp_path / "model")
+    with pytest.raises(UsageError, match="tagger of your own"):
+        aggregate(CROWD, load=tmp_path / "model")
+    own = Lookup.load(tmp_path / "model" / "tagger")
+    assert aggregate(CROWD, load=tmp_path / "model", tagger=own).tags == aggregate(CROWD, load=fitted.model).tags
+    assert predict({"text": "flew to Oslo"}, own)[0]["tags"] == ["O", "O", "B-LOC"]
+
+
+def test_starting_from_a_saved_tagger(tmp_path):
+    train(load(GOLD)[40:], tagger="crf").save(tmp_path / "tagger")
+    tuned, fresh = (aggregate(WEAK[:40], tagger=start) for start in (tmp_path / "tagger", "crf"))
+    assert evaluate(tuned, load(GOLD)[:40]).f1 > evaluate(fresh, load(GOLD)[:40]).f1 + 0.05
+
+
+def test_with_the_pyro_engine():
+    simulation = simulate(records=100)
+    assert (
+        evaluate(
+            aggregate(simulation.crowd, engine="pyro", max_iterations=5, tagger="crf", rounds=1), simulation.gold
+        ).f1
+        > 0.6
+    )
+
+
+@pytest.mark.parametrize(
+    ("members", "message"),
+    [
+        ({"predict": None}, "has no method predict"),
+        ({"predict": lambda self, s: [[1]] * len(s)}, "an array"),
+        ({"predict": lambda self, s: [np.ones((len(x), 7)) for x in s]}, "add up to 1"),
+    ],
+)
+def test_a_tagger_that_breaks_the_protocol_is_told_how(members, message):
+    with pytest.raises(ProgramError, match=message):
+        aggregate(CROWD, tagger=type("Broken", (Lookup,), members)())
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"rounds": 2},
+        {"encoder": "x"},
+        {"tagger": "crf", "model": "mv"},
+        {"tagger": "crf", "load": FIXTURES / "model-v1"},
+    ],
+)
+def test_bad_options(options):
+    with pytest.raises(UsageError):
+        aggregate(CROWD, **options)
