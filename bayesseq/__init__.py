@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from bayesseq.checks import posterior_checks as posterior_checks
     from bayesseq.consensus import Consensus as Consensus
     from bayesseq.consensus import Summary as Summary
+    from bayesseq.conversion import convert as convert
+    from bayesseq.counts.training import train_counts as train_counts
     from bayesseq.errors import BayesseqError as BayesseqError
     from bayesseq.errors import InputError as InputError
     from bayesseq.errors import OutputError as OutputError
@@ -51,6 +53,7 @@ _HOMES = {
     "Tagger": "taggers.protocol",
     "UsageError": "errors",
     "aggregate": "aggregation",
+    "convert": "conversion",
     "evaluate": "evaluation",
     "load_tagger": "taggers.choosing",
     "posterior_checks": "checks",
@@ -59,6 +62,7 @@ _HOMES = {
     "simulate": "simulation",
     "to_pyro": "ppl.bridge",
     "train": "training",
+    "train_counts": "counts.training",
 }
 __all__ = [*_HOMES]
 

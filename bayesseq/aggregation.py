@@ -11,6 +11,9 @@ from bayesseq.consensus import Consensus
 from bayesseq.errors import UsageError
 from bayesseq.formats.reading import Inputs, files_in
 from bayesseq.inference.blocks import lay_out
+from bayesseq.inference.count_sources import CountSources
+from bayesseq.inference.evidence import record_evidence
+from bayesseq.inference.lattice import APPROXIMATED
 from bayesseq.inference.priors import Priors
 from bayesseq.model import Model
 from bayesseq.options import choose
@@ -115,8 +118,13 @@ def aggregate(
         fitted = plan.fit(layout)
         if loop:
             fitted = loop.fit(fitted, layout)
-    return Consensus(
-        fitted.decoder(layout),
+    decoder = fitted.decoder(layout)
+    counting = record_evidence(decoder.evidence)
+    if counting is None:
+        unused = "answer in counts not used (a vote and the Pyro engine take spans alone)"
+        prepared.notes.repair(unused, count=len(layout.corpus.counts.record))
+    consensus = Consensus(
+        decoder,
         fitted,
         prepared.notes,
         n_records=prepared.n_records,
@@ -124,6 +132,9 @@ def aggregate(
         tuning=tuning,
         input_files=files_in(inputs, gold, tune),
     )
+    for record in sorted(counting.approximated) if isinstance(counting, CountSources) else ():
+        prepared.notes.repair(APPROXIMATED, layout.corpus.records[record].where)
+    return consensus
 
 
 def _with_own_tagger(model: Model, tagger: TaggerChoice) -> Model:

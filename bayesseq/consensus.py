@@ -126,13 +126,13 @@ class Consensus(Sequence[dict[str, Any]]):
     @cached_property
     def summary(self) -> Summary:
         corpus, size, history = self.corpus, len(self), self.model.history
-        answers = np.diff(corpus.pair_offsets[: size + 1])
+        answers = np.diff(corpus.pair_offsets[: size + 1]) + np.bincount(corpus.counts.record, minlength=size)[:size]
         n_tokens = int(corpus.offsets[size])
         counts = np.bincount(self.labelling.type[self.labelling.start < n_tokens], minlength=len(self.types))
         return Summary(
             records=size,
             tokens=n_tokens,
-            sources=len(np.unique(corpus.pair_source)),
+            sources=len(np.union1d(corpus.pair_source, corpus.counts.source)),
             answers_per_record=float(answers.mean()),
             unlabelled_records=int((answers == 0).sum()),
             gold_tokens=int((corpus.gold != OPEN).sum()),

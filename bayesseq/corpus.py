@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from bayesseq.alignment import on_tokens, split_tokens
 from bayesseq.errors import InputError, quote
 from bayesseq.notes import Notes
-from bayesseq.records import Record
+from bayesseq.records import Counts, Record
 from bayesseq.schema import Schema, make_schema
 from bayesseq.spans import Labels
 from bayesseq.tokens import composed
@@ -46,6 +46,16 @@ class Marks:
 
 
 @dataclass(frozen=True, eq=False)
+class Reports:
+    """The answers that sources gave as counts, in the order of the records."""
+
+    record: Ints
+    source: Ints
+    reports: Ints
+    """[answer, axis]: the count of each type and then of the runs of O, or `OPEN` where it was not counted."""
+
+
+@dataclass(frozen=True, eq=False)
 class Corpus:
     """Ragged data stored flat. A judgement that is in no mark is O."""
 
@@ -63,6 +73,7 @@ class Corpus:
     marks: Marks
     gold: NDArray[np.int16]
     """[token]: the tag that is held fixed, or `OPEN`."""
+    counts: Reports
 
     @property
     def n_records(self) -> int:
@@ -102,7 +113,7 @@ class Corpus:
     def unlabelled(self) -> Ints:
         """The records about which neither a source nor the gold says anything."""
         said = np.concatenate([[0], np.cumsum((self.judges > 0) | (self.gold != OPEN))])[self.offsets]
-        return np.flatnonzero(np.diff(said) == 0)
+        return np.setdiff1d(np.flatnonzero(np.diff(said) == 0), self.counts.record)
 
     def labelled(self) -> Corpus:
         """The corpus without its `unlabelled` records."""
@@ -119,6 +130,7 @@ class Corpus:
         moved[records] = offsets[:-1] - self.offsets[records]
         marks = self.marks[new_pair[self.marks.pair] != OPEN]
         shift = moved[self.pair_record[marks.pair]]
+        told = np.isin(self.counts.record, records)
         return Corpus(
             [self.records[index] for index in records],
             self.schema,
@@ -129,6 +141,9 @@ class Corpus:
             self.pair_source[pairs],
             Marks(new_pair[marks.pair], marks.start + shift, marks.end + shift, marks.label),
             self.gold[tokens],
+            Reports(
+                np.searchsorted(records, self.counts.record[told]), self.counts.source[told], self.counts.reports[told]
+            ),
         )
 
 
@@ -178,6 +193,8 @@ def build_corpus(
         answers.append({name: on_tokens(labels, record, notes) for name, labels in record.annotations.items()})
         for name, labels in answers[-1].items():
             given[name].update([label for _, _, label in labels.spans])
+        for name, counts in record.source_counts.items():
+            given[name].update([label for label, n in counts.by_type.items() if n and not (types or schema)])
         if exact is not None:
             fixed[index] = on_tokens(exact, record, notes)
 
@@ -187,14 +204,27 @@ def build_corpus(
     else:
         schema = schema.with_sources(given)
     offsets = offsets_of([len(record.words()) for record in records])
-    labelled = [record for index, record in enumerate(records) if answers[index] or index in fixed]
+    labelled = [
+        record for index, record in enumerate(records) if answers[index] or record.source_counts or index in fixed
+    ]
     vocabulary, words = _number_words(records, int(offsets[-1]), vocabulary, labelled)
     pair_source, marks = _number_marks(records, answers, offsets, schema, notes)
     held = np.full(len(words), OPEN, dtype=np.int16)
     for index, labels in fixed.items():
         held[offsets[index] : offsets[index + 1]] = number_tags(labels, records[index], schema.types)
     pair_offsets = offsets_of([len(answer) for answer in answers])
-    return Corpus(records, schema, vocabulary, offsets, words, pair_offsets, pair_source, marks, held)
+    return Corpus(
+        records,
+        schema,
+        vocabulary,
+        offsets,
+        words,
+        pair_offsets,
+        pair_source,
+        marks,
+        held,
+        _number_counts(records, schema, notes),
+    )
 
 
 def _number_words(
@@ -235,6 +265,19 @@ def _number_marks(
                 rows += pair, base + start, base + end, OPEN
     columns = np.array(rows, dtype=np.int64).reshape(-1, 4).T
     return np.array(pair_source, dtype=np.int64), Marks(*np.ascontiguousarray(columns))
+
+
+def _number_counts(records: Sequence[Record], schema: Schema, notes: Notes) -> Reports:
+    source_number = {name: index for index, name in enumerate(schema.sources)}
+    rows = []
+    for index, record in enumerate(records):
+        for name, counts in sorted(record.source_counts.items()):
+            if any(n and label not in schema.types for label, n in counts.by_type.items()):
+                notes.repair("count of a label that is no target type ignored", record.where)
+                counts = Counts({label: counts.by_type.get(label) for label in schema.types})
+            rows.append([index, source_number[name], *counts.report(schema.types)])
+    table = np.array(rows, dtype=np.int64).reshape(-1, len(schema.types) + 3)
+    return Reports(table[:, 0], table[:, 1], table[:, 2:])
 
 
 def number_tags(labels: Labels, record: Record, types: Sequence[str]) -> NDArray[np.int16]:

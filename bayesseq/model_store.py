@@ -89,6 +89,8 @@ def _check(model: Model) -> None:
     require(len(model.sizes.answers) == len(schema.sources), "bad sizes")
     require(model.agreement in RULES, "bad agreement")
     require(schema.uses.shape == (len(schema.sources), len(schema.labels)), "the names do not fit the arrays")
+    rates = model.learned.get("count_rates", np.full((len(schema.sources), 2, 2), 0.5))
+    require(rates.shape == (len(schema.sources), 2, 2) and ((rates > 0) & (rates < 1)).all(), "bad count rates")
     layout = lay_out(build_corpus([], Notes(), schema=schema))
     for name, blank in Assembly(layout, model.settings).learned().items():
         array = model.learned[name]

@@ -81,14 +81,15 @@ def _not_among(candidates: list[Record], records: list[Record]) -> list[Record]:
 def _check_answers(records: list[Record], notes: Notes, needed: bool) -> None:
     if needed and not any(record.annotations for record in records):
         cause = (
-            "the sources give only counts" if any(r.source_counts for r in records) else 'no record has "annotations"'
+            "the sources give only counts, which train-counts can learn from"
+            if any(r.source_counts for r in records)
+            else 'no record has "annotations"'
         )
         raise InputError(
             f'{cause}. Give each source\'s tags or spans, as in "annotations": {{"kim": ["B-PER", "O"]}}.',
             records[0].where,
         )
     for record in records:
-        notes.repair("answer in counts checked and not used", record.where, len(record.source_counts))
         if record.labels is not None:
             notes.repair("record's own tags or spans not used (--gold holds labels fixed)", record.where)
 

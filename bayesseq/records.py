@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -15,6 +16,11 @@ class Counts:
 
     by_type: dict[str, int | None]
     outside_runs: int | None = None
+
+    def report(self, types: Sequence[str]) -> list[int]:
+        """The count of each of `types` and then of the runs of O, with -1 for what was not counted."""
+        values = [*(self.by_type.get(name, 0) for name in types), self.outside_runs]
+        return [-1 if value is None else value for value in values]
 
 
 @dataclass(slots=True, eq=False)

@@ -14,7 +14,7 @@ from bayesseq.errors import UsageError
 from bayesseq.inference.agreement import kept_tags
 from bayesseq.inference.blocks import Block, Layout
 from bayesseq.inference.decode import Decoder
-from bayesseq.inference.evidence import Evidence, Gold, block_scores
+from bayesseq.inference.evidence import Evidence, Gold, block_scores, record_evidence
 from bayesseq.inference.soft_source import SoftSource
 from bayesseq.inference.vb import History
 from bayesseq.model import Model
@@ -93,7 +93,8 @@ class TaggedModel(Model):
             opinion = Opinion.of(self.tagger, [record.words() for record in corpus.records], self.schema.n_tags)
         assembly = self.assemble(layout)
         source = SoftSource(opinion.probabilities, sequential=blend.sequential, counts=self.learned["tagger.counts"])
-        evidence = [_Blended([source, *assembly.evidence], opinion, blend), Gold()]
+        evidence: list[Evidence] = [_Blended([source, *assembly.evidence], opinion, blend), Gold()]
+        evidence += filter(None, [record_evidence(assembly.evidence)])
         steps = blend.crowd * assembly.transitions.legal_steps() + (blend.tagger * opinion.steps if blend.tagger else 0)
         kept = kept_tags(corpus, self.agreement)
         if kept is not None and self.agreement == "sources" and len(corpus.schema.sources) == 1:

@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 from bayesseq import __version__
-from bayesseq.cli import aggregate, evaluate, predict, simulate, train
+from bayesseq.cli import aggregate, convert, evaluate, predict, simulate, train, train_counts
 
 app = typer.Typer(
     name="bayesseq",
@@ -25,6 +25,8 @@ app.command("evaluate")(evaluate.command)
 app.command("simulate")(simulate.command)
 app.command("train")(train.command)
 app.command("predict")(predict.command)
+app.command("train-counts")(train_counts.command)
+app.command("convert")(convert.command)
 
 
 def _print_version(asked: bool) -> None:

@@ -1,5 +1,6 @@
 """Brute force: every path written out. It shares no code with the library."""
 
+import functools
 import itertools
 import math
 
@@ -45,3 +46,21 @@ def has_span(path, start, end, kind):
 
 def is_legal(previous, tag):
     return tag == 0 or tag % 2 == 1 or previous in (tag - 1, tag)
+
+
+def counts_of(path, n_types):
+    """The spans of each type in a valid path, and then its runs of O."""
+    return [path.count(2 * kind + 1) for kind in range(n_types)] + [
+        [tag for tag, _ in itertools.groupby(path)].count(0)
+    ]
+
+
+def report_chance(reported, true, under, over):
+    """The true count, less a geometric number of misses, plus a geometric number of additions, and not below zero."""
+    return _report_chance(int(reported), true, float(under), float(over))
+
+
+@functools.cache
+def _report_chance(reported, true, under, over):
+    pairs = itertools.product(range(70), repeat=2)
+    return sum((1 - under) * under**a * (1 - over) * over**b for a, b in pairs if max(0, true - a + b) == reported)

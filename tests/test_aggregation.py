@@ -238,7 +238,7 @@ def test_output_keeps_order_and_fields_and_leaves_the_input_alone():
         "spans": [span],
     }
     assert second == {"id": "2", "doc": "d", "tokens": ["x"], "tags": ["O"], "spans": []}
-    assert repairs(consensus) == {"answer in counts checked and not used": 1}
+    assert (repairs(consensus), consensus.summary.sources) == ({}, 2)
     assert aggregate(records, gold=consensus).tags == consensus.tags
 
 

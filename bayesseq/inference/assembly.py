@@ -8,6 +8,7 @@ from bayesseq import tag_sets
 from bayesseq.corpus import Floats
 from bayesseq.inference.annotators import Learned, SourceTable
 from bayesseq.inference.blocks import Layout
+from bayesseq.inference.count_sources import CountSources
 from bayesseq.inference.dirichlet import Dirichlets
 from bayesseq.inference.evidence import Evidence, Gold, sweep
 from bayesseq.inference.settings import Settings
@@ -40,6 +41,8 @@ class Assembly:
             counts = learned.get("words.counts")
             n_known = int(corpus.words.max(initial=-1)) + 1 if counts is None else len(counts)
             self.evidence.append(Words(n_known, n_tags, priors.words, counts))
+        if settings.annotator is not None and settings.engine == "vb" and len(corpus.counts.record):
+            self.evidence.append(CountSources(corpus, learned))
         self.evidence.append(Gold())
         self._step_counts = np.zeros((n_tags, n_tags))
 
@@ -62,11 +65,13 @@ class Assembly:
             part.update()
 
     def kl(self) -> float:
-        return sum(table.kl() for table in self.tables().values())
+        return sum(table.kl() for table in self.tables().values()) + sum(part.penalty() for part in self.evidence)
 
     def learned(self) -> dict[str, np.ndarray]:
         """The arrays from which an equal assembly can be made, for this corpus or another."""
         arrays: dict[str, np.ndarray] = {} if self.meanings is None else {"meanings": self.meanings}
+        for part in self.evidence:
+            arrays |= part.arrays()
         for name, table in self.tables().items():
             arrays[f"{name}.counts"] = np.ascontiguousarray(table.counts)
             if isinstance(table, SourceTable):

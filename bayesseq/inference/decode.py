@@ -10,8 +10,8 @@ import numpy as np
 from bayesseq import progress
 from bayesseq.corpus import Floats, Ints
 from bayesseq.inference.blocks import Block, Layout
-from bayesseq.inference.chain import Posterior, forward_backward, span_probabilities, viterbi
-from bayesseq.inference.evidence import Evidence, block_scores
+from bayesseq.inference.chain import Posterior, span_probabilities, viterbi
+from bayesseq.inference.evidence import Evidence, block_posterior, record_evidence
 
 _TIE = 1e-7
 _OVERRULE = 1e5
@@ -59,8 +59,7 @@ class Decoder:
     def posteriors(self) -> Iterator[tuple[Block, Floats, Posterior]]:
         """Each block, with its scores and its posterior."""
         for block in self.layout.blocks:
-            scores = block_scores(block, self.evidence, len(self.steps))
-            yield block, scores, forward_backward(scores, self.steps, block.offsets, spans=True)
+            yield block, *block_posterior(block, self.evidence, self.steps, spans=True)
 
     def marginals(self) -> Floats:
         """[token, tag] for the whole corpus."""
@@ -71,18 +70,29 @@ class Decoder:
 
     def path(self) -> Ints:
         """[token]: the consensus tags of the whole corpus."""
-        n_tags = len(self.steps)
-        return np.concatenate([self._path(b, block_scores(b, self.evidence, n_tags)) for b in self.layout.blocks])
+        return np.concatenate([self._path(*each) for each in self.posteriors()])
 
     def decode(self) -> Labelling:
         parts = []
         for block, scores, posterior in progress.track(self.posteriors(), "Decoding", len(self.layout.blocks)):
-            starts, ends, types = spans_of(self._path(block, scores))
+            starts, ends, types = spans_of(self._path(block, scores, posterior))
             probability = span_probabilities(posterior, starts, ends, types)
+            if whole := record_evidence(self.evidence):
+                whole.revise(scores, self.steps, (starts, ends, types), probability)
             parts.append((starts + block.tokens.start, ends + block.tokens.start, types, probability))
         return Labelling(*(np.concatenate(column) for column in zip(*parts, strict=True)))
 
-    def _path(self, block: Block, scores: Floats) -> Ints:
+    def _path(self, block: Block, scores: Floats, posterior: Posterior) -> Ints:
+        """Where evidence about a whole record leaves no chain, it is the valid path with the largest marginals."""
+        path = self._best(block, scores, self.steps)
+        if whole := record_evidence(self.evidence):
+            logs = np.where(np.isfinite(scores), np.log(np.maximum(posterior.marginals, 1e-300)), -np.inf)
+            by_marginals = self._best(block, logs, np.where(np.isfinite(self.steps), 0, -np.inf))
+            for tokens in whole.conditioned_tokens():
+                path[tokens] = by_marginals[tokens]
+        return path
+
+    def _best(self, block: Block, scores: Floats, steps: Floats) -> Ints:
         scores = scores + tie_breaker(len(self.steps))
         if self.kept is not None:
             kept = self.kept[block.tokens, None]
@@ -90,7 +100,7 @@ class Decoder:
             # A kept span must also end where it does: the token after it may not go on with it.
             last = np.flatnonzero((kept[:-1, 0] > 0) & (kept[1:, 0] < 0))
             scores[last + 1, kept[last, 0] + kept[last, 0] % 2] -= _OVERRULE
-        return viterbi(scores, self.steps, block.offsets)
+        return viterbi(scores, steps, block.offsets)
 
 
 def normalised(marginals: Floats) -> Floats:

@@ -6,9 +6,9 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from bayesseq.corpus import Floats
+from bayesseq.corpus import Floats, Ints
 from bayesseq.inference.blocks import Block, Layout
-from bayesseq.inference.chain import forward_backward
+from bayesseq.inference.chain import Posterior, forward_backward
 from bayesseq.inference.dirichlet import Dirichlets
 
 
@@ -28,6 +28,47 @@ class Evidence:
     def tables(self) -> dict[str, Dirichlets]:
         """What is learned, by name."""
         return {}
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        """What is learned besides the tables."""
+        return {}
+
+    def penalty(self) -> float:
+        """What that costs the ELBO."""
+        return 0.0
+
+
+class RecordEvidence(Evidence):
+    """Evidence about a record as a whole. It has no scores, and conditions the chain that the others give."""
+
+    def add_scores(self, block: Block, scores: Floats) -> None:
+        pass
+
+    def condition(self, block: Block, scores: Floats, steps: Floats) -> Posterior:
+        """The block's posterior given this evidence too. The next two methods are about the block last given."""
+        raise NotImplementedError
+
+    def conditioned_tokens(self) -> Iterable[slice]:
+        """The tokens of each record that it bears on."""
+        raise NotImplementedError
+
+    def revise(self, scores: Floats, steps: Floats, spans: tuple[Ints, Ints, Ints], probabilities: Floats) -> None:
+        """Overwrite the probabilities of those `spans` (starts, ends, types) that lie in such records."""
+        raise NotImplementedError
+
+
+def record_evidence(evidence: Iterable[Evidence]) -> RecordEvidence | None:
+    return next((part for part in evidence if isinstance(part, RecordEvidence)), None)
+
+
+def block_posterior(
+    block: Block, evidence: Sequence[Evidence], steps: Floats, *, spans: bool = False
+) -> tuple[Floats, Posterior]:
+    """A block's scores, and its posterior under all the evidence."""
+    scores, whole = block_scores(block, evidence, len(steps)), record_evidence(evidence)
+    if whole:
+        return scores, whole.condition(block, scores, steps)
+    return scores, forward_backward(scores, steps, block.offsets, spans=spans)
 
 
 class Gold(Evidence):
@@ -76,7 +117,7 @@ def sweep(
     """
     log_z, step_counts = 0.0, np.zeros_like(steps)
     for block in blocks:
-        posterior = forward_backward(block_scores(block, evidence, len(steps)), steps, block.offsets)
+        posterior = block_posterior(block, evidence, steps)[1]
         if doubt < 1:
             posterior.marginals[np.delete(np.arange(block.n_tokens), block.gold_token)] *= doubt
         for learner in learners:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from itertools import islice
 from pathlib import Path
@@ -14,14 +14,18 @@ import torch
 from torch import Tensor, nn
 
 from bayesseq import progress
-from bayesseq.corpus import Floats, offsets_of
+from bayesseq.corpus import Floats, Ints, offsets_of
 from bayesseq.devices import low_precision, pick_device, seeded
 from bayesseq.errors import BayesseqError
+from bayesseq.formats.output import write_jsonl
 from bayesseq.taggers import store
 from bayesseq.taggers.protocol import ChainTagger, Sentences, only_legal, shared_tags
 from bayesseq.taggers.targets import Examples, chain_gradient, random_batches
+from bayesseq.tags import legal_steps
 
+CURVE = "learning-curve.jsonl"
 _PREDICT_TOKENS = 4096
+_Q_SHARPNESS = 50.0
 
 
 class Schedule(NamedTuple):
@@ -57,22 +61,35 @@ class Body(nn.Module):
 
 
 class Network(nn.Module):
-    """A body, a linear layer that scores each tag, and the CRF's steps."""
+    """A body, a linear layer that scores each tag, and the CRF's steps.
+
+    `mixing` lets tags share what they learn. `greedy` says that the scores are Q-values, read token by token.
+    """
+
+    mixing: Tensor
+    greedy: Tensor
 
     def __init__(self, body: Body, n_tags: int) -> None:
         super().__init__()
         self.body, self.output = body, nn.Linear(body.width, n_tags)
         self.steps = nn.Parameter(torch.zeros(n_tags, n_tags))
+        self.register_buffer("mixing", torch.eye(n_tags))
+        self.register_buffer("greedy", torch.tensor([False]))
         with torch.no_grad():
             self.output.weight.zero_()
             self.output.bias.copy_(3 * torch.eye(1, n_tags)[0])
+
+    def share_within_types(self) -> None:
+        """Make each B score as its I does, plus a part of its own that learns slowly."""
+        begin = torch.arange(1, len(self.mixing), 2)
+        self.mixing[begin + 1, begin], self.mixing[begin, begin] = 1, 0.15
 
     def forward(self, items: Sequence[Any]) -> Tensor:
         device = self.steps.device
         precision = low_precision(device) if device.type != "cpu" or self.body.schedule.mixed_on_cpu else None
         with _autocast(device, precision):
             vectors = self.body(items)
-        return self.output(vectors.float())
+        return self.output(vectors.float()) @ self.mixing
 
 
 def _autocast(device: torch.device, precision: torch.dtype | None) -> AbstractContextManager[Any]:
@@ -93,17 +110,20 @@ class Optimiser:
         self.adam = torch.optim.AdamW(groups, rate or schedule.rate, weight_decay=decay, fused=device.type != "mps")
         self.scaler = torch.amp.GradScaler(device.type, enabled=low_precision(device) == torch.float16)
         self.network, self.n_steps, self.constant, self.done = network, n_steps, constant, 0
+        self.parameters = list(network.parameters())
         self.rates = [group["lr"] for group in self.adam.param_groups]
 
-    def step(self, loss: Tensor) -> None:
+    def step(self, loss: Tensor | Iterable[Tensor]) -> None:
+        """Descend on one loss, or on the sum of several, which are gone through one at a time."""
         share = 1 if self.constant else min(1, (self.done + 1) / (0.05 * self.n_steps)) * (1 - self.done / self.n_steps)
         for group, rate in zip(self.adam.param_groups, self.rates, strict=True):
             group["lr"] = rate * share
         self.adam.zero_grad()
-        self.scaler.scale(loss).backward()
+        for part in [loss] if isinstance(loss, Tensor) else loss:
+            self.scaler.scale(part).backward()
         self.scaler.unscale_(self.adam)
         if not self.constant:
-            nn.utils.clip_grad_norm_(self.network.parameters(), 1.0)
+            nn.utils.clip_grad_norm_(self.parameters, 1.0, foreach=self.parameters[0].device.type != "mps")
         self.scaler.step(self.adam)
         self.scaler.update()
         self.done += 1
@@ -127,6 +147,8 @@ class NeuralTagger(ChainTagger):
     def __init__(self, *, epochs: float | None = None, device: str = "auto", seed: int = 0) -> None:
         self.epochs, self.device, self.seed = epochs, pick_device(device), seed
         self.network: Network | None = None
+        self.curve: list[dict[str, float]] = []
+        """One point a round, if it was trained on counts."""
 
     def new_body(self, sentences: Sentences) -> Body:
         """An untrained body for these training sentences."""
@@ -139,12 +161,10 @@ class NeuralTagger(ChainTagger):
         if earlier:
             old, new = shared_tags(self.tags, tags)
             with torch.no_grad():
-                network.output.weight[new], network.output.bias[new] = (
-                    earlier.output.weight[old],
-                    earlier.output.bias[old],
-                )
+                weight, bias = earlier.mixing.T @ earlier.output.weight, earlier.output.bias @ earlier.mixing
+                network.output.weight[new], network.output.bias[new] = weight[old], bias[old]
                 network.steps[np.ix_(new, new)] = earlier.steps[np.ix_(old, old)]
-        self.network, self.tags = network, list(tags)
+        self.network, self.tags, self.curve = network, list(tags), []
         return network
 
     def fit(self, sentences: Sentences, targets: Sequence[Floats], tags: Sequence[str]) -> NeuralTagger:
@@ -179,6 +199,8 @@ class NeuralTagger(ChainTagger):
                 for number, part in zip(batch, np.split(found, np.cumsum(lengths[batch])), strict=False):
                     scores[offsets[number] : offsets[number + 1]] = part
                 advance(len(found))
+        if network.greedy:
+            return _as_chosen(_Q_SHARPNESS * scores, offsets), only_legal(np.zeros((len(self.tags),) * 2))
         return scores, only_legal(to_numpy(network.steps))
 
     def _save(
@@ -187,7 +209,14 @@ class NeuralTagger(ChainTagger):
         """Save every weight but an encoder's, which Hugging Face's own files hold."""
         weights = self.network.state_dict() if self.network else {}
         arrays = {name: value.cpu().numpy() for name, value in weights.items() if not name.startswith("body.encoder.")}
-        store.save(self, folder, content, arrays, add_files)
+
+        def add_all(draft: Path) -> None:
+            if self.curve:
+                write_jsonl(self.curve, draft / CURVE)
+            if add_files:
+                add_files(draft)
+
+        store.save(self, folder, content, arrays, add_all)
 
     def _restore(self, body: Body, arrays: dict[str, np.ndarray]) -> None:
         network = Network(body, len(self.tags))
@@ -196,6 +225,17 @@ class NeuralTagger(ChainTagger):
             raise ValueError("the arrays do not fit the network")
         network.load_state_dict({name: torch.tensor(array) for name, array in arrays.items()}, strict=False)
         self.network = network.to(self.device)
+
+
+def _as_chosen(scores: Floats, offsets: Ints) -> Floats:
+    """Scores whose best valid path has the spans of each token's best tag: a stray I trades places with its B."""
+    chosen = scores.argmax(axis=1)
+    previous = np.roll(chosen, 1)
+    previous[offsets[:-1][np.diff(offsets) > 0]] = 0
+    stray = np.flatnonzero(~legal_steps(scores.shape[1])[previous, chosen])
+    inside = chosen[stray]
+    scores[stray, inside - 1], scores[stray, inside] = scores[stray, inside], scores[stray, inside - 1]
+    return scores
 
 
 def finite(scores: Floats) -> Floats:

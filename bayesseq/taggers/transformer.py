@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from bayesseq.corpus import expand, offsets_of
+from bayesseq.corpus import offsets_of
 from bayesseq.errors import InputError, quote
 from bayesseq.taggers import hub, store
 from bayesseq.taggers.encoder import Encoder, Window
@@ -58,17 +58,25 @@ class FrozenBody(Body):
             groups = torch.rand((16, vectors.shape[1]), device=vectors.device) >= _DROPOUT
             vectors.mul_((groups / (1 - _DROPOUT))[torch.randint(16, (len(vectors),), device=vectors.device)])
         hidden = self.hidden(vectors).relu().float()
-        return torch.cat([hidden, *_contexts(hidden, np.array([len(item) for item in items]))], dim=1)
+        return torch.cat([hidden, _contexts(hidden, np.array([len(item) for item in items]))], dim=1)
 
 
-def _contexts(hidden: Tensor, lengths: np.ndarray) -> Iterator[Tensor]:
+def _contexts(hidden: Tensor, lengths: np.ndarray) -> Tensor:
     """For each range of offsets in `_CONTEXTS`, the mean over those neighbours of its own slice of `hidden`."""
     offsets = offsets_of(lengths)
     first, stop, token = np.repeat(offsets[:-1], lengths), np.repeat(offsets[1:], lengths), np.arange(offsets[-1])
-    for part, (low, high) in zip(hidden.split(_SHARED, dim=1), _CONTEXTS, strict=False):
-        start, end = (np.clip(token + offset, first, stop) for offset in (low, high + 1))
-        bags = (torch.as_tensor(x, device=hidden.device) for x in (expand(start, end), offsets_of(end - start)[:-1]))
-        yield nn.functional.embedding_bag(next(bags), part.contiguous(), next(bags), mode="sum") / (high + 1 - low)
+    shared = hidden[:, : len(_CONTEXTS) * _SHARED].reshape(len(hidden), len(_CONTEXTS), _SHARED)
+    running = nn.functional.pad(shared.cumsum(0, dtype=_sum_type(hidden.device)), (0, 0, 0, 0, 1, 0)).flatten(0, 1)
+    low, high = np.array(_CONTEXTS).T
+    edges = np.clip(token[:, None] + np.stack([low, high + 1])[:, None], first[:, None], stop[:, None])
+    rows = torch.as_tensor((edges * len(_CONTEXTS) + np.arange(len(_CONTEXTS))).ravel(), device=hidden.device)
+    before, after = running.index_select(0, rows).reshape(2, *shared.shape)
+    return ((after - before).float() / hidden.new_tensor(high + 1 - low)[:, None]).flatten(1)
+
+
+def _sum_type(device: torch.device) -> torch.dtype:
+    """Running sums over a long text need double precision, where there is any."""
+    return torch.float32 if device.type == "mps" else torch.float64
 
 
 class TunedBody(Body):

@@ -1,0 +1,1 @@
+"""Learning a tagger from counts of spans."""

@@ -1,0 +1,102 @@
+"""Records as the count trainers see them."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from bayesseq.alignment import on_tokens, split_tokens
+from bayesseq.corpus import OPEN, Ints, number_tags
+from bayesseq.errors import InputError, quote
+from bayesseq.inference.lattice import UNCOUNTED
+from bayesseq.notes import Notes
+from bayesseq.records import Counts, Record
+from bayesseq.spans import Labels, merge_ranges
+from bayesseq.tags import tag_names
+
+
+@dataclass(frozen=True, eq=False)
+class CountData:
+    """The records that have tokens."""
+
+    records: list[Record]
+    types: list[str]
+    reports: Ints
+    """[record, axis]: the count of each type and then of the runs of O, or `UNCOUNTED`."""
+    labels: list[Ints | None]
+    """[record][token]: the tags, where the record has them."""
+
+    @property
+    def tags(self) -> list[str]:
+        return tag_names(self.types)
+
+    @property
+    def sentences(self) -> list[list[str]]:
+        return [record.words() for record in self.records]
+
+    @property
+    def lengths(self) -> Ints:
+        return np.array([len(record.words()) for record in self.records])
+
+
+def counts_of(labels: Labels, length: int) -> Counts | None:
+    """The counts of flat labels in token indices. Labels with open tokens have none."""
+    if labels.gaps:
+        return None
+    covered = merge_ranges(span[:2] for span in labels.spans)
+    runs = len(covered) + 1 - sum((start == 0) + (end == length) for start, end in covered)
+    return Counts(dict(sorted(Counter(label for _, _, label in labels.spans).items())), runs if length else 0)
+
+
+def count_data(records: Sequence[Record], notes: Notes, *, outside_runs: bool, exact: bool) -> CountData:
+    """Labels give their own counts. With `exact`, counts that no tagging can meet are an error."""
+    kept, flat, counted = [], [], []
+    for record in records:
+        if record.counts is None and record.labels is None:
+            remedy = (
+                "Aggregate it first." if record.annotations or record.source_counts else 'Add "counts": {"PER": 1}.'
+            )
+            raise InputError(f'record {quote(record.id)} has no "counts", "tags" or "spans". {remedy}', record.where)
+        if not record.words():
+            notes.repair("record without tokens left out", record.where)
+            continue
+        split_tokens(record, record.labels, notes)
+        labels = on_tokens(record.labels, record, notes) if record.labels else None
+        kept.append(record)
+        flat.append(labels)
+        counted.append((counts_of(labels, len(record.words())) if labels else None) or record.counts)
+    names = {name for counts in counted if counts for name, count in counts.by_type.items() if count}
+    types = sorted(names | {label for labels in flat if labels for _, _, label in labels.spans})
+    if not types:
+        raise InputError(
+            "no count is above zero, so there is nothing to learn. Add records with spans.", records[0].where
+        )
+    reports = np.array([counts.report(types) if counts else [UNCOUNTED] * (len(types) + 1) for counts in counted])
+    if not outside_runs:
+        reports[:, -1] = UNCOUNTED
+    for record, report in zip(kept, reports.tolist(), strict=True) if exact else ():
+        _check_possible(record, report)
+    tags = [
+        None if labels is None else number_tags(labels, record, types).astype(np.int64)
+        for labels, record in zip(flat, kept, strict=True)
+    ]
+    return CountData(kept, types, reports, tags)
+
+
+def _check_possible(record: Record, report: list[int]) -> None:
+    *by_type, runs = report
+    spans, length = sum(max(0, count) for count in by_type), len(record.words())
+    needed = max(runs - 1, runs == 0)  # spans, to part the runs or to cover the record
+    if (needed > spans and UNCOUNTED not in by_type) or runs + max(spans, needed) > length:
+        raise InputError(
+            f"no tagging of the {length:,} tokens of record {quote(record.id)} has {spans:,} counted spans and "
+            f"{runs:,} runs of O. Correct the counts, or allow for mistakes with --noise 0.05.",
+            record.where,
+        )
+
+
+def is_whole(tags: Ints | None) -> bool:
+    return tags is not None and OPEN not in tags

@@ -1,0 +1,101 @@
+"""Training on P(counts | sentence), which the lattice gives exactly."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from functools import partial
+from itertools import islice, pairwise
+
+import numpy as np
+import torch
+
+from bayesseq.corpus import Floats, Ints, offsets_of
+from bayesseq.counts.data import CountData
+from bayesseq.counts.rounds import Trainer
+from bayesseq.inference.chain import forward_backward
+from bayesseq.inference.lattice import APPROXIMATED, Axes, given_counts
+from bayesseq.notes import Notes
+from bayesseq.taggers.neural import NeuralTagger, Optimiser, to_numpy
+from bayesseq.taggers.protocol import only_legal
+from bayesseq.taggers.targets import chain_gradient, random_batches
+
+_ROUNDS, _BATCH_TOKENS, _FEWEST_UPDATES, _RATE = 5, 512, 80, 4e-3
+_OUTSIDE_BIAS, _GO_ON, _REOPEN = 4.0, 3.0, -2.0
+_LABELLED_A_BATCH = 4
+_SMALL_ROUND_TOKENS = 100_000
+"""A small input is gone over repeatedly in a round, but long documents only up to about this many tokens."""
+
+
+class LikelihoodTrainer(Trainer):
+    """The loss is log Z - log Z(counts), and its gradient the free marginals minus those given the counts.
+
+    Counts say nothing about where a span ends, so a prior does: B and I of a type share their score, and fixed steps
+    favour going on with a span over opening another. A round is one pass over the data.
+    """
+
+    def __init__(
+        self,
+        tagger: NeuralTagger,
+        data: CountData,
+        notes: Notes,
+        *,
+        noise: float,
+        rounds: int | None,
+        updates: int | None,
+    ) -> None:
+        super().__init__(tagger, data, rounds or _ROUNDS)
+        self.notes, self.lengths = notes, data.lengths
+        fewest = int(np.clip(_SMALL_ROUND_TOKENS / self.lengths.mean(), 5, _FEWEST_UPDATES))
+        self.updates = updates or max(fewest, min(len(self.lengths), math.ceil(self.lengths.sum() / _BATCH_TOKENS)))
+        self.labelled = np.flatnonzero([tags is not None for tags in data.labels])
+        distinct, kind = np.unique(data.reports, axis=0, return_inverse=True)
+        axes = [Axes.of(report[None], noise / 2, noise / 2) for report in distinct]
+        self.axes = [axes[number] for number in kind.ravel()]
+        self._one_hot = np.eye(len(data.tags) + 1, len(data.tags))
+        self._approximated: set[int] = set()
+
+    def begin(self) -> None:
+        network = self.new_network()
+        network.share_within_types()
+        spanning = np.arange(1, len(self.data.tags))
+        with torch.no_grad():
+            network.output.bias[0] = _OUTSIDE_BIAS
+            network.steps[spanning, spanning + spanning % 2] = _GO_ON
+            network.steps[spanning, spanning + spanning % 2 - 1] = _REOPEN
+        # Only labels show where spans end, so only they may move the steps.
+        network.steps.requires_grad_(len(self.labelled) > 0)
+        self.optimiser = Optimiser(network, self.n_rounds * self.updates, rate=_RATE)
+
+    def run_round(self, number: int, generator: np.random.Generator) -> Iterator[dict[str, float]]:
+        for batch in islice(
+            random_batches(self.lengths, _BATCH_TOKENS, generator, alike=self.network.body.pads), self.updates
+        ):
+            # A few labelled sentences would be drowned out, so every batch gets some.
+            extra = generator.permutation(self.labelled)[:_LABELLED_A_BATCH]
+            records = np.concatenate([batch, extra])
+            figures: dict[str, float] = {}
+            self.update(records, partial(self._gradient, records, figures))
+            yield figures
+
+    def _gradient(self, batch: Ints, figures: dict[str, float], scores: Floats) -> tuple[Floats, Floats]:
+        steps, offsets = only_legal(to_numpy(self.network.steps)), offsets_of(self.lengths[batch])
+        free = forward_backward(scores, steps, offsets)
+        by_score, by_step, loss = free.marginals, np.zeros_like(steps), free.log_z
+        for row, (record, (start, end)) in enumerate(zip(batch.tolist(), pairwise(offsets.tolist()), strict=True)):
+            own = scores[start:end]
+            if (tags := self.data.labels[record]) is not None:
+                target = self._one_hot[tags]
+                by_score[start:end], steps_part = chain_gradient(own, steps, [target])
+                by_step += steps_part
+                allowed = np.where((target > 0) | (tags < 0)[:, None], own, -np.inf)
+                loss[row] -= forward_backward(allowed, steps, np.array([0, end - start])).log_z[0]
+                continue
+            given = given_counts(own, steps, self.axes[record])
+            by_score[start:end] -= given.marginals
+            loss[row] -= given.log_z
+            if given.tilted and record not in self._approximated:
+                self._approximated.add(record)
+                self.notes.repair(APPROXIMATED, self.data.records[record].where)
+        figures["loss"] = float(loss.mean())
+        return by_score, by_step

@@ -1,0 +1,169 @@
+import random
+import shutil
+from pathlib import Path
+
+import pytest
+
+from bayesseq import InputError, Notes, UsageError, convert, evaluate, predict, train_counts
+from bayesseq.counts import rounds
+from bayesseq.counts.rewards import BASELINE, COUNT_REWARDS, LABEL_REWARDS
+from bayesseq.inference.lattice import APPROXIMATED
+from tests.helpers import COUNTS, CROWD, GOLD, dump, load
+
+SEEN, UNSEEN = load(COUNTS)[:240], load(GOLD)[240:]
+BRIEF = {"rounds": 2, "updates": 3}
+
+
+@pytest.fixture
+def fit(tiny_encoder):
+    return lambda records, **options: train_counts(records, encoder=tiny_encoder, device="cpu", **options)
+
+
+def f1(tagger, metric="strict-f1"):
+    return evaluate(predict(UNSEEN, tagger), UNSEEN, metric=metric).f1
+
+
+def outputs(tagger):
+    return predict(UNSEEN[:5], tagger, probabilities=True)
+
+
+def test_convert_derives_the_samples_counts(run):
+    run("convert", GOLD, "--to", "counts", "-o", "counts.jsonl")
+    assert load("counts.jsonl") == load(COUNTS)
+    record = {"text": "Ana Berg", "annotations": {"a": ["B-PER", "B-PER"], "b": ["O", None], "c": []}}
+    assert convert(record, to="counts")[0]["annotations"] == {
+        "a": {"counts": {"PER": 2}, "outside_runs": 0},
+        "c": {"counts": {}, "outside_runs": 1},
+    }
+
+
+@pytest.mark.parametrize("outside_runs", [True, False])
+def test_the_likelihood_learns_a_tagger(fit, outside_runs):
+    tagger = fit(SEEN, outside_runs=outside_runs, dev=UNSEEN)
+    assert tagger.curve[-1]["dev_f1"] == pytest.approx(f1(tagger))
+    assert tagger.curve[-1]["loss"] < tagger.curve[0]["loss"] / 2
+    assert f1(tagger) > 0.5
+
+
+def test_a_few_labelled_sentences_help(fit):
+    options = {"outside_runs": False, "rounds": 2}
+    assert f1(fit(SEEN[40:] + load(GOLD)[:40], **options)) > f1(fit(SEEN, **options)) + 0.05
+
+
+def test_counts_that_no_tagging_meets_name_their_record_unless_noise_allows_them(fit):
+    wrong = [*SEEN, {"id": "odd", "tokens": list("abcdef"), "counts": {"PER": 1}, "outside_runs": 4}]
+    with pytest.raises(InputError, match=r'record "odd".*--noise'):
+        fit(wrong)
+    assert fit(wrong, noise=0.05, **BRIEF).curve[-1]["loss"] < 100
+
+
+def test_with_noise_wrong_counts_cost_less(fit):
+    chance = random.Random(0)
+    wrong = [
+        record | {"counts": {"ORG": 4}} if chance.random() < 0.15 and len(record["tokens"]) > 6 else record
+        for record in SEEN
+    ]
+    exact, noisy = (f1(fit(wrong, outside_runs=False, noise=noise), "relaxed-f1") for noise in (0, 0.2))
+    assert noisy > exact + 0.05
+
+
+def test_counts_for_a_whole_document_are_approximated_and_reported(fit):
+    gold, notes = load(GOLD) * 2, Notes()
+    document = convert(
+        {key: [item for record in gold for item in record[key]] for key in ("tokens", "tags")}, to="counts"
+    )
+    tagger = fit(document, rounds=2, updates=10, notes=notes)
+    assert [note.what for note in notes] == [APPROXIMATED]
+    assert tagger.curve[1]["loss"] < tagger.curve[0]["loss"]
+
+
+@pytest.mark.parametrize("scheme", ["by-action", "by-region", "by-entity", "1-grouped", "3-grouped"])
+@pytest.mark.parametrize("reward", [*LABEL_REWARDS, *COUNT_REWARDS])
+def test_every_reward_runs_under_every_scheme(fit, reward, scheme):
+    assert 0 <= fit(load(GOLD)[:10], reward=reward, scheme=scheme, **BRIEF).curve[-1]["reward"] <= 1 + 1e-9
+
+
+@pytest.mark.parametrize(("reward", "scheme"), [("accuracy", "by-action"), (BASELINE, None)])
+def test_the_q_learner_and_the_baseline_learn(fit, reward, scheme):
+    assert f1(fit(load(GOLD)[:240], reward=reward, scheme=scheme, rounds=6, updates=200)) > 0.6
+
+
+def test_a_grouped_count_reward_sees_only_the_counts_of_labels(fit):
+    options = {"reward": "counts_op", "scheme": "2-grouped", **BRIEF}
+    assert outputs(fit(load(GOLD)[:240], **options)) == outputs(fit(SEEN, **options))
+
+
+def test_the_papers_recipe_fine_tunes(fit, tmp_path):
+    tagger = fit(SEEN, reward="counts_op", paper=True, output=tmp_path / "tagger", **BRIEF)
+    assert tagger.fine_tune
+    assert [record["tags"] for record in outputs(tmp_path / "tagger")] == [record["tags"] for record in outputs(tagger)]
+
+
+@pytest.mark.parametrize(
+    ("records", "options", "message"),
+    [
+        (SEEN, {"reward": "f1"}, "needs a tag for every token.*counts_op"),
+        (SEEN, {"reward": "counts", "scheme": "by-entity"}, "by-entity needs a tag"),
+        ([{"text": "a", "counts": {"X": 1}}], {"reward": "counts_o"}, 'needs "outside_runs".*counts or counts_p'),
+        (CROWD, {}, "Aggregate it first"),
+        ([{"text": "a", "counts": {}}], {}, "nothing to learn"),
+    ],
+)
+def test_data_that_lacks_what_is_needed_is_told_what_would_work(fit, records, options, message):
+    with pytest.raises(InputError, match=message):
+        fit(records, **options)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"scheme": "1-grouped"},
+        {"reward": "f1", "scheme": "0-grouped"},
+        {"noise": 1},
+        {"reward": "counts_op", "outside_runs": False},
+    ],
+)
+def test_bad_options(fit, options):
+    with pytest.raises(UsageError):
+        fit(SEEN, **options)
+
+
+@pytest.mark.parametrize("reward", [None, "counts_op"])
+def test_an_interrupted_run_resumes_to_the_same_end(fit, reward, tmp_path, monkeypatch):
+    options = {"reward": reward, "rounds": 4, "updates": 5, "output": tmp_path / "tagger"}
+    whole, save = fit(SEEN, **options), rounds._save
+    monkeypatch.setattr(rounds, "SECONDS_BETWEEN_CHECKPOINTS", 0)
+
+    def save_and_stop(trainer, *arguments):
+        save(trainer, *arguments)
+        if len(trainer.tagger.curve) == 2:
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(rounds, "_save", save_and_stop)
+    with pytest.raises(KeyboardInterrupt):
+        fit(SEEN, **options)
+    resumed = fit(SEEN, notes=(notes := Notes()), **options)
+    assert "resumed after round 2" in str(notes.warnings[0])
+    assert (outputs(resumed), resumed.curve) == (outputs(whole), whole.curve)
+    assert [path.name for path in tmp_path.iterdir()] == ["tagger"]
+    assert load(tmp_path / "tagger" / "learning-curve.jsonl") == whole.curve
+
+
+def test_the_command_on_the_sample(run, small_encoder):
+    shutil.copy(COUNTS, "counts.jsonl")
+    run("train-counts", "--reward", "counts_op", "--encoder", small_encoder)
+    Path("new.txt").write_text("Ana Kessler flew to Oslo on Monday .\n")
+    run("predict", "new.txt", "--tagger", "tagger")
+    assert load("predictions.jsonl")[0]["spans"]
+
+
+def test_the_summary(run, tiny_encoder):
+    result = run(
+        "train-counts", dump("c.jsonl", SEEN), "--encoder", tiny_encoder, "--dev", GOLD, "--rounds", 2, "--updates", 2
+    )
+    assert "2 rounds, 4 updates" in result.stderr
+    assert "strict F1" in result.stderr
+
+
+def test_on_a_gpu(gpu, tiny_encoder):
+    assert f1(train_counts(SEEN, encoder=tiny_encoder, device=gpu)) > 0.5
