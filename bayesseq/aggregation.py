@@ -8,13 +8,14 @@ from dataclasses import asdict, replace
 from typing import Any
 
 from bayesseq.consensus import Consensus
-from bayesseq.errors import UsageError
+from bayesseq.errors import UsageError, quote
 from bayesseq.formats.reading import Inputs, files_in
 from bayesseq.inference.blocks import lay_out
 from bayesseq.inference.count_sources import CountSources
 from bayesseq.inference.evidence import record_evidence
 from bayesseq.inference.lattice import APPROXIMATED
 from bayesseq.inference.priors import Priors
+from bayesseq.inference.thresholds import LOWEST
 from bayesseq.model import Model
 from bayesseq.options import choose
 from bayesseq.plan import make_plan
@@ -31,6 +32,8 @@ def aggregate(
     model: str | Callable[..., Any] = "auto",
     annotator: str | None = None,
     types: Sequence[str] | str | None = None,
+    kinds: Mapping[str, str] | None = None,
+    threshold: float | None = None,
     gold: Inputs | None = None,
     priors: Priors | Mapping[str, float] | None = None,
     tune: Inputs | None = None,
@@ -59,6 +62,8 @@ def aggregate(
         model: "auto", "bsc-seq", "hmm-crowd", "ibcc" or "mv"; or a Pyro program of your own.
         annotator: "seq", "cm", "cv", "acc" or "spam", in place of the model's own.
         types: The target types, if not every label that the sources use.
+        kinds: For "auto", some sources' kinds by name: "judge", "rule" or "noise". It works out the others.
+        threshold: Keep the spans that have at least this probability, in place of the most probable tagging.
         gold: Labels that are held fixed and inform the rest.
         priors: Priors to use in place of the model's defaults.
         tune: Development labels on which the other priors are chosen. They enter no fit.
@@ -82,10 +87,14 @@ def aggregate(
         >>> aggregate(crowd).tags
         [['B-PER', 'O']]
     """
-    plan = make_plan(model, annotator, priors, max_iterations, tolerance, engine, start, batch_size, device, seed)
+    plan = make_plan(
+        model, annotator, priors, max_iterations, tolerance, engine, start, batch_size, device, seed, kinds
+    )
+    if threshold is not None and not (isinstance(threshold, int | float) and LOWEST <= threshold <= 1):
+        raise UsageError(f"--threshold is {quote(threshold)}. Give a probability from {LOWEST} to 1.")
     tune_metric = choose("metric to tune", tune_metric, ["strict-f1", "relaxed-f1"])
     if tune is not None and (plan.settings.annotator is None or plan.program):
-        raise UsageError("only ibcc, hmm-crowd and bsc-seq have priors to tune. Drop --tune, or choose one of them.")
+        raise UsageError("a vote and a program of your own have no priors to tune. Drop --tune.")
     fitted = None
     if load is not None:
         _refuse_with_load(
@@ -97,6 +106,8 @@ def aggregate(
             max_iterations=max_iterations,
             tolerance=tolerance,
             engine=engine,
+            rounds=rounds,
+            kind=kinds or None,
         )
         fitted = load if isinstance(load, Model) else Model.load(load, device=device)
         if tagger is not None:
@@ -130,6 +141,7 @@ def aggregate(
         n_records=prepared.n_records,
         loaded=load is not None,
         tuning=tuning,
+        threshold=threshold,
         input_files=files_in(inputs, gold, tune),
     )
     for record in sorted(counting.approximated) if isinstance(counting, CountSources) else ():

@@ -15,6 +15,7 @@ from bayesseq import progress
 from bayesseq.corpus import OPEN, Corpus, Floats
 from bayesseq.formats.output import write_jsonl
 from bayesseq.inference.decode import Decoder, normalised
+from bayesseq.inference.profiles import KINDS, Profiles
 from bayesseq.labelling import by_record, output_record, token_probabilities
 from bayesseq.model import Model
 from bayesseq.notes import Note, Notes
@@ -42,6 +43,8 @@ class Summary:
     iterations: int
     elbo: float
     stopped: str
+    kinds: dict[str, str]
+    """What `auto` took each source to be: "judge", "rule", "noise" or "copy of NAME". Empty for other models."""
     repairs: list[Note]
     warnings: list[Note]
 
@@ -58,12 +61,13 @@ class Consensus(Sequence[dict[str, Any]]):
         n_records: int,
         loaded: bool = False,
         tuning: Tuning | None = None,
+        threshold: float | None = None,
         input_files: Sequence[str] = (),
     ) -> None:
         """The decoder's corpus may end with records that only informed the fit; `n_records` leaves them out."""
         self.model, self.notes, self.tuning, self.decoder = model, notes, tuning, decoder
         self.corpus: Corpus = decoder.layout.corpus
-        self.labelling = decoder.decode()
+        self.labelling = decoder.decode(threshold)
         self._loaded, self._input_files = loaded, input_files
         self._found = list(islice(by_record(self.labelling, self.corpus.offsets, self.types), n_records))
 
@@ -123,6 +127,17 @@ class Consensus(Sequence[dict[str, Any]]):
         records = progress.track(self.records(probabilities=probabilities), "Writing", len(self))
         write_jsonl(records, path, self._input_files)
 
+    def _kinds(self) -> dict[str, str]:
+        if "profile.kind" not in self.model.learned:
+            return {}
+        names, marking = self.corpus.schema.sources, np.unique(self.corpus.pair_source).tolist()
+        profiles = Profiles.from_arrays(self.model.learned, len(names))
+        return {
+            names[k]: KINDS[profiles.kind[k]]
+            + (f" of {names[profiles.original[k]]}" if profiles.original[k] >= 0 else "")
+            for k in marking
+        }
+
     @cached_property
     def summary(self) -> Summary:
         corpus, size, history = self.corpus, len(self), self.model.history
@@ -144,6 +159,7 @@ class Consensus(Sequence[dict[str, Any]]):
             iterations=0 if history.stopped == "nothing to fit" else history.iterations,
             elbo=history.elbo[-1],
             stopped=history.stopped,
+            kinds=self._kinds(),
             repairs=self.notes.repairs,
             warnings=self.notes.warnings,
         )

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
 from bayesseq.alignment import on_tokens, split_tokens
-from bayesseq.counts.data import counts_of
+from bayesseq.counts.data import agree, counts_of
 from bayesseq.errors import InputError, quote
 from bayesseq.formats.reading import Inputs, read_records
 from bayesseq.notes import Notes
@@ -27,7 +28,9 @@ def convert(
 
 def _as_counts(record: Record, notes: Notes) -> dict[str, Any]:
     def counted(labels: Labels) -> Counts | None:
-        counts = counts_of(on_tokens(labels, record, notes), len(record.words()))
+        own = replace(record, annotations={})  # cut at these labels' own boundaries, whatever the others say
+        split_tokens(own, labels, Notes())
+        counts = counts_of(on_tokens(labels, own, notes), len(own.words()))
         notes.repair("labels with unjudged tokens, which have no counts, left out", record.where, counts is None)
         return counts
 
@@ -36,7 +39,10 @@ def _as_counts(record: Record, notes: Notes) -> dict[str, Any]:
             f"record {quote(record.id)} has no labels to count. Add tags, spans or annotations.", record.where
         )
     split_tokens(record, record.labels, notes)
-    own = (counted(record.labels) if record.labels else None) or record.counts
+    derived = counted(record.labels) if record.labels else None
+    if derived and record.counts and not agree(derived, record.counts):
+        notes.repair("counts that contradict the record's labels replaced", record.where)
+    own = derived or record.counts
     sources = {name: counted(labels) for name, labels in record.annotations.items()} | record.source_counts
     return {
         "id": record.id,

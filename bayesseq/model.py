@@ -82,15 +82,15 @@ class Model:
 
     def decoder(self, layout: Layout) -> Decoder:
         assembly = self.assemble(layout)
-        kept = kept_tags(layout.corpus, self.agreement)
-        return Decoder(layout, assembly.transitions.legal_steps(), assembly.evidence, kept)
+        kept = kept_tags(layout.corpus, self.agreement, idle_dissent=assembly.auto is None)
+        return Decoder(layout, assembly.transitions.legal_steps(), assembly.evidence, kept, assembly.temperature)
 
     def learned_for(self, n_sources: int) -> Mapping[str, np.ndarray]:
         """`learned` for more sources. An unseen one gets the mean counts of those with the target's tags."""
         new = np.arange(len(self.schema.sources), n_sources)
         if not len(new):
             return self.learned
-        learned = dict(self.learned)
+        learned = {name: array for name, array in self.learned.items() if not name.endswith(".anchor")}
         if "meanings" in learned:
             learned["meanings"] = np.pad(learned["meanings"], ((0, len(new)), (0, 0), (0, 0)))
         native = ~self.schema.foreign

@@ -9,10 +9,12 @@ from pathlib import Path
 import numpy as np
 
 from bayesseq.corpus import build_corpus
-from bayesseq.formats.store import open_folder, require, save_folder, saved_kind
+from bayesseq.formats.output import saved_kind
+from bayesseq.formats.store import open_folder, require, save_folder
 from bayesseq.inference.agreement import RULES
 from bayesseq.inference.assembly import Assembly
 from bayesseq.inference.blocks import lay_out
+from bayesseq.inference.profiles import KINDS
 from bayesseq.inference.settings import make_settings
 from bayesseq.inference.vb import History
 from bayesseq.model import Model, Sizes
@@ -94,10 +96,16 @@ def _check(model: Model) -> None:
     layout = lay_out(build_corpus([], Notes(), schema=schema))
     for name, blank in Assembly(layout, model.settings).learned().items():
         array = model.learned[name]
+        if name == "profile.original":
+            array = array + 1
+            require(
+                (array <= len(schema.sources)).all() and (model.learned["profile.kind"] < len(KINDS)).all(),
+                "bad profile",
+            )
         rows = model.learned.get(name.replace(".counts", ".rows"), blank)
         length = len(model.vocabulary) if name == "words.counts" else len(rows)
         require(array.shape == (length, *blank.shape[1:]) and array.dtype == blank.dtype, f"bad shape of {name}")
-        require(np.isfinite(array).all() and (array >= 0).all(), f"bad value in {name}")
+        require(np.isfinite(array).all() and (name.startswith("auto.") or (array >= 0).all()), f"bad value in {name}")
         if name.endswith(".rows"):
             bounds = [len(schema.sources), schema.n_source_tags, max(2, schema.n_source_tags)]
             require((array < bounds).all(), f"bad index in {name}")

@@ -20,5 +20,5 @@ def choose(what: str, name: str, choices: Iterable[str]) -> str:
 def whole_number(flag: str, value: object, least: int = 1) -> int:
     """`value`, which must be a whole number from `least` up that fits in 63 bits."""
     if not isinstance(value, numbers.Integral) or not least <= int(value) < 2**63:
-        raise UsageError(f"{flag} is {quote(value)}. Give a whole number, {least} or more.")
+        raise UsageError(f"{flag} is {quote(value)}. Give a whole number from {least} up to 2^63.")
     return int(value)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from bayesseq.devices import DEVICES, pick_device
-from bayesseq.errors import UsageError
+from bayesseq.errors import UsageError, quote_some
 from bayesseq.inference import vb
 from bayesseq.inference.assembly import Assembly
 from bayesseq.inference.blocks import Layout
@@ -34,9 +34,15 @@ class Plan:
         chosen = self.settings
         if chosen.engine == "vb":
             return chosen
-        return make_settings(chosen.model, chosen.annotator, chosen.priors if chosen.annotator else None)
+        return make_settings(
+            chosen.model, chosen.annotator, chosen.priors if chosen.annotator else None, kinds=dict(chosen.kinds)
+        )
 
     def fit(self, layout: Layout) -> Model:
+        if unknown := [name for name, _ in self.settings.kinds if name not in layout.corpus.schema.sources]:
+            raise UsageError(
+                f"--kind names {quote_some(unknown)}, but the sources are {quote_some(layout.corpus.schema.sources)}."
+            )
         if self.settings.engine == "vb":
             return Model.of(*vb.fit(layout.labelled, self.settings))
         from bayesseq.ppl import engine
@@ -50,6 +56,10 @@ class Plan:
             return self.start.assemble(layout)
         if self.start == "vb":
             return Model.of(*vb.fit(layout.labelled, self.vb_settings)).assemble(layout)
+        if self.settings.model == "auto":  # its weighted vote, as the tables fitted to that have it
+            anchored = Assembly(layout.labelled, self.settings)
+            anchored.anchor()
+            return Model.of(anchored, vb.History()).assemble(layout)
         return Assembly(layout, make_settings("mv"))
 
 
@@ -64,10 +74,11 @@ def make_plan(
     batch_size: int | None,
     device: str,
     seed: int,
+    kinds: Mapping[str, str] | None,
 ) -> Plan:
     name, program = ("bsc-seq", model) if callable(model) else (model, None)
     settings = make_settings(
-        name, annotator, priors, max_iterations, tolerance, engine or ("pyro" if program else "vb")
+        name, annotator, priors, max_iterations, tolerance, engine or ("pyro" if program else "vb"), kinds
     )
     start = start if isinstance(start, Model) else choose("start", start, ["vote", "vb"])
     if settings.engine == "vb" and (program or start != "vote" or batch_size is not None):

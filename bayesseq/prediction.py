@@ -108,6 +108,7 @@ def _named(tagger: Any) -> dict[str, Any]:
 
 def _ready(choice: Any, device: str) -> Any:
     tagger = load_tagger(choice, device=device) if isinstance(choice, str | os.PathLike) else choice
+    tagger = getattr(tagger, "tagger", None) or tagger  # that of a model or a consensus
     require_methods(tagger, "predict")
     tags = list(getattr(tagger, "tags", None) or ())
     if not tags or tags != tag_names(types_of(tags)):

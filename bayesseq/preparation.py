@@ -81,7 +81,7 @@ def _not_among(candidates: list[Record], records: list[Record]) -> list[Record]:
 def _check_answers(records: list[Record], notes: Notes, needed: bool) -> None:
     if needed and not any(record.annotations for record in records):
         cause = (
-            "the sources give only counts, which train-counts can learn from"
+            "the sources give only counts, and at least one must give spans"
             if any(r.source_counts for r in records)
             else 'no record has "annotations"'
         )
@@ -90,6 +90,8 @@ def _check_answers(records: list[Record], notes: Notes, needed: bool) -> None:
             records[0].where,
         )
     for record in records:
+        if record.counts is not None:
+            notes.repair('record\'s own counts not used (a source gives them under "annotations")', record.where)
         if record.labels is not None:
             notes.repair("record's own tags or spans not used (--gold holds labels fixed)", record.where)
 

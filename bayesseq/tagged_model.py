@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from bayesseq.corpus import OPEN, Corpus, Floats
-from bayesseq.errors import UsageError
+from bayesseq.errors import InputError, UsageError
 from bayesseq.inference.agreement import kept_tags
 from bayesseq.inference.blocks import Block, Layout
 from bayesseq.inference.decode import Decoder
@@ -83,6 +83,10 @@ class TaggedModel(Model):
         return self.make_tagger()
 
     def with_tagger(self, tagger: Any) -> TaggedModel:
+        if list(getattr(tagger, "tags", self.schema.tags)) != self.schema.tags:
+            raise InputError(
+                "the tagger's tags are not those of the model, so it is not the one that was saved with it."
+            )
         return replace(self, make_tagger=lambda: tagger)
 
     def decoder(self, layout: Layout) -> Decoder:

@@ -20,6 +20,9 @@ from bayesseq.records import Record
 from bayesseq.taggers.choosing import TaggerChoice, TaggerOptions, tagger_to_fit
 from bayesseq.tags import check_type_count, parse_tag, tag_names
 
+_RULED_OUT = 0.1
+"""A tag this much less probable than the likeliest was not chosen by those probabilities."""
+
 
 @dataclass(frozen=True)
 class TrainingSet:
@@ -28,8 +31,6 @@ class TrainingSet:
     sentences: list[list[str]]
     targets: list[Floats]
     tags: list[str]
-    soft: int
-    """How many records gave probabilities."""
 
 
 def train(
@@ -98,9 +99,13 @@ def training_set(
         target = one_hot[numbers]
         if number in soft:
             given = np.array([[row.get(tag, 0.0) for tag in tags] for row in soft[number]]).reshape(target.shape)
-            target = given / np.maximum(given.sum(axis=1, keepdims=True), 1e-300) * (numbers != OPEN)[:, None]
+            given = given / np.maximum(given.sum(axis=1, keepdims=True), 1e-300) * (numbers != OPEN)[:, None]
+            if ((given * target).sum(axis=1) < _RULED_OUT * given.max(axis=1)).any():
+                notes.repair("record whose probabilities contradict its tags learned from the tags", record.where)
+            else:
+                target = given
         targets.append(target)
-    return TrainingSet([record.words() for record in records], targets, tags, len(soft))
+    return TrainingSet([record.words() for record in records], targets, tags)
 
 
 def _types_in(tags: set[str], record: Record) -> set[str]:

@@ -28,6 +28,8 @@ from bayesseq.taggers.protocol import Opinion, flat_probabilities
 METHODS = ("cross-fit", "paper")
 FOLDS = 3
 _ROUNDS = {"cross-fit": 3, "paper": 5}
+_SPANS_FOR_FULL_TRUST = 1500
+"""A tagger that learned from fewer of the sources' spans gets less weight in proportion."""
 _SETTLED = 1e-3
 """The paper's loop has converged when fewer than this share of the tags change."""
 
@@ -52,13 +54,14 @@ class Vcs:
         """A tagger that predicts its own training records echoes their errors, so others predict each fold."""
         corpus, fold = layout.corpus, folds(layout.corpus, self.seed)
         current: Model = model
+        blend = Blend(tagger=Blend.tagger * min(1, (1 + len(corpus.spans)) / _SPANS_FOR_FULL_TRUST))
         history = History(list(model.history.elbo))
         for _ in range(rounds):
             targets = training_targets(corpus, current.decoder(layout).marginals())
             opinion = self._out_of_fold(corpus, targets, fold)
             # Each round starts from the crowd's own fit, so that the rounds do not add up to a long, drifting one.
             learned = _refit(model, layout, opinion.probabilities, history, sequential=False)
-            current = TaggedModel.from_model(model, learned, history, Blend(), corpus, opinion)
+            current = TaggedModel.from_model(model, learned, history, blend, corpus, opinion)
             advance(1)
         assert isinstance(current, TaggedModel)
         final = current
@@ -163,6 +166,9 @@ def _refit(
     labelled = np.repeat(~np.isin(np.arange(corpus.n_records), corpus.unlabelled), corpus.lengths)
     assembly = model.assemble(layout.labelled)
     source = SoftSource(predicted[labelled], sequential=sequential, counts=model.learned.get("tagger.counts"))
+    for name, table in assembly.tables().items():
+        if f"{name}.anchor" in model.learned:
+            table.hold(model.learned[f"{name}.anchor"])
     assembly.evidence.insert(0, source)
     assembly.collect()
     assembly.update()

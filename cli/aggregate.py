@@ -31,6 +31,13 @@ from bayesseq.formats.output import check_file, check_folder
 if TYPE_CHECKING:
     from bayesseq.consensus import Consensus
 
+_KINDS = {
+    "judge": "judges, whose O counts",
+    "rule": "rules, whose O is mostly silence",
+    "copy": "copies, left out",
+    "noise": "random, left out",
+}
+
 
 def command(
     inputs: Annotated[
@@ -45,6 +52,12 @@ def command(
     ] = None,
     types: Annotated[
         list[str] | None, Option(metavar="A,B", help="The target types, if some sources use other labels.")
+    ] = None,
+    kind: Annotated[
+        list[str] | None, Option(metavar="SOURCE=KIND", help="Declare a source a judge, a rule or noise. Repeatable.")
+    ] = None,
+    threshold: Annotated[
+        float | None, Option(metavar="P", help="Keep the spans with at least this probability.")
     ] = None,
     gold: Annotated[str | None, Option(metavar="FILE", help="Labels to hold fixed and learn from.")] = None,
     prior: Annotated[
@@ -86,7 +99,7 @@ def command(
         read = [*inputs, *filter(None, [gold, tune, load, encoder, vectors]), *folders_among(tagger)]
         check_file(output, read)
         if save is not None:
-            check_folder(save, read)
+            check_folder(save, "model", read)
             if Path(save).resolve() in (Path(output).resolve(), *Path(output).resolve().parents) and output != "-":
                 raise UsageError("the output would lie in the folder of --save, which holds the model alone. Move one.")
         consensus = bayesseq.aggregate(
@@ -94,6 +107,8 @@ def command(
             model=model,
             annotator=annotator,
             types=",".join(types) if types else None,
+            kinds={name: value for name, _, value in (each.rpartition("=") for each in kind or [])},
+            threshold=threshold,
             gold=gold,
             priors=named_numbers(prior or [], "--prior", "accuracy=10"),
             tune=tune,
@@ -149,7 +164,15 @@ def _summary(consensus: Consensus) -> Iterator[tuple[str, str]]:
             "Fit",
             f"{counted(summary.iterations, 'iteration')}, ELBO {summary.elbo:,.2f}, stopped: {summary.stopped}",
         )
-    if consensus.model.agreement == "judges" and summary.annotator:
+    if consensus.model.agreement in ("judges", "several") and summary.annotator:
         yield "Fit", "few spans to learn from, so whatever a record's sources agree on is kept"
+    for kind, plural in _KINDS.items():
+        if names := [
+            n + k.removeprefix(kind).replace(" of ", " = ", 1)
+            for n, k in summary.kinds.items()
+            if k.partition(" ")[0] == kind
+        ]:
+            more = f" and {len(names) - 8:,} more" if len(names) > 8 else ""
+            yield "Sources", f"{plural} ({len(names):,}): {', '.join(names[:8])}{more}"
     yield "Spans", span_counts(summary.spans)
     yield from note_rows(consensus.notes)

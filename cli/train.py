@@ -33,7 +33,7 @@ def command(
     """Train a tagger on gold labels or on a consensus."""
     notes = Notes()
     with running(quiet):
-        check_folder(output, [*labels, *folders_among(tagger), *filter(None, [encoder, vectors])])
+        check_folder(output, "tagger", [*labels, *folders_among(tagger), *filter(None, [encoder, vectors])])
         trained = bayesseq.train(
             labels,
             tagger=tagger,

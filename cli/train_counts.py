@@ -74,7 +74,8 @@ def command(
         ("Trained", f"{describe(tagger)}, by {method}"),
         (
             "Trained",
-            f"{counted(len(tagger.curve), 'round')}, {counted(int(last['updates']), 'update')}, last loss {last['loss']:.4f}",
+            f"{counted(len(tagger.curve), 'round')}, {counted(int(last['updates']), 'update')}, "
+            f"last loss {last['loss']:.4f}",
         ),
     ]
     if "dev_f1" in last:
@@ -82,7 +83,8 @@ def command(
         rows.append(
             (
                 "Dev",
-                f"strict F1 {100 * last['dev_f1']:.1f}; the best was {100 * best['dev_f1']:.1f}, in round {best['round']}",
+                f"strict F1 {100 * last['dev_f1']:.1f}; "
+                f"the best was {100 * best['dev_f1']:.1f}, in round {best['round']}",
             )
         )
     show_summary([*rows, *note_rows(notes), ("Wrote", f"{output}, with learning-curve.jsonl in it")], quiet)

@@ -6,9 +6,10 @@ Copy one, change an assumption, and pass it to `bayesseq.aggregate` as `model`. 
 from collections.abc import Callable
 from functools import partial
 
-from bayesseq.models import annotators, bsc_seq, hmm_crowd, ibcc, mv
+from bayesseq.models import annotators, auto, bsc_seq, hmm_crowd, ibcc, mv
 
 _PROGRAMS: dict[str, Callable[..., None]] = {
+    "auto": auto.auto,
     "mv": mv.mv,
     "ibcc": ibcc.ibcc,
     "hmm-crowd": hmm_crowd.hmm_crowd,

@@ -15,6 +15,7 @@ CROWD, GOLD, COUNTS = (ROOT / "data" / f"{name}.jsonl" for name in ("crowd", "go
 MODELS = ["mv", "ibcc", "hmm-crowd", "bsc-seq"]
 ANNOTATORS = ["seq", "cm", "cv", "acc", "spam"]
 VARIANTS = [("mv", None)] + [(model, annotator) for model in MODELS[1:] for annotator in ANNOTATORS]
+VARIANTS += [("auto", annotator) for annotator in ANNOTATORS[:-1]]
 
 
 def load(path):

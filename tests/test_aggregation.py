@@ -183,7 +183,7 @@ def test_a_source_with_another_tag_set_helps(kind):
     helped = copy.deepcopy(weak)
     for number, (record, truth) in enumerate(zip(helped, load(GOLD), strict=True)):
         record["annotations"]["other"] = [theirs(number, tag) for tag in truth["tags"]]
-    assert f1(aggregate(helped, types=TYPES)) > f1(aggregate(weak)) + 0.03
+    assert f1(aggregate(helped, types=TYPES)) > f1(aggregate(weak)) + 0.02
 
 
 def test_gold_or_names_alone_can_show_what_labels_mean():

@@ -51,14 +51,18 @@ def counts_of(labels: Labels, length: int) -> Counts | None:
     return Counts(dict(sorted(Counter(label for _, _, label in labels.spans).items())), runs if length else 0)
 
 
+def agree(true: Counts, given: Counts) -> bool:
+    types = sorted({*true.by_type, *given.by_type})
+    return all(b in (a, UNCOUNTED) for a, b in zip(true.report(types), given.report(types), strict=True))
+
+
 def count_data(records: Sequence[Record], notes: Notes, *, outside_runs: bool, exact: bool) -> CountData:
     """Labels give their own counts. With `exact`, counts that no tagging can meet are an error."""
     kept, flat, counted = [], [], []
     for record in records:
         if record.counts is None and record.labels is None:
-            remedy = (
-                "Aggregate it first." if record.annotations or record.source_counts else 'Add "counts": {"PER": 1}.'
-            )
+            remedy = 'Give the record its own "counts", as in {"PER": 1}.'
+            remedy = "Aggregate it first." if record.annotations else remedy
             raise InputError(f'record {quote(record.id)} has no "counts", "tags" or "spans". {remedy}', record.where)
         if not record.words():
             notes.repair("record without tokens left out", record.where)
@@ -67,7 +71,10 @@ def count_data(records: Sequence[Record], notes: Notes, *, outside_runs: bool, e
         labels = on_tokens(record.labels, record, notes) if record.labels else None
         kept.append(record)
         flat.append(labels)
-        counted.append((counts_of(labels, len(record.words())) if labels else None) or record.counts)
+        derived = counts_of(labels, len(record.words())) if labels else None
+        counted.append(derived or record.counts)
+        if derived and record.counts and not agree(derived, record.counts):
+            notes.repair("counts that contradict the record's labels not used", record.where)
     names = {name for counts in counted if counts for name, count in counts.by_type.items() if count}
     types = sorted(names | {label for labels in flat if labels for _, _, label in labels.spans})
     if not types:
@@ -90,10 +97,10 @@ def _check_possible(record: Record, report: list[int]) -> None:
     *by_type, runs = report
     spans, length = sum(max(0, count) for count in by_type), len(record.words())
     needed = max(runs - 1, runs == 0)  # spans, to part the runs or to cover the record
-    if (needed > spans and UNCOUNTED not in by_type) or runs + max(spans, needed) > length:
+    if (needed > spans and UNCOUNTED not in by_type) or max(0, runs) + max(spans, needed) > length:
         raise InputError(
             f"no tagging of the {length:,} tokens of record {quote(record.id)} has {spans:,} counted spans and "
-            f"{runs:,} runs of O. Correct the counts, or allow for mistakes with --noise 0.05.",
+            f"{max(0, runs):,} counted runs of O. Correct the counts, or allow for mistakes with --noise 0.05.",
             record.where,
         )
 

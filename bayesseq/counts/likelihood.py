@@ -10,19 +10,20 @@ from itertools import islice, pairwise
 import numpy as np
 import torch
 
-from bayesseq.corpus import Floats, Ints, offsets_of
-from bayesseq.counts.data import CountData
+from bayesseq.corpus import OPEN, Floats, Ints, offsets_of
+from bayesseq.counts.data import CountData, is_whole
 from bayesseq.counts.rounds import Trainer
 from bayesseq.inference.chain import forward_backward
-from bayesseq.inference.lattice import APPROXIMATED, Axes, given_counts
+from bayesseq.inference.lattice import APPROXIMATED, UNCOUNTED, Axes, given_counts
 from bayesseq.notes import Notes
 from bayesseq.taggers.neural import NeuralTagger, Optimiser, to_numpy
 from bayesseq.taggers.protocol import only_legal
-from bayesseq.taggers.targets import chain_gradient, random_batches
+from bayesseq.taggers.targets import random_batches
 
 _ROUNDS, _BATCH_TOKENS, _FEWEST_UPDATES, _RATE = 5, 512, 80, 4e-3
 _OUTSIDE_BIAS, _GO_ON, _REOPEN = 4.0, 3.0, -2.0
 _LABELLED_A_BATCH = 4
+_FORBIDDEN = -1e4
 _SMALL_ROUND_TOKENS = 100_000
 """A small input is gone over repeatedly in a round, but long documents only up to about this many tokens."""
 
@@ -49,7 +50,9 @@ class LikelihoodTrainer(Trainer):
         fewest = int(np.clip(_SMALL_ROUND_TOKENS / self.lengths.mean(), 5, _FEWEST_UPDATES))
         self.updates = updates or max(fewest, min(len(self.lengths), math.ceil(self.lengths.sum() / _BATCH_TOKENS)))
         self.labelled = np.flatnonzero([tags is not None for tags in data.labels])
-        distinct, kind = np.unique(data.reports, axis=0, return_inverse=True)
+        # Labels on every token leave nothing for counts to add.
+        reports = np.where([[is_whole(tags)] for tags in data.labels], UNCOUNTED, data.reports)
+        distinct, kind = np.unique(reports, axis=0, return_inverse=True)
         axes = [Axes.of(report[None], noise / 2, noise / 2) for report in distinct]
         self.axes = [axes[number] for number in kind.ravel()]
         self._one_hot = np.eye(len(data.tags) + 1, len(data.tags))
@@ -81,18 +84,14 @@ class LikelihoodTrainer(Trainer):
     def _gradient(self, batch: Ints, figures: dict[str, float], scores: Floats) -> tuple[Floats, Floats]:
         steps, offsets = only_legal(to_numpy(self.network.steps)), offsets_of(self.lengths[batch])
         free = forward_backward(scores, steps, offsets)
-        by_score, by_step, loss = free.marginals, np.zeros_like(steps), free.log_z
+        by_score, by_step, loss = free.marginals, free.step_counts, free.log_z
         for row, (record, (start, end)) in enumerate(zip(batch.tolist(), pairwise(offsets.tolist()), strict=True)):
             own = scores[start:end]
             if (tags := self.data.labels[record]) is not None:
-                target = self._one_hot[tags]
-                by_score[start:end], steps_part = chain_gradient(own, steps, [target])
-                by_step += steps_part
-                allowed = np.where((target > 0) | (tags < 0)[:, None], own, -np.inf)
-                loss[row] -= forward_backward(allowed, steps, np.array([0, end - start])).log_z[0]
-                continue
+                own = np.where((self._one_hot[tags] > 0) | (tags == OPEN)[:, None], own, own + _FORBIDDEN)
             given = given_counts(own, steps, self.axes[record])
             by_score[start:end] -= given.marginals
+            by_step -= given.step_counts
             loss[row] -= given.log_z
             if given.tilted and record not in self._approximated:
                 self._approximated.add(record)

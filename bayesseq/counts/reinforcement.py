@@ -32,7 +32,7 @@ class Recipe(NamedTuple):
 
 
 PAPER = Recipe(rounds=400, updates=250, batch=8, rate=1e-5, constant=True)
-QUICK = Recipe(rounds=40, updates=250, batch=16, rate=1e-3, constant=False)
+QUICK = Recipe(rounds=40, updates=250, batch=16, rate=1.5e-3, constant=False)
 _SMALL_DATA_ROUNDS = 20
 _LEAST_EXPLORATION = 0.005
 
@@ -61,7 +61,8 @@ def check_needs(data: CountData, reward: str, scheme: Scheme) -> None:
     if reward in ("counts_o", "counts_op") and len(without_runs):
         record = data.records[without_runs[0]]
         raise InputError(
-            f'--reward {reward} needs "outside_runs", and record {quote(record.id)} has none. Use --reward {would_work}, '
+            f'--reward {reward} needs "outside_runs", and record {quote(record.id)} has none. '
+            f"Use --reward {would_work}, "
             "or no --reward.",
             record.where,
         )
@@ -87,7 +88,7 @@ class QLearner(Trainer):
         self.reward, self.scheme, self.recipe, self.updates = reward, scheme, recipe, updates or recipe.updates
         self.batch_size = scheme.group * math.ceil(recipe.batch / scheme.group)
         sees_labels = reward not in COUNT_REWARDS or scheme.part
-        self.gold = [tags.tolist() if sees_labels and tags is not None else [] for tags in data.labels]
+        self.gold: list[list[int]] = [tags.tolist() if sees_labels and tags is not None else [] for tags in data.labels]
         self.reports = data.reports.tolist()
 
     def begin(self) -> None:
@@ -97,6 +98,8 @@ class QLearner(Trainer):
             network.output.reset_parameters()  # uniform within 1 / sqrt(width)
         else:
             network.share_within_types()
+            # Every action's value is O's plus an advantage, so those rarely tried do not fall behind as rewards rise.
+            network.mixing[0] = 1
             with torch.no_grad():
                 network.output.bias.zero_()
         n_steps = self.n_rounds * self.updates
@@ -104,7 +107,8 @@ class QLearner(Trainer):
 
     def run_round(self, number: int, generator: np.random.Generator) -> Iterator[dict[str, float]]:
         for _ in range(self.updates):
-            batch, figures = generator.integers(len(self.items), size=self.batch_size), {}
+            batch = generator.integers(len(self.items), size=self.batch_size)
+            figures: dict[str, float] = {}
             self.update(batch, partial(self._gradient, batch, exploration(number + 1), generator, figures))
             yield figures
 
@@ -114,7 +118,7 @@ class QLearner(Trainer):
         n_tokens, n_tags = values.shape
         token, gold = np.arange(n_tokens), [self.gold[record] for record in batch]
         if self.reward == BASELINE:
-            gradient, tags = softmax(values, axis=1), np.concatenate(gold)
+            gradient, tags = softmax(values, axis=1), np.array([tag for each in gold for tag in each])
             figures["loss"] = float(-np.log(gradient[token, tags] + 1e-300).mean())
             gradient[token, tags] -= 1
             return gradient, np.zeros((n_tags, n_tags))

@@ -36,7 +36,8 @@ class Scheme:
         )
         if not match:
             raise UsageError(
-                f"there is no scheme {quote(name)}. Choose by-action, by-region, by-entity, or K-grouped as in 2-grouped."
+                f"there is no scheme {quote(name)}. "
+                "Choose by-action, by-region, by-entity, or K-grouped as in 2-grouped."
             )
         return cls(match[1], int(match[2] or 1))
 

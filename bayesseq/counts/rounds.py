@@ -19,8 +19,8 @@ from bayesseq import progress
 from bayesseq.corpus import Floats, Ints
 from bayesseq.counts.data import CountData
 from bayesseq.devices import seeded
-from bayesseq.formats.output import check_folder, write_jsonl
-from bayesseq.formats.store import open_folder, save_folder, saved_kind
+from bayesseq.formats.output import check_folder, saved_kind, write_jsonl
+from bayesseq.formats.store import open_folder, save_folder
 from bayesseq.metrics.f1 import f1_score
 from bayesseq.metrics.pairs import Pair
 from bayesseq.notes import Notes
@@ -34,7 +34,7 @@ _MOST_TOKENS_AT_ONCE, _PIECE = 4096, 512
 
 
 class Trainer:
-    """A way to train `tagger` on `data`. Each round draws from its own seed, so a resumed run ends as a whole one does."""
+    """A way to train `tagger` on `data`. Each round has its own seed, so a resumed run ends as a whole one does."""
 
     network: Network
     optimiser: Optimiser
@@ -88,7 +88,7 @@ def run_rounds(
     """Train to the end, from `checkpoint` if that is of the same data and `settings`. `dev` is only watched."""
     tagger, seed = trainer.tagger, trainer.tagger.seed
     if checkpoint is not None:
-        check_folder(checkpoint)
+        check_folder(checkpoint, "checkpoint")
     with seeded(seed):
         trainer.begin()
     identity = _identity(trainer.data, settings)
@@ -114,7 +114,7 @@ def run_rounds(
 
 def remove_checkpoint(checkpoint: str | os.PathLike[str]) -> None:
     if saved_kind(checkpoint) == "checkpoint":
-        check_folder(checkpoint)
+        check_folder(checkpoint, "checkpoint")
         shutil.rmtree(os.path.realpath(checkpoint))
 
 

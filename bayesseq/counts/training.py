@@ -68,7 +68,7 @@ def train_counts(
     updates = None if updates is None else whole_number("--updates", updates)
     checkpoint = None
     if output is not None:
-        check_folder(output, files_in(counts, dev, encoder))
+        check_folder(output, "tagger", files_in(counts, dev, encoder))
         checkpoint = f"{os.path.normpath(output)}.checkpoint"
     tagger = TransformerTagger(encoder, fine_tune=paper or bool(fine_tune), device=device, seed=seed)
 
@@ -106,7 +106,7 @@ def _check_options(
 ) -> None:
     if reward is None and (scheme is not None or paper):
         raise UsageError("--scheme and --paper are for reinforcement. Add --reward, as in --reward counts_op.")
-    if not 0 <= noise < 1:
+    if not (isinstance(noise, int | float) and 0 <= noise < 1):
         raise UsageError(f"--noise is {quote(noise)}. Give a chance from 0 up to 1, such as 0.05.")
     if reward is not None and noise:
         raise UsageError("--noise is part of the exact likelihood. Drop it, or drop --reward.")

@@ -16,6 +16,8 @@ from bayesseq.tokens import composed
 _KEYS = frozenset(
     {"id", "doc", "text", "tokens", "annotations", "tags", "spans", "counts", "outside_runs", "probabilities"}
 )
+_MISCOUNT = 10
+"""A count may be wrong. One above twice the tokens plus this is no count of them at all."""
 _SPAN_KEYS = frozenset({"start", "end", "label", "text"})
 
 
@@ -233,11 +235,10 @@ def _read_counts(data: Mapping[str, Any], record: Record) -> Counts:
     if len(by_type) < len(given) or "" in by_type:
         raise InputError('"counts" has an empty or repeated type. Name each type once.')
     counts = Counts(by_type, _count(data.get("outside_runs"), '"outside_runs"'))
-    runs = sum(count or 0 for count in by_type.values()) + (counts.outside_runs or 0)
-    if runs > len(record.words()):
+    most = max([count or 0 for count in (*by_type.values(), counts.outside_runs)])
+    if most > 2 * len(record.words()) + _MISCOUNT:
         raise InputError(
-            f"the counts of record {quote(record.id)} need at least {runs:,} tokens, and it has "
-            f"{len(record.words()):,}. Correct them."
+            f"record {quote(record.id)} has a count of {most:,} and only {len(record.words()):,} tokens. Correct it."
         )
     return counts
 

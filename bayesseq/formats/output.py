@@ -29,9 +29,13 @@ def check_file(path: str | os.PathLike[str], inputs: Iterable[str] = ()) -> None
     _check_place(path, target, inputs)
 
 
-def check_folder(path: str | os.PathLike[str], inputs: Iterable[str] = ()) -> None:
-    """Refuse now an output folder that holds anything that bayesseq did not put there."""
+def check_folder(path: str | os.PathLike[str], kind: str, inputs: Iterable[str] = ()) -> None:
+    """Refuse now an output folder that holds anything but an earlier `kind` ("model", say) that bayesseq saved."""
     target = Path(os.path.realpath(path))
+    if os.fspath(path) == "-" or target == Path.cwd():
+        raise OutputError(f"{path}: a saved {kind} needs a folder of its own. Name a new one.")
+    if saved_kind(target) not in (kind, None):
+        raise OutputError(f"{path}: this folder holds a saved {saved_kind(target)}. Name another, or remove it.")
     if target.exists() and not target.is_dir():
         raise OutputError(f"{path}: this is a file. Name a folder to write.")
     if target.is_dir() and (foreign := sorted(_contents(target) - _own_contents(target))):
@@ -39,6 +43,14 @@ def check_folder(path: str | os.PathLike[str], inputs: Iterable[str] = ()) -> No
             f"{path}: this folder holds {foreign[0]}, which bayesseq did not write. Name a new or empty folder."
         )
     _check_place(path, target, inputs)
+
+
+def saved_kind(folder: str | os.PathLike[str]) -> str | None:
+    """What bayesseq saved in `folder`, if anything."""
+    try:
+        return str(json.loads((Path(folder) / MANIFEST).read_bytes())["format"].split("bayesseq-", 1)[1])
+    except (OSError, ValueError, LookupError, TypeError, AttributeError, RecursionError):
+        return None
 
 
 def _is_stream(path: str | os.PathLike[str]) -> bool:
@@ -50,8 +62,11 @@ def _check_place(path: str | os.PathLike[str], target: Path, inputs: Iterable[st
     for given in inputs:
         if given == "-" or not os.path.exists(given):
             continue
-        if (target.exists() and target.samefile(given)) or Path(os.path.realpath(given)) in target.parents:
+        real = Path(os.path.realpath(given))
+        if (target.exists() and target.samefile(given)) or real in target.parents or target in real.parents:
             raise OutputError(f"{path}: writing here would overwrite the input {given}. Choose another name.")
+    if saved_kind(target.parent):
+        raise OutputError(f"{path}: {target.parent} is a saved {saved_kind(target.parent)}. Write somewhere else.")
     folder = next(parent for parent in target.parents or [target] if parent.exists())
     if not folder.is_dir() or not os.access(folder, os.W_OK):
         raise OutputError(f"{path}: {folder} is not a folder that you can write in. Choose another place.")
@@ -116,7 +131,7 @@ def new_file(path: str | os.PathLike[str], inputs: Iterable[str] = ()) -> Iterat
 @contextmanager
 def new_folder(path: str | os.PathLike[str], manifest: Mapping[str, Any]) -> Iterator[Path]:
     """An empty folder that, with `manifest` added, replaces `path` once the block ends well."""
-    check_folder(path)
+    check_folder(path, manifest["format"].removeprefix("bayesseq-"))
     target = Path(os.path.realpath(path))
     with _explained(path):
         draft, old = _beside(target), _beside(target)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import re
 from collections.abc import Iterable, Iterator
 from itertools import chain
@@ -18,7 +17,10 @@ _RECORD_START = re.compile(r'^[\s\ufeff\[]*\{\s*["\'\u201c]', re.MULTILINE)
 
 
 def read_records_or_lines(inputs: Inputs, notes: Notes, encoding: str | None) -> list[Record]:
-    """As `read_records`, but a file in which no line starts a JSON object is plain text."""
+    """As `read_records`, but a file in which no line starts a JSON object is plain text.
+
+    So is a .txt file that does not begin with one.
+    """
     names: list[str] = []
 
     def read_file(path: str) -> Iterator[Record]:
@@ -26,9 +28,11 @@ def read_records_or_lines(inputs: Inputs, notes: Notes, encoding: str | None) ->
         head = next(pieces, "")
         pieces = chain([head], pieces)
         names.append(name)
-        if _RECORD_START.search(head.replace("\r", "\n")) or path.lower().endswith((".json", ".jsonl")):
+        start = head.replace("\r", "\n")
+        found = _RECORD_START.match(start) if path.lower().endswith(".txt") else _RECORD_START.search(start)
+        if found or path.lower().endswith((".json", ".jsonl")):
             return json_records(pieces, name, notes)
-        return _text_records(lines_of(pieces, name), name, "" if len(names) == 1 else f"{os.path.basename(name)}:")
+        return _text_records(lines_of(pieces, name), name, "" if len(names) == 1 else f"{name}:")
 
     return read_records(inputs, notes, read_file=read_file)
 

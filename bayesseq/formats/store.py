@@ -16,7 +16,7 @@ from safetensors import SafetensorError
 
 from bayesseq import __version__
 from bayesseq.errors import BayesseqError, InputError
-from bayesseq.formats.output import MANIFEST, new_folder
+from bayesseq.formats.output import MANIFEST, new_folder, saved_kind
 
 ARRAYS = "arrays.safetensors"
 
@@ -42,14 +42,6 @@ def save_folder(
         (draft / ARRAYS).write_bytes(data)
         if add_files:
             add_files(draft)
-
-
-def saved_kind(folder: str | os.PathLike[str]) -> str | None:
-    """What bayesseq saved in `folder`, if anything."""
-    try:
-        return str(json.loads((Path(folder) / MANIFEST).read_bytes())["format"].split("bayesseq-", 1)[1])
-    except (OSError, ValueError, LookupError, TypeError, AttributeError, RecursionError):
-        return None
 
 
 @contextmanager

@@ -7,6 +7,7 @@ import numpy as np
 from bayesseq import tag_sets
 from bayesseq.corpus import Floats
 from bayesseq.inference.annotators import Learned, SourceTable
+from bayesseq.inference.auto import Auto
 from bayesseq.inference.blocks import Layout
 from bayesseq.inference.count_sources import CountSources
 from bayesseq.inference.dirichlet import Dirichlets
@@ -14,7 +15,9 @@ from bayesseq.inference.evidence import Evidence, Gold, sweep
 from bayesseq.inference.settings import Settings
 from bayesseq.inference.sources import Sources, Votes
 from bayesseq.inference.transitions import Independent, Markov, Uniform
+from bayesseq.inference.weighted_vote import WeightedVote
 from bayesseq.inference.words import Words
+from bayesseq.tags import legal_steps
 
 _TRANSITIONS = {"uniform": Uniform, "independent": Independent, "markov": Markov}
 
@@ -30,21 +33,59 @@ class Assembly:
         if self.transitions.table is not None and learned:
             self.transitions.table.set_counts(learned["transitions.counts"])
         self.meanings: Floats | None = None
-        self.sources: Votes | Sources
-        if settings.annotator is None:
+        self.auto: Auto | None = None
+        if settings.annotator is None or settings.model == "auto":
             self.meanings = learned["meanings"] if learned else tag_sets.meanings(corpus)
+            if settings.model == "auto":
+                self.auto = Auto.of(corpus, settings, self.meanings, learned)
+        auto = self.auto
+        self.sources: Votes | Sources
+        if settings.annotator is not None:
+            self.sources = Sources(layout, settings.annotator, priors, learned, auto.source_powers if auto else None)
+        elif self.meanings is not None:
             self.sources = Votes(layout, self.meanings)
-        else:
-            self.sources = Sources(layout, settings.annotator, priors, learned)
         self.evidence: list[Evidence] = [self.sources]
+        if auto:
+            self.evidence.append(WeightedVote(layout, auto.profiles, auto.meanings, auto.settings, kept=True))
         if settings.recipe.words:
             counts = learned.get("words.counts")
             n_known = int(corpus.words.max(initial=-1)) + 1 if counts is None else len(counts)
-            self.evidence.append(Words(n_known, n_tags, priors.words, counts))
+            self.evidence.append(Words(n_known, n_tags, priors.words, counts, auto.word_power if auto else 1.0))
         if settings.annotator is not None and settings.engine == "vb" and len(corpus.counts.record):
             self.evidence.append(CountSources(corpus, learned))
         self.evidence.append(Gold())
         self._step_counts = np.zeros((n_tags, n_tags))
+
+    @property
+    def temperature(self) -> float:
+        """The power to which the posterior is raised for the reported probabilities."""
+        return self.auto.temperature if self.auto else 1.0
+
+    def anchor(self, doubt: float = 1.0) -> None:
+        """For `auto`: fit the tables to its start, and keep a share of those counts in the priors.
+
+        The start is the weighted vote. Among judges, some iterations of IBCC then allow for each one's bias.
+        """
+        assert self.auto
+        auto, layout = self.auto, self.layout
+        evidence: list[Evidence] = [
+            WeightedVote(layout, auto.profiles, auto.meanings, auto.settings, kept=False),
+            Gold(),
+        ]
+        steps = np.where(legal_steps(self.transitions.n_tags), 0, -np.inf)
+        if auto.warm_up:
+            sources = Sources(layout, "cm", self.settings.priors, powers=auto.source_powers)
+            proportions = Independent(len(steps), self.settings.priors)
+            for _ in range(auto.warm_up):
+                proportions.update(sweep(layout.blocks, steps, evidence, [sources], doubt)[1])
+                sources.update()
+                evidence, steps = [sources, self.evidence[1], Gold()], proportions.legal_steps()
+        self._step_counts = sweep(layout.blocks, steps, evidence, self.evidence, doubt)[1]
+        self.update()
+        for table in self.tables().values():
+            table.hold(
+                table.counts * self.auto.anchor_share(table.rows[:, 0] if isinstance(table, SourceTable) else None)
+            )
 
     def tables(self) -> dict[str, Dirichlets]:
         own = {} if self.transitions.table is None else {"transitions": self.transitions.table}
@@ -70,10 +111,13 @@ class Assembly:
     def learned(self) -> dict[str, np.ndarray]:
         """The arrays from which an equal assembly can be made, for this corpus or another."""
         arrays: dict[str, np.ndarray] = {} if self.meanings is None else {"meanings": self.meanings}
+        arrays |= self.auto.arrays() if self.auto else {}
         for part in self.evidence:
             arrays |= part.arrays()
         for name, table in self.tables().items():
             arrays[f"{name}.counts"] = np.ascontiguousarray(table.counts)
+            if table.anchor is not None:
+                arrays[f"{name}.anchor"] = np.ascontiguousarray(table.anchor)
             if isinstance(table, SourceTable):
                 arrays[f"{name}.rows"] = table.rows
         return arrays

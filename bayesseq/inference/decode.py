@@ -11,7 +11,8 @@ from bayesseq import progress
 from bayesseq.corpus import Floats, Ints
 from bayesseq.inference.blocks import Block, Layout
 from bayesseq.inference.chain import Posterior, span_probabilities, viterbi
-from bayesseq.inference.evidence import Evidence, block_posterior, record_evidence
+from bayesseq.inference.evidence import Evidence, Tempered, block_posterior, record_evidence
+from bayesseq.inference.thresholds import spans_above
 
 _TIE = 1e-7
 _OVERRULE = 1e5
@@ -53,8 +54,18 @@ class Decoder:
     change any probability.
     """
 
-    def __init__(self, layout: Layout, steps: Floats, evidence: Sequence[Evidence], kept: Ints | None = None) -> None:
-        self.layout, self.steps, self.evidence, self.kept = layout, steps, evidence, kept
+    def __init__(
+        self,
+        layout: Layout,
+        steps: Floats,
+        evidence: Sequence[Evidence],
+        kept: Ints | None = None,
+        temperature: float = 1.0,
+    ) -> None:
+        """The chain is raised to the power `temperature`, which changes its probabilities and not its best path."""
+        self.layout, self.steps, self.evidence, self.kept = layout, temperature * steps, evidence, kept
+        if temperature != 1:
+            self.evidence = [Tempered(evidence, temperature), *filter(None, [record_evidence(evidence)])]
 
     def posteriors(self) -> Iterator[tuple[Block, Floats, Posterior]]:
         """Each block, with its scores and its posterior."""
@@ -72,13 +83,18 @@ class Decoder:
         """[token]: the consensus tags of the whole corpus."""
         return np.concatenate([self._path(*each) for each in self.posteriors()])
 
-    def decode(self) -> Labelling:
+    def decode(self, threshold: float | None = None) -> Labelling:
+        """The spans of the best path, or else those whose probability reaches `threshold`."""
         parts = []
         for block, scores, posterior in progress.track(self.posteriors(), "Decoding", len(self.layout.blocks)):
             starts, ends, types = spans_of(self._path(block, scores, posterior))
             probability = span_probabilities(posterior, starts, ends, types)
             if whole := record_evidence(self.evidence):
                 whole.revise(scores, self.steps, (starts, ends, types), probability)
+            if threshold is not None:
+                likely = probability >= threshold
+                found = (starts[likely], ends[likely], types[likely], probability[likely])
+                starts, ends, types, probability = found if whole else spans_above(posterior, threshold)
             parts.append((starts + block.tokens.start, ends + block.tokens.start, types, probability))
         return Labelling(*(np.concatenate(column) for column in zip(*parts, strict=True)))
 

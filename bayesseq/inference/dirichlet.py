@@ -29,13 +29,20 @@ class Dirichlets:
         n_groups = int(self.group.max(initial=0)) + 1
         self.prior_total = sum_by(self.group, prior, n_groups) if prior_total is None else prior_total
         self.possible = prior > 0
-        self._log_prior_norm = (
-            gammaln(self.prior_total[self.prior_total > 0]).sum() - gammaln(prior[self.possible]).sum()
-        )
+        self.anchor: Floats | None = None
+        self._measure_prior(prior, self.prior_total)
         self.set_counts(np.zeros_like(prior))
 
+    def hold(self, anchor: Floats) -> None:
+        """Add `anchor`, [outcome, column], to the prior. From then on it is part of `counts`, too."""
+        self.anchor = anchor
+        self._measure_prior(self.prior + anchor, self.prior_total + sum_by(self.group, anchor, len(self.prior_total)))
+
+    def _measure_prior(self, prior: Floats, total: Floats) -> None:
+        self._log_prior_norm = gammaln(total[total > 0]).sum() - gammaln(prior[self.possible]).sum()
+
     def set_counts(self, counts: Floats) -> None:
-        self.counts = counts
+        self.counts = counts = counts if self.anchor is None else counts + self.anchor
         self.concentration = self.prior + counts
         n_groups = len(self.prior_total)
         sums = counts.sum(axis=0, keepdims=True) if n_groups == 1 else sum_by(self.group, counts, n_groups)
@@ -51,6 +58,6 @@ class Dirichlets:
 
     def kl(self) -> float:
         """KL(posterior || prior), summed over all the Dirichlets."""
-        possible = self.possible
+        possible, gained = self.possible, self.counts if self.anchor is None else self.counts - self.anchor
         log_norm = gammaln(self.total[self.total > 0]).sum() - gammaln(self.concentration[possible]).sum()
-        return float(log_norm - self._log_prior_norm + (self.counts[possible] * self.expected_log[possible]).sum())
+        return float(log_norm - self._log_prior_norm + (gained[possible] * self.expected_log[possible]).sum())

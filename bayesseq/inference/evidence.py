@@ -91,6 +91,16 @@ class FixedScores(Evidence):
         scores += self.scores[block.tokens]
 
 
+class Tempered(Evidence):
+    """Other evidence, raised to a power."""
+
+    def __init__(self, evidence: Sequence[Evidence], power: float) -> None:
+        self.evidence, self.power = evidence, power
+
+    def add_scores(self, block: Block, scores: Floats) -> None:
+        scores += self.power * block_scores(block, self.evidence, scores.shape[1])
+
+
 def all_scores(layout: Layout, evidence: Sequence[Evidence]) -> Floats:
     """[token, tag]: the sum of every piece of evidence, for the whole corpus."""
     return np.concatenate([block_scores(block, evidence, layout.corpus.schema.n_tags) for block in layout.blocks])

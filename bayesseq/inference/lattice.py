@@ -90,7 +90,7 @@ def given_counts(scores: Floats, steps: Floats, axes: Axes) -> Counted:
             float(axes.final[first].sum()),
             scores,
             np.zeros_like(steps),
-            np.bincount(first, minlength=len(axes.final)) * 1.0,
+            np.bincount(first, minlength=len(axes.final)).astype(np.float64),
             None,
         )
     if len(scores) * len(active) * math.prod(axes.sizes.tolist()) <= LARGEST_LATTICE:
@@ -145,7 +145,7 @@ def _slopes(final: Floats, peak: int, beyond: float) -> tuple[float, float]:
 
 @kernel
 def _moves(active: Ints, sizes: Ints, final: Floats, overflow: Floats) -> tuple[Ints, Floats, Floats, Ints]:
-    """For each cell: where each tag leads when it counts, at what weight, the log weight of ending there, and its digits."""
+    """For each cell: where each tag leads when it counts, at what weight, the log weight of ending, and the digits."""
     n_cells = 1
     for size in sizes:
         n_cells *= size

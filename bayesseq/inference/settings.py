@@ -10,6 +10,7 @@ from typing import NamedTuple
 from bayesseq.errors import UsageError, quote
 from bayesseq.inference.priors import Priors
 from bayesseq.options import choose, whole_number
+from bayesseq.tokens import composed
 
 
 class Recipe(NamedTuple):
@@ -26,12 +27,14 @@ class Recipe(NamedTuple):
 
 
 RECIPES = {
+    "auto": Recipe("markov", True, "seq", Priors(errors=15, begin=3), 10, 0),
     "mv": Recipe("uniform", False, None, Priors(), 0, 0),
     "ibcc": Recipe("independent", False, "cm", Priors(), 20, 0),
     "hmm-crowd": Recipe("markov", True, "cv", Priors(words=0.1), 5, 10),
     "bsc-seq": Recipe("markov", True, "seq", Priors(begin=3), 5, 2),
 }
 ANNOTATOR_NAMES = ("seq", "cm", "cv", "acc", "spam")
+DECLARABLE = ("judge", "rule", "noise")
 ENGINES = ("vb", "pyro")
 TOLERANCE = 1e-6
 PYRO_STEPS = 500
@@ -48,6 +51,8 @@ class Settings:
     tolerance: float
     """The fit has converged once the ELBO gains less than this, in nats a token. Zero never stops."""
     engine: str = "vb"
+    kinds: tuple[tuple[str, str], ...] = ()
+    """The sources whose kind the user declared, each with that kind."""
 
     @property
     def recipe(self) -> Recipe:
@@ -61,10 +66,14 @@ def make_settings(
     max_iterations: int | None = None,
     tolerance: float | None = None,
     engine: str = "vb",
+    kinds: Mapping[str, str] | None = None,
 ) -> Settings:
     """Check a user's choices, and fill in the model's defaults."""
-    model = choose("model", model, ["auto", *RECIPES])
-    model = "bsc-seq" if model == "auto" else model
+    model = choose("model", model, RECIPES)
+    if model == "auto" and annotator is not None and choose("annotator model", annotator, ANNOTATOR_NAMES) == "spam":
+        model = "bsc-seq"  # a likelihood with a hidden switch of its own cannot be tempered in one step
+    if kinds and model != "auto":
+        raise UsageError("only auto tells kinds of source apart. Drop --kind, or use --model auto.")
     recipe, engine = RECIPES[model], choose("engine", engine, ENGINES)
     iterations, least_gain = (recipe.max_iterations, TOLERANCE) if engine == "vb" else (PYRO_STEPS, 0.0)
     if recipe.annotator is None and (annotator is not None or priors):
@@ -78,4 +87,10 @@ def make_settings(
         iterations if max_iterations is None else whole_number("--max-iterations", max_iterations),
         least_gain if tolerance is None else tolerance,
         engine,
+        tuple(
+            sorted(
+                (composed(name.strip()), choose("kind of source", kind, DECLARABLE))
+                for name, kind in dict(kinds or {}).items()
+            )
+        ),
     )

@@ -51,8 +51,17 @@ class Sources(CellScores):
     `cv`, `acc` and `spam` need a right tag to exist, so a source with its own tag set gets `cm` there.
     """
 
-    def __init__(self, layout: Layout, annotator: str, priors: Priors, learned: Learned | None = None) -> None:
+    def __init__(
+        self,
+        layout: Layout,
+        annotator: str,
+        priors: Priors,
+        learned: Learned | None = None,
+        powers: Floats | None = None,
+    ) -> None:
+        """`powers` is [source]: the power to which each one's likelihood is raised."""
         super().__init__(layout)
+        self._power = 1.0 if powers is None else powers[self.cells.source, None]
         chosen = ANNOTATORS[annotator]
         apart = self.schema.foreign[self.cells.source] & (not issubclass(chosen, Confusion))
         groups = [(np.flatnonzero(~apart), chosen)] + [(np.flatnonzero(apart), Confusion)] * bool(apart.any())
@@ -66,10 +75,10 @@ class Sources(CellScores):
         cell_scores = np.empty((len(self.cells), self.schema.n_tags))
         for index, annotator in self.parts:
             cell_scores[index] = annotator.expected_log()
-        self.set_scores(cell_scores)
+        self.set_scores(self._power * cell_scores)
 
     def update(self) -> None:
-        counts = self.take_counts()
+        counts = self._power * self.take_counts()
         for index, annotator in self.parts:
             annotator.update(counts[index])
         self.refresh()

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from bayesseq import progress
 from bayesseq.corpus import OPEN, Corpus
 from bayesseq.inference.assembly import Assembly
+from bayesseq.inference.auto import gold_leads
 from bayesseq.inference.blocks import Layout
 from bayesseq.inference.settings import Settings, make_settings
 
@@ -43,7 +44,13 @@ class History:
 
 
 def fit(layout: Layout, settings: Settings) -> tuple[Assembly, History]:
-    """Fit a model, starting from the vote and, where its recipe says so, some iterations of IBCC."""
+    """Fit a model, starting from a vote and, where its recipe says so, some iterations of IBCC."""
+    if settings.model == "auto":
+        with progress.task("Fitting auto", settings.max_iterations) as advance:
+            assembly = Assembly(layout, settings)
+            assembly.anchor(_doubt(layout.corpus))
+            assembly.collect()
+            return assembly, iterate(assembly, advance)
     start = Assembly(layout, make_settings("mv"))
     if settings.annotator is None:
         return start, History([start.collect()], "nothing to fit")
@@ -62,13 +69,10 @@ def fit(layout: Layout, settings: Settings) -> tuple[Assembly, History]:
 
 
 def _doubt(corpus: Corpus) -> float:
-    """How much a token that is not gold counts in the start.
-
-    Where most answers are in other tag sets the vote is a poor guide, and any gold should lead instead.
-    """
-    n_gold = int((corpus.gold != OPEN).sum())
-    if not n_gold or 2 * corpus.schema.foreign[corpus.pair_source].sum() <= len(corpus.pair_source):
+    """How much a token that is not gold counts in the start."""
+    if not gold_leads(corpus):
         return 1.0
+    n_gold = int((corpus.gold != OPEN).sum())
     return min(1.0, _VOTE_BESIDE_GOLD * n_gold / max(1, corpus.n_tokens - n_gold))
 
 

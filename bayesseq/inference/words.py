@@ -14,20 +14,23 @@ from bayesseq.inference.jit import kernel
 class Words(Evidence):
     """rho, [word, tag], over the first `n_known` words of a vocabulary. A later word says nothing."""
 
-    def __init__(self, n_known: int, n_tags: int, prior: float, counts: Floats | None = None) -> None:
+    def __init__(
+        self, n_known: int, n_tags: int, prior: float, counts: Floats | None = None, power: float = 1.0
+    ) -> None:
         self.table = Dirichlets(np.full((n_known, n_tags), prior))
+        self.power = power
         self._counts = np.zeros((n_known, n_tags))
         if counts is not None:
             self.table.set_counts(counts)
 
     def add_scores(self, block: Block, scores: Floats) -> None:
-        _look_up(self.table.expected_log, block.words, scores)
+        _look_up(self.table.expected_log, self.power, block.words, scores)
 
     def collect(self, block: Block, marginals: Floats) -> None:
         _count(marginals, block.words, self._counts)
 
     def update(self) -> None:
-        self.table.set_counts(self._counts)
+        self.table.set_counts(self.power * self._counts)
         self._counts = np.zeros_like(self._counts)
 
     def tables(self) -> dict[str, Dirichlets]:
@@ -35,12 +38,12 @@ class Words(Evidence):
 
 
 @kernel
-def _look_up(table: Floats, words: np.ndarray, scores: Floats) -> None:
+def _look_up(table: Floats, power: float, words: np.ndarray, scores: Floats) -> None:
     for token in range(len(words)):
         word = words[token]
         if word < len(table):
             for tag in range(table.shape[1]):
-                scores[token, tag] += table[word, tag]
+                scores[token, tag] += power * table[word, tag]
 
 
 @kernel

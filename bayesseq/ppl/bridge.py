@@ -18,6 +18,7 @@ from bayesseq.consensus import Consensus
 from bayesseq.corpus import Corpus
 from bayesseq.devices import pick_float64_device
 from bayesseq.errors import UsageError
+from bayesseq.inference.auto import Auto
 from bayesseq.model import Model
 from bayesseq.ppl import loop
 from bayesseq.ppl.batch import Batch
@@ -92,10 +93,13 @@ def to_pyro(fit: Consensus | Model, *, device: str = "cpu") -> PyroFit:
     schema = model.schema if corpus is None else corpus.schema
     learned = model.learned_for(len(schema.sources))
     meanings = learned.get("meanings", np.zeros(0))
-    priors = PriorTables(model.settings.priors, schema, len(model.vocabulary), meanings, pick_float64_device(device))
+    auto = Auto.stored(learned, len(schema.sources)) if model.settings.model == "auto" else None
+    priors = PriorTables(
+        model.settings.priors, schema, len(model.vocabulary), meanings, pick_float64_device(device), auto, learned
+    )
     sites = {}
     for name, prior in _sites(model, priors).items():
-        sites[name] = TablePosterior.of(prior, to_dense(name, learned, prior))
+        sites[name] = TablePosterior.of(prior, to_dense(name, learned, prior) - priors.anchor(name, prior))
     program = partial(models.program(model.settings.model, model.settings.annotator), priors=priors)
     return PyroFit(program, Guide(sites), priors, corpus)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from typing import Any, ClassVar
 
 import torch
@@ -77,6 +78,7 @@ class Row(TorchDistribution):
 
     arg_constraints: ClassVar[dict[str, Any]] = {}
     has_enumerate_support = True
+    power: Tensor | float = 1.0
 
     def __init__(self, table: Tensor, *index: Tensor) -> None:
         self.table = table.reshape(table.shape[-len(index) - 1 :])  # Predictive adds leading axes of size 1
@@ -87,13 +89,19 @@ class Row(TorchDistribution):
     def support(self) -> Any:
         return constraints.integer_interval(0, self.table.shape[-1] - 1)
 
+    def tempered(self, power: Tensor | float) -> Row:
+        """This distribution with its log probability times `power`. It draws as before."""
+        tempered = copy.copy(self)
+        tempered.power = power
+        return tempered
+
     def expand(self, batch_shape: Any, _instance: Any = None) -> Row:
-        expanded = Row(self.table, *self.index)
+        expanded = copy.copy(self)
         expanded._batch_shape = torch.Size(batch_shape)
         return expanded
 
     def log_prob(self, value: Tensor) -> Tensor:
-        logs = safe_log(self.table[(*self.index, value)])
+        logs = self.power * safe_log(self.table[(*self.index, value)])
         return logs.expand(torch.broadcast_shapes(logs.shape, self.batch_shape))
 
     def sample(self, sample_shape: Any = ()) -> Tensor:

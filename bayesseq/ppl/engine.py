@@ -78,7 +78,12 @@ def fit(
     corpus = start.layout.corpus
     meanings = tag_sets.meanings(corpus)
     n_words = len(corpus.vocabulary) if program else int(corpus.labelled().words.max(initial=-1)) + 1
-    priors = PriorTables(settings.priors, corpus.schema, n_words, meanings, pick_float64_device(device))
+    auto, fixed = None, {"meanings": meanings} if settings.annotator is None else {}
+    if settings.model == "auto" and not program:
+        anchored = Assembly(start.layout.labelled, settings)
+        anchored.anchor()
+        auto, fixed = anchored.auto, anchored.learned()
+    priors = PriorTables(settings.priors, corpus.schema, n_words, meanings, pick_float64_device(device), auto, fixed)
     summed = sum_out_tags(partial(program or models.program(settings.model, settings.annotator), priors=priors))
     batches = svi.Batches(corpus, priors.device)
     with seeded(seed), pyro.get_param_store().scope() as params:
@@ -94,9 +99,10 @@ def fit(
         return FittedProgram(
             settings, corpus.schema, corpus.vocabulary, {}, *common, program, priors, guide, params, corpus
         )
-    learned = {"meanings": meanings} if settings.annotator is None else {}
+    learned = {"meanings": meanings, **auto.arrays()} if auto else dict(fixed)
     for name, site in guide.tables().items():
-        learned |= to_sparse(name, as_array(site.counts)[..., : n_words if name == "words" else None])
+        counts = site.counts + priors.anchor(name, site.counts)
+        learned |= to_sparse(name, as_array(counts)[..., : n_words if name == "words" else None])
     vocabulary = corpus.vocabulary[: n_words if settings.recipe.words else 0]
     return Model(settings, corpus.schema, vocabulary, learned, *common)
 

@@ -3,20 +3,33 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from bayesseq.corpus import Floats
-from bayesseq.errors import InputError
+from bayesseq.errors import InputError, ProgramError
 from bayesseq.inference import priors as prior_of
+from bayesseq.inference import weighted_vote
+from bayesseq.inference.auto import Auto
 from bayesseq.inference.priors import Priors
 from bayesseq.schema import Schema
 
 MOST_ENTRIES = 20_000_000
+
+
+class Trust(NamedTuple):
+    source_power: Tensor
+    """[source]"""
+    word_power: float
+    vote: Tensor
+    """[source, label, tag]: log weights."""
+    bias: Tensor
+    """[tag]: log weights."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +41,9 @@ class PriorTables:
     n_words: int
     meanings: Floats
     device: torch.device
+    auto: Auto | None = None
+    anchors: Mapping[str, np.ndarray] = field(default_factory=dict)
+    """For `auto`: arrays as a model learns them, whose "NAME.anchor" counts join the priors."""
 
     @property
     def n_tags(self) -> int:
@@ -41,6 +57,27 @@ class PriorTables:
         """`values` in the precision, and on the device, that programs use."""
         return torch.tensor(np.asarray(values), dtype=torch.float64, device=self.device)
 
+    def anchor(self, name: str, like: Tensor) -> Tensor:
+        """What `auto` adds to the prior of the site `name`."""
+        known = f"{name}.anchor" in self.anchors
+        return to_dense(name, self.anchors, like, "anchor") if known else torch.zeros_like(like)
+
+    def _anchored(self, name: str, prior: Tensor) -> Tensor:
+        return prior + self.anchor(name, prior) if self.anchors else prior
+
+    @cached_property
+    def trust(self) -> Trust:
+        """The powers and the vote of `auto`."""
+        if self.auto is None:
+            raise ProgramError('priors.trust is there only for the model "auto".')
+        profiles, settings, size = self.auto.profiles, self.auto.settings, self.schema.n_source_tags
+        source, label = np.divmod(np.arange(self.n_sources * size), size)
+        vote = weighted_vote.vote_table(source, label, profiles, self.meanings, settings)
+        vote *= weighted_vote.by_kind(settings.vote, profiles)[source, None]
+        bias = weighted_vote.prior_scores(self.n_tags, profiles, settings, kept=True)
+        powers = self.tensor(self.auto.source_powers)
+        return Trust(powers, self.auto.word_power, self.tensor(vote).reshape(-1, size, self.n_tags), self.tensor(bias))
+
     def _check_size(self, name: str, entries: int) -> None:
         if entries > MOST_ENTRIES:
             raise InputError(
@@ -51,7 +88,7 @@ class PriorTables:
     @cached_property
     def transitions(self) -> Tensor:
         """[previous tag, tag]"""
-        return self.tensor(prior_of.transition_prior(self.values, self.n_tags))
+        return self._anchored("transitions", self.tensor(prior_of.transition_prior(self.values, self.n_tags)))
 
     @cached_property
     def proportions(self) -> Tensor:
@@ -62,7 +99,7 @@ class PriorTables:
     def words(self) -> Tensor:
         """[tag, word]"""
         self._check_size("words", self.n_tags * self.n_words)
-        return self.tensor(np.full((self.n_tags, max(1, self.n_words)), self.values.words))
+        return self._anchored("words", self.tensor(np.full((self.n_tags, max(1, self.n_words)), self.values.words)))
 
     @cached_property
     def _confusions(self) -> list[Floats]:
@@ -72,7 +109,7 @@ class PriorTables:
     @cached_property
     def confusion(self) -> Tensor:
         """[source, tag, label]"""
-        return self.tensor([confusion.T for confusion in self._confusions])
+        return self._anchored("confusion", self.tensor([confusion.T for confusion in self._confusions]))
 
     @cached_property
     def sequence(self) -> Tensor:
@@ -81,22 +118,27 @@ class PriorTables:
         self._check_size("sequence", self.n_sources * self.n_tags * size**2)
         previous, label = np.divmod(np.arange(size**2), size)
         tables = [prior_of.sequence_prior(confusion, previous, label) for confusion in self._confusions]
-        return self.tensor(tables).reshape(-1, size, size, self.n_tags).transpose(-1, -2).contiguous()
+        dense = self.tensor(tables).reshape(-1, size, size, self.n_tags).transpose(-1, -2).contiguous()
+        return self._anchored("sequence", dense)
 
     @cached_property
     def tag_accuracy(self) -> Tensor:
         """[source, tag, right or wrong]"""
-        return self.tensor(prior_of.accuracy_prior(self.values, self.n_tags).T).repeat(self.n_sources, 1, 1)
+        return self._anchored("accuracy", self._beta)
 
     @property
     def accuracy(self) -> Tensor:
         """[source, 1, right or wrong]"""
-        return self.tag_accuracy[:, :1]
+        return self._anchored("accuracy", self._beta[:, :1])
+
+    @cached_property
+    def _beta(self) -> Tensor:
+        return self.tensor(prior_of.accuracy_prior(self.values, self.n_tags).T).repeat(self.n_sources, 1, 1)
 
     @cached_property
     def habit(self) -> Tensor:
         """[source, 1, label]: what a spamming source draws from."""
-        return self.tensor(np.full((self.n_sources, 1, self.n_tags), prior_of.SPAM_PRIOR))
+        return self._anchored("habit", self.tensor(np.full((self.n_sources, 1, self.n_tags), prior_of.SPAM_PRIOR)))
 
     @cached_property
     def same(self) -> Tensor:
@@ -128,14 +170,14 @@ def _axes(site: Tensor | np.ndarray) -> tuple[int, ...]:
     return (site.shape[0], site.shape[1] if site.ndim == 4 else 1, *site.shape[-2:])
 
 
-def to_dense(name: str, learned: Mapping[str, np.ndarray], like: Tensor) -> Tensor:
+def to_dense(name: str, learned: Mapping[str, np.ndarray], like: Tensor, part: str = "counts") -> Tensor:
     """The counts of a kernel's table, in the shape of the Pyro site `name`."""
     if f"{name}.rows" not in learned:
-        counts = learned["transitions.counts" if name == "proportions" else f"{name}.counts"].T
+        counts = learned["transitions.counts" if name == "proportions" else f"{name}.{part}"].T
         return like.new_tensor(counts).reshape(like.shape)
     dense = np.zeros(_axes(like))
     source, context, outcome = learned[f"{name}.rows"].T
-    dense[source, context, :, outcome] = learned[f"{name}.counts"]
+    dense[source, context, :, outcome] = learned[f"{name}.{part}"]
     return like.new_tensor(dense).reshape(like.shape)
 
 

@@ -10,8 +10,7 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from bayesseq.errors import InputError, UsageError, quote
-from bayesseq.formats.output import MANIFEST
-from bayesseq.formats.store import saved_kind
+from bayesseq.formats.output import MANIFEST, saved_kind
 from bayesseq.taggers import store
 from bayesseq.taggers.protocol import Tagger, require_methods
 
@@ -41,7 +40,7 @@ class TaggerOptions:
         for name in ("encoder", "fine_tune", "vectors", "epochs"):
             if name not in allowed and getattr(self, name) is not None:
                 raise UsageError(f"--{name.replace('_', '-')} does not apply to {what}. Drop it.")
-        if self.epochs is not None and not 0 < self.epochs < 1e6:
+        if self.epochs is not None and not (isinstance(self.epochs, int | float) and 0 < self.epochs < 1e6):
             raise UsageError(f"--epochs is {quote(self.epochs)}. Give a number above 0.")
         return {name: getattr(self, name) for name in allowed}
 

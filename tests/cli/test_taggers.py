@@ -55,3 +55,24 @@ def test_transfer_between_tag_sets(run):
 )
 def test_failures(run, arguments, status, words):
     assert words in run(*arguments, status=status).stderr
+
+
+def test_no_command_writes_over_or_into_what_another_saved(run):
+    run("aggregate", CROWD, "--tagger", "crf", "--rounds", 1, "--save", "m")
+    before = {path: path.read_bytes() for path in Path("m").rglob("*.*")}
+    for place in ("m", "m/tagger"):
+        run("train", GOLD, "--tagger", "crf", "-o", place, status=1)
+    run("predict", GOLD, "--tagger", CRF, "-o", "m/manifest.json", status=1)
+    run("aggregate", CROWD, "--tagger", "m/tagger", "--save", "m", status=1)
+    assert {path: path.read_bytes() for path in Path("m").rglob("*.*")} == before
+    manifest = Path("m/tagger/manifest.json")
+    manifest.write_text(manifest.read_text().replace("-LOC", "-CITY"))
+    assert "not those of the model" in run("aggregate", CROWD, "--load", "m", status=1).stderr
+
+
+def test_text_files_with_one_name_or_a_line_of_json(run):
+    for folder in "abc":
+        Path(folder).mkdir()
+        Path(folder, "x.txt").write_text(f'in {folder}\n{{"a": 1}}\n')
+    run("predict", "a/x.txt", "b/x.txt", "c/x.txt", "--tagger", CRF)
+    assert len(load("predictions.jsonl")) == 6

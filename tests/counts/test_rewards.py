@@ -10,7 +10,8 @@ NAMES = ["O", "B-A", "I-A", "B-B", "I-B"]
 
 
 def test_the_papers_worked_examples():
-    assert similarity([2, 1, 2, 0], [2, 1, 2, 0]) == similarity([2, 1, 2, 0, 6], [2, 1, 2, 0, 6]) == pytest.approx(1)
+    assert similarity([2, 1, 2, 0], [2, 1, 2, 0]) == pytest.approx(1)
+    assert similarity([2, 1, 2, 0, 6], [2, 1, 2, 0, 6]) == pytest.approx(1)
     assert similarity([3, 0, 2, 2], [3, 2, 2, 0]) == pytest.approx(0.7647, abs=5e-5)
     assert similarity([3, 0, 2, 2, 7], [3, 2, 2, 0, 8]) == pytest.approx(0.8954, abs=5e-5)
     assert (similarity([0, 0], [0, 0]), similarity([0, 0], [0, 1]), similarity([1, 0], [3, 0])) == (1, 0, 0.5)

@@ -167,3 +167,17 @@ def test_the_summary(run, tiny_encoder):
 
 def test_on_a_gpu(gpu, tiny_encoder):
     assert f1(train_counts(SEEN, encoder=tiny_encoder, device=gpu)) > 0.5
+
+
+def test_partial_labels_and_counts_are_used_together(fit):
+    record = {"tokens": ["Ana", "met", "Omar"], "tags": ["B-PER", None, None]}
+    assert len({fit(record | {"counts": {"PER": n}}, **BRIEF).curve[0]["loss"] for n in (1, 2)}) == 2
+    fit([*SEEN, {"text": "a b", "tags": ["O", "O"], "counts": {"PER": 1}}], notes=(notes := Notes()), **BRIEF)
+    assert "contradict" in notes.repairs[0].what
+
+
+def test_a_sources_count_does_not_depend_on_the_others():
+    annotations = {"a": [[0, 3, "PER"], [3, 6, "PER"]], "b": [[0, 6, "PER"]], "c": [[0, 6, "PER"]]}
+    assert convert({"text": "AnaBob x", "annotations": annotations}, to="counts")[0]["annotations"]["a"]["counts"] == {
+        "PER": 2
+    }

@@ -133,7 +133,7 @@ def test_files_are_joined_by_id_across_units(tmp_path):
         ('{"tokens": ["a"], "annotations": {"k": [[false, true, "X"]]}}', "is not a span"),
         ('{"tokens": ["a"], "annotations": {"k": [], "k": []}}', "occurs twice"),
         ('{"tokens": ["a"], "annotations": {"k": {"counts": {"X": -1}}}}', "0 or more"),
-        ('{"tokens": ["a"], "annotations": {"k": {"counts": {"X": 2}}}}', "at least 2 tokens"),
+        ('{"tokens": ["a"], "annotations": {"k": {"counts": {"X": 20}}}}', "count of 20 and only 1 tokens"),
         ('{"tokens": ["a"], "annotations": [["O"]]}', "must map each source"),
         ('{"text": "ab", "spans": [{"start": 0, "end": 1, "label": "X", "text": "b"}]}', "says it covers"),
         ('{"text": "ab", "tokens": ["c"]}', "not in the text"),

@@ -86,3 +86,11 @@ def test_a_lattice_past_the_limit_is_approximated_and_reported(monkeypatch):
     consensus = aggregate(with_counts(load(CROWD)[:20], convert(load(GOLD)[:20], to="counts")))
     assert repairs(consensus) == {lattice.APPROXIMATED: 20}
     assert evaluate(consensus, load(GOLD)[:20]).f1 > 0.85
+
+
+def test_counts_can_overrule_a_lone_source():
+    lone = [r | {"annotations": dict([list(r["annotations"].items())[n % 4]])} for n, r in enumerate(load(CROWD))]
+    assert (
+        evaluate(aggregate(with_counts(lone, convert(GOLD, to="counts"))), GOLD).f1
+        > evaluate(aggregate(lone), GOLD).f1 + 0.1
+    )

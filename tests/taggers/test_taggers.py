@@ -173,3 +173,8 @@ def test_labels_without_spans():
 def test_on_a_gpu(gpu, options, monkeypatch):
     monkeypatch.delenv("BAYESSEQ_FLOAT32")
     assert evaluate(predict(UNSEEN, train(SEEN, device=gpu, **options)), UNSEEN).f1 > 0.75
+
+
+def test_corrected_tags_win_over_stale_probabilities():
+    record = {"tokens": ["a", "b"], "tags": ["B-FIX", "O"], "probabilities": [{"B-X": 0.99, "O": 0.01}, {"O": 1}]}
+    assert predict({"text": "a b"}, train([record] * 20, tagger="crf"))[0]["tags"] == ["B-FIX", "O"]

@@ -1,0 +1,82 @@
+"""`auto`: BSC-seq on profiled sources, held in place by a weighted vote.
+
+Each source's likelihood is raised to a power, the vote stays in as evidence, and the counts expected under the vote
+join the priors. None of those changes during the fit, so it is still coordinate ascent on one bound.
+"""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from bayesseq.corpus import OPEN, Corpus, Floats
+from bayesseq.inference.annotators import Learned
+from bayesseq.inference.profiles import Profiles, profile
+from bayesseq.inference.settings import Settings
+from bayesseq.inference.weighted_vote import AutoSettings, by_kind, overall, table_powers
+
+_MOSTLY = 0.75
+
+
+class Auto(NamedTuple):
+    """What `auto` adds to BSC-seq."""
+
+    profiles: Profiles
+    settings: AutoSettings
+    meanings: Floats
+
+    @classmethod
+    def of(cls, corpus: Corpus, settings: Settings, meanings: Floats, learned: Learned) -> Auto:
+        """As a model `learned` it, or else from the corpus."""
+        if learned:
+            return cls.stored(learned, len(corpus.schema.sources))
+        chosen = DEFAULTS.led_by_gold() if gold_leads(corpus) else DEFAULTS
+        return cls(profile(corpus, meanings, dict(settings.kinds)), chosen, meanings)
+
+    @classmethod
+    def stored(cls, learned: Learned, n_sources: int) -> Auto:
+        given = {
+            name.removeprefix("auto."): array.tolist() for name, array in learned.items() if name.startswith("auto.")
+        }
+        values: dict[str, Any] = {name: tuple(value) if len(value) > 1 else value[0] for name, value in given.items()}
+        return cls(Profiles.from_arrays(learned, n_sources), AutoSettings(**values), learned["meanings"])
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        own = {
+            f"auto.{name}": np.array(value, dtype=np.float64, ndmin=1) for name, value in vars(self.settings).items()
+        }
+        return self.profiles.arrays() | own
+
+    @property
+    def source_powers(self) -> Floats:
+        return table_powers(self.profiles, self.settings)
+
+    @property
+    def word_power(self) -> float:
+        return overall(self.settings.words, self.profiles)
+
+    @property
+    def temperature(self) -> float:
+        """A long span has many ways to be slightly wrong, which already spread its probability."""
+        return min(1.0, overall(self.settings.temperature, self.profiles) * self.profiles.span_length[0] ** 0.28)
+
+    @property
+    def warm_up(self) -> int:
+        """Iterations of IBCC in the start. They would undo the vote's care for rules, so it takes mostly judges."""
+        return round(self.settings.warm_up) if overall((1, 0), self.profiles) > _MOSTLY else 0
+
+    def anchor_share(self, source: np.ndarray | None) -> Floats | float:
+        """For the rows of a source table, given their `source`, or else for a table that all share."""
+        if source is None:
+            return overall(self.settings.anchor, self.profiles)
+        return by_kind(self.settings.anchor, self.profiles)[source, None]
+
+
+DEFAULTS = AutoSettings()
+
+
+def gold_leads(corpus: Corpus) -> bool:
+    """Where most answers are in other tag sets a vote is a poor guide, and any gold should lead instead."""
+    mostly_foreign = 2 * corpus.schema.foreign[corpus.pair_source].sum() > len(corpus.pair_source)
+    return bool(mostly_foreign and (corpus.gold != OPEN).any())

@@ -1,0 +1,25 @@
+"""`auto`: BSC-seq with tempered likelihoods, and a weighted vote as one more factor on each tag.
+
+Its priors also hold the counts expected under that vote. docs/auto.md gives the reasons. The powers and the vote weigh
+evidence and are no part of a story, so data drawn from this program comes from BSC-seq under the same tables.
+"""
+
+import pyro
+
+from bayesseq.models import annotators
+from bayesseq.ppl import Batch, PriorTables, Row, Table, markov_tags
+
+
+def auto(batch: Batch, priors: PriorTables, annotator: annotators.Annotator = annotators.seq) -> None:
+    transitions = pyro.sample("transitions", Table(priors.transitions))
+    words = pyro.sample("words", Table(priors.words))
+    answer = annotator(priors)
+    trust = priors.trust
+
+    for token, tag in markov_tags(batch, transitions):
+        pyro.sample(f"word_{token}", Row(words, tag).tempered(trust.word_power), obs=token.word)
+        pyro.factor(f"bias_{token}", trust.bias[tag])
+        with token.sources:
+            labels = answer(token, tag).tempered(trust.source_power[token.source])
+            token.label = pyro.sample(f"label_{token}", labels, obs=token.label)
+            pyro.factor(f"vote_{token}", trust.vote[token.source, token.label, tag])
