@@ -17,6 +17,7 @@ from bayesseq.inference.blocks import lay_out
 from bayesseq.inference.profiles import KINDS
 from bayesseq.inference.settings import make_settings
 from bayesseq.inference.vb import History
+from bayesseq.inference.words import VIEWS, view_classes
 from bayesseq.model import Model, Sizes
 from bayesseq.notes import Notes
 from bayesseq.schema import Schema
@@ -93,8 +94,13 @@ def _check(model: Model) -> None:
     require(schema.uses.shape == (len(schema.sources), len(schema.labels)), "the names do not fit the arrays")
     rates = model.learned.get("count_rates", np.full((len(schema.sources), 2, 2), 0.5))
     require(rates.shape == (len(schema.sources), 2, 2) and ((rates > 0) & (rates < 1)).all(), "bad count rates")
+    for name in VIEWS if model.settings.model == "auto" else ():
+        shape = (view_classes(name, model.vocabulary, len(model.vocabulary))[1], schema.n_tags)
+        require(f"{name}.counts" not in model.learned or model.learned[f"{name}.counts"].shape == shape, f"bad {name}")
     layout = lay_out(build_corpus([], Notes(), schema=schema))
     for name, blank in Assembly(layout, model.settings).learned().items():
+        if name.removesuffix(".counts") in VIEWS:
+            continue
         array = model.learned[name]
         if name == "profile.original":
             array = array + 1

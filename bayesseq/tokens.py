@@ -6,6 +6,7 @@ import re
 import unicodedata
 from collections.abc import Sequence
 from functools import cache
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from bayesseq.errors import InputError, quote
 
 Offsets = NDArray[np.int32]
 
+_SHAPES = {"Lu": "X", "Lt": "X", "Ll": "x", "Lo": "o", "Lm": "o", "Nd": "d", "Mn": "", "Mc": ""}
 _ASCII_TOKEN = re.compile(r"(\w+|[^\w\s])", re.UNICODE)
 
 
@@ -60,6 +62,16 @@ def locate(tokens: Sequence[str], text: str) -> tuple[Offsets, Offsets]:
 def composed(text: str) -> str:
     """`text` in Unicode's composed form, so that both spellings of an accent compare equal."""
     return text if text.isascii() else unicodedata.normalize("NFC", text)
+
+
+def shape_of(word: str) -> str:
+    """The kinds of a word's first 30 characters, as in "Xxxx-dd". Saved models and taggers depend on it."""
+    return "".join([_SHAPES.get(unicodedata.category(character), character) for character in word[:30]])
+
+
+def short_shape_of(word: str) -> str:
+    """Its shape with each run cut to one character, as in "Xx-d"."""
+    return "".join([kind for kind, _ in groupby(shape_of(word))])
 
 
 def same_tokens(left: Sequence[str], right: Sequence[str]) -> bool:

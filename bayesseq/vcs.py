@@ -30,6 +30,8 @@ FOLDS = 3
 _ROUNDS = {"cross-fit": 3, "paper": 5}
 _SPANS_FOR_FULL_TRUST = 1500
 """A tagger that learned from fewer of the sources' spans gets less weight in proportion."""
+_PRETRAINED = Blend(crowd=0.12, tagger=0.6)
+"""A pretrained encoder knows things that the sources do not, and earns more weight against them."""
 _SETTLED = 1e-3
 """The paper's loop has converged when fewer than this share of the tags change."""
 
@@ -54,7 +56,9 @@ class Vcs:
         """A tagger that predicts its own training records echoes their errors, so others predict each fold."""
         corpus, fold = layout.corpus, folds(layout.corpus, self.seed)
         current: Model = model
-        blend = Blend(tagger=Blend.tagger * min(1, (1 + len(corpus.spans)) / _SPANS_FOR_FULL_TRUST))
+        pretrained = model.settings.model == "auto" and getattr(self.tagger, "kind", None) == "transformer"
+        blend = _PRETRAINED if pretrained and len(corpus.spans) >= _SPANS_FOR_FULL_TRUST else Blend()
+        blend = replace(blend, tagger=blend.tagger * min(1, (1 + len(corpus.spans)) / _SPANS_FOR_FULL_TRUST))
         history = History(list(model.history.elbo))
         for _ in range(rounds):
             targets = training_targets(corpus, current.decoder(layout).marginals())

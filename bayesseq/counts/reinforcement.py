@@ -97,6 +97,8 @@ class QLearner(Trainer):
         if self.recipe is PAPER:
             network.output.reset_parameters()  # uniform within 1 / sqrt(width)
         else:
+            # Marking the word next to a name earns the same reward, and a run that can see that settles there.
+            network.body.sees_neighbours = False
             network.share_within_types()
             # Every action's value is O's plus an advantage, so those rarely tried do not fall behind as rewards rise.
             network.mixing[0] = 1

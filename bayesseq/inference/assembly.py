@@ -16,7 +16,7 @@ from bayesseq.inference.settings import Settings
 from bayesseq.inference.sources import Sources, Votes
 from bayesseq.inference.transitions import Independent, Markov, Uniform
 from bayesseq.inference.weighted_vote import WeightedVote
-from bayesseq.inference.words import Words
+from bayesseq.inference.words import Words, WordView
 from bayesseq.tags import legal_steps
 
 _TRANSITIONS = {"uniform": Uniform, "independent": Independent, "markov": Markov}
@@ -51,6 +51,9 @@ class Assembly:
             counts = learned.get("words.counts")
             n_known = int(corpus.words.max(initial=-1)) + 1 if counts is None else len(counts)
             self.evidence.append(Words(n_known, n_tags, priors.words, counts, auto.word_power if auto else 1.0))
+            for name, power in auto.view_powers.items() if auto else ():
+                known = learned.get(f"{name}.counts")
+                self.evidence.append(WordView(name, corpus.vocabulary, n_known, n_tags, priors.words, known, power))
         if settings.annotator is not None and settings.engine == "vb" and len(corpus.counts.record):
             self.evidence.append(CountSources(corpus, learned))
         self.evidence.append(Gold())

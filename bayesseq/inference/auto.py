@@ -15,8 +15,11 @@ from bayesseq.inference.annotators import Learned
 from bayesseq.inference.profiles import Profiles, profile
 from bayesseq.inference.settings import Settings
 from bayesseq.inference.weighted_vote import AutoSettings, by_kind, overall, table_powers
+from bayesseq.inference.words import VIEWS
 
 _MOSTLY = 0.75
+_PHRASE = 3.0
+"""The mean span length, in tokens, at which the views of a word have faded out."""
 
 
 class Auto(NamedTuple):
@@ -54,7 +57,15 @@ class Auto(NamedTuple):
 
     @property
     def word_power(self) -> float:
-        return overall(self.settings.words, self.profiles)
+        """What the lower-case view gets, the words themselves give up."""
+        return overall(self.settings.words, self.profiles) - self.view_powers.get("lower", 0)
+
+    @property
+    def view_powers(self) -> dict[str, float]:
+        """Of the views in `words.VIEWS` that are used. Spelling tells names, not long phrases."""
+        share = float(np.clip(_PHRASE - self.profiles.span_length[0], 0, 1))
+        powers = {name: share * overall(getattr(self.settings, name), self.profiles) for name in VIEWS}
+        return {name: power for name, power in powers.items() if power}
 
     @property
     def temperature(self) -> float:

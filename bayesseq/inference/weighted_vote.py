@@ -39,8 +39,12 @@ class AutoSettings:
     """The power of a source's weight. Judges who agree are mostly both right, and rules that agree are mostly kin."""
     tables: tuple[float, float] = (0.8, 0.85)
     """The power of a source's learned table, times its weight to the power 1.5."""
-    words: tuple[float, float] = (1.2, 1.4)
+    words: tuple[float, float] = (1.3, 1.4)
     """The power of the words' likelihood."""
+    lower: tuple[float, float] = (0.8, 0.0)
+    """Likewise of the words in lower case."""
+    shape: tuple[float, float] = (0.5, 0.0)
+    """Likewise of their shapes. A rule's marks already follow spelling, so for rules these only echo it."""
     bias: tuple[float, float] = (0.12, 0.4)
     """Log odds added to every token in a span."""
     opening: tuple[float, float] = (0.7, 0.0)
@@ -56,6 +60,8 @@ class AutoSettings:
             likeness=(0.0, 0.0),
             tables=(1.0, 1.0),
             words=(1.0, 1.0),
+            lower=(0.0, 0.0),
+            shape=(0.0, 0.0),
             bias=(0.0, 0.0),
             opening=(0.0, 0.0),
         )

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Sequence
+
 import numpy as np
 
 from bayesseq.corpus import Floats
@@ -9,10 +11,13 @@ from bayesseq.inference.blocks import Block
 from bayesseq.inference.dirichlet import Dirichlets
 from bayesseq.inference.evidence import Evidence
 from bayesseq.inference.jit import kernel
+from bayesseq.tokens import short_shape_of
 
 
 class Words(Evidence):
     """rho, [word, tag], over the first `n_known` words of a vocabulary. A later word says nothing."""
+
+    name = "words"
 
     def __init__(
         self, n_known: int, n_tags: int, prior: float, counts: Floats | None = None, power: float = 1.0
@@ -23,18 +28,52 @@ class Words(Evidence):
         if counts is not None:
             self.table.set_counts(counts)
 
+    def _seen(self, block: Block) -> np.ndarray:
+        return block.words
+
     def add_scores(self, block: Block, scores: Floats) -> None:
-        _look_up(self.table.expected_log, self.power, block.words, scores)
+        _look_up(self.table.expected_log, self.power, self._seen(block), scores)
 
     def collect(self, block: Block, marginals: Floats) -> None:
-        _count(marginals, block.words, self._counts)
+        _count(marginals, self._seen(block), self._counts)
 
     def update(self) -> None:
         self.table.set_counts(self.power * self._counts)
         self._counts = np.zeros_like(self._counts)
 
     def tables(self) -> dict[str, Dirichlets]:
-        return {"words": self.table}
+        return {self.name: self.table}
+
+
+VIEWS: dict[str, Callable[[str], str]] = {"lower": str.lower, "shape": short_shape_of}
+
+
+def view_classes(name: str, vocabulary: Sequence[str], n_known: int) -> tuple[np.ndarray, int]:
+    """[word]: its class in a view, and how many classes the first `n_known` words have. Those come first."""
+    numbers: dict[str, int] = {}
+    classes = np.array([numbers.setdefault(VIEWS[name](word), len(numbers)) for word in vocabulary], dtype=np.int32)
+    return classes, int(classes[:n_known].max(initial=-1)) + 1
+
+
+class WordView(Words):
+    """The same evidence from a coarser view of each word, which pools what rare words have in common."""
+
+    def __init__(
+        self,
+        name: str,
+        vocabulary: Sequence[str],
+        n_known: int,
+        n_tags: int,
+        prior: float,
+        counts: Floats | None,
+        power: float,
+    ) -> None:
+        self.name = name
+        self.classes, n_classes = view_classes(name, vocabulary, n_known)
+        super().__init__(n_classes, n_tags, prior, counts, power)
+
+    def _seen(self, block: Block) -> np.ndarray:
+        return self.classes[block.words]
 
 
 @kernel

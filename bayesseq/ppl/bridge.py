@@ -95,7 +95,14 @@ def to_pyro(fit: Consensus | Model, *, device: str = "cpu") -> PyroFit:
     meanings = learned.get("meanings", np.zeros(0))
     auto = Auto.stored(learned, len(schema.sources)) if model.settings.model == "auto" else None
     priors = PriorTables(
-        model.settings.priors, schema, len(model.vocabulary), meanings, pick_float64_device(device), auto, learned
+        model.settings.priors,
+        schema,
+        len(model.vocabulary),
+        meanings,
+        pick_float64_device(device),
+        auto,
+        learned,
+        model.vocabulary,
     )
     sites = {}
     for name, prior in _sites(model, priors).items():

@@ -83,7 +83,9 @@ def fit(
         anchored = Assembly(start.layout.labelled, settings)
         anchored.anchor()
         auto, fixed = anchored.auto, anchored.learned()
-    priors = PriorTables(settings.priors, corpus.schema, n_words, meanings, pick_float64_device(device), auto, fixed)
+    priors = PriorTables(
+        settings.priors, corpus.schema, n_words, meanings, pick_float64_device(device), auto, fixed, corpus.vocabulary
+    )
     summed = sum_out_tags(partial(program or models.program(settings.model, settings.annotator), priors=priors))
     batches = svi.Batches(corpus, priors.device)
     with seeded(seed), pyro.get_param_store().scope() as params:

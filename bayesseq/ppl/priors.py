@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
@@ -17,9 +17,18 @@ from bayesseq.inference import priors as prior_of
 from bayesseq.inference import weighted_vote
 from bayesseq.inference.auto import Auto
 from bayesseq.inference.priors import Priors
+from bayesseq.inference.words import VIEWS, view_classes
 from bayesseq.schema import Schema
 
 MOST_ENTRIES = 20_000_000
+
+
+class View(NamedTuple):
+    prior: Tensor
+    """[tag, class]"""
+    classes: Tensor
+    """[word]"""
+    power: float
 
 
 class Trust(NamedTuple):
@@ -44,6 +53,7 @@ class PriorTables:
     auto: Auto | None = None
     anchors: Mapping[str, np.ndarray] = field(default_factory=dict)
     """For `auto`: arrays as a model learns them, whose "NAME.anchor" counts join the priors."""
+    vocabulary: Sequence[str] = ()
 
     @property
     def n_tags(self) -> int:
@@ -64,6 +74,16 @@ class PriorTables:
 
     def _anchored(self, name: str, prior: Tensor) -> Tensor:
         return prior + self.anchor(name, prior) if self.anchors else prior
+
+    @cached_property
+    def views(self) -> dict[str, View]:
+        """The coarser views of a word that `auto` also observes."""
+        views = {}
+        for name, power in self.auto.view_powers.items() if self.auto else ():
+            classes, size = view_classes(name, self.vocabulary[: self.n_words], self.n_words)
+            prior = self._anchored(name, self.tensor(np.full((self.n_tags, size), self.values.words)))
+            views[name] = View(prior, torch.tensor(classes, device=self.device).long(), power)
+        return views
 
     @cached_property
     def trust(self) -> Trust:
@@ -183,8 +203,8 @@ def to_dense(name: str, learned: Mapping[str, np.ndarray], like: Tensor, part: s
 
 def to_sparse(name: str, counts: Floats) -> dict[str, np.ndarray]:
     """The counts of the Pyro site `name` as the kernels store them."""
-    if name in ("transitions", "proportions", "words"):
-        return {f"{'words' if name == 'words' else 'transitions'}.counts": np.atleast_2d(counts).T.copy()}
+    if name in ("transitions", "proportions", "words", *VIEWS):
+        return {f"{'transitions' if name == 'proportions' else name}.counts": np.atleast_2d(counts).T.copy()}
     dense = counts.reshape(_axes(counts))
     rows = np.argwhere(dense.any(axis=2))
     return {f"{name}.rows": rows, f"{name}.counts": dense[rows[:, 0], rows[:, 1], :, rows[:, 2]]}

@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import os
-import re
-import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import lru_cache
@@ -21,7 +19,7 @@ from bayesseq.inference.jit import kernel
 from bayesseq.taggers import store
 from bayesseq.taggers.protocol import ChainTagger, Sentences, only_legal, shared_tags
 from bayesseq.taggers.targets import Examples, chain_gradient, random_batches
-from bayesseq.tokens import composed
+from bayesseq.tokens import composed, shape_of, short_shape_of
 
 # Each feature is one attribute of the word at an offset. Saved taggers depend on these names.
 _ATTRIBUTES = ("word", "lower", "shape", "full shape", "p1", "p2", "p3", "s1", "s2", "s3", "s4")
@@ -32,15 +30,13 @@ _TEMPLATES = (
     *(("lower", offset) for offset in (-3, 3)),
 )
 _BATCH_TOKENS, _RATE, _DROPOUT = 512, 0.15, 0.25
-_SHAPES = {"Lu": "X", "Lt": "X", "Ll": "x", "Lo": "o", "Lm": "o", "Nd": "d", "Mn": "", "Mc": ""}
 
 
 @lru_cache(maxsize=2**17)
 def _attributes(word: str) -> tuple[str, ...]:
     word = composed(word)
     lower = word.lower()
-    shape = "".join([_SHAPES.get(unicodedata.category(character), character) for character in word[:30]])
-    short = re.sub(r"(.)\1+", r"\1", shape)
+    shape, short = shape_of(word), short_shape_of(word)
     return word, lower, short, shape[:8], word[:1], lower[:2], lower[:3], lower[-1:], lower[-2:], lower[-3:], lower[-4:]
 
 

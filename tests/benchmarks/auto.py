@@ -75,7 +75,8 @@ def parts():
         "the vote as evidence": {"vote": (0, 0)},
         "the IBCC start": {"warm_up": 0},
         "the anchor": {"anchor": (0, 0)},
-        "powers on tables and words": {"tables": (1, 1), "words": (1, 1)},
+        "lower case and shape": {"words": (1.2, 1.4), "lower": (0, 0), "shape": (0, 0)},
+        "those, and the powers": {"tables": (1, 1), "words": (1, 1), "lower": (0, 0), "shape": (0, 0)},
         "bias and opening cost": {"bias": (0, 0), "opening": (0, 0)},
     }
     pairs = {name: value for name, value in vars(auto.DEFAULTS).items() if isinstance(value, tuple)}
