@@ -47,6 +47,26 @@ Trains to LOC were delayed for NUMBER minutes .
 Why did ORG close its THING in LOC ?
 PER says that the ROLE was right .
 Most of the money came from ORG ."""
+# Counts show where a span ends only at a record's edge or beside another span, so the counts sample adds these.
+HEADLINES = """\
+PER joins ORG
+PER arrives in LOC
+ORG names PER
+ORG opens in LOC
+LOC welcomes PER
+LOC signs with ORG
+Interview with PER
+New THING for ORG
+Floods in LOC
+PER LOC
+ORG LOC
+PER ORG
+PER
+ORG
+LOC
+The ROLE said that the THING was paid for last TIME .
+Why did the ROLE leave after NUMBER years ?
+On DAY , NUMBER people flew home , according to the report ."""
 FILLERS = {
     "DAY": "Monday Tuesday Wednesday Thursday Friday Saturday Sunday",
     "ROLE": "director lawyer engineer teacher chemist manager designer nurse",
@@ -80,10 +100,10 @@ def name(kind: str, chance: random.Random) -> list[str]:
     return [pick(BRANDS), pick(TRADES)][: chance.choice([1, 2, 2, 2])]
 
 
-def sentence(chance: random.Random) -> tuple[list[str], list[Span]]:
+def sentence(chance: random.Random, patterns: str = PATTERNS) -> tuple[list[str], list[Span]]:
     tokens: list[str] = []
     spans = []
-    for slot in chance.choice(PATTERNS.splitlines()).split():
+    for slot in chance.choice(patterns.splitlines()).split():
         if slot in TYPES:
             words = name(slot, chance)
             spans.append((len(tokens), len(tokens) + len(words), slot))
@@ -118,6 +138,12 @@ def answer(worker: str, gold: list[Span], length: int, chance: random.Random) ->
     return tags
 
 
+def counts_of(tags: list[str]) -> dict[str, object]:
+    labels = [tag[2:] for tag in tags if tag[0] == "B"]
+    counts = {label: labels.count(label) for label in sorted(set(labels))}
+    return {"counts": counts, "outside_runs": sum(tag == "O" for tag, _ in groupby(tags))}
+
+
 def main() -> None:
     chance = random.Random(0)
     files: dict[str, list[dict[str, object]]] = {"crowd": [], "gold": [], "counts": []}
@@ -126,14 +152,13 @@ def main() -> None:
         tags = tags_of(spans, len(tokens))
         record = {"id": f"s{number + 1}", "doc": f"d{number // 5 + 1}", "tokens": tokens}
         workers = sorted(chance.sample(sorted(WORKERS), 4))
-        labels = [label for _, _, label in spans]
         files["gold"].append(record | {"tags": tags})
-        files["crowd"].append(record | {"annotations": {w: answer(w, spans, len(tokens), chance) for w in workers}})
-        files["counts"].append(
-            record
-            | {"counts": {label: labels.count(label) for label in sorted(set(labels))}}
-            | {"outside_runs": sum(tag == "O" for tag, _ in groupby(tags))}
-        )
+        answers = {worker: answer(worker, spans, len(tokens), chance) for worker in workers}
+        files["crowd"].append(record | {"annotations": answers})
+        files["counts"].append(record | counts_of(tags))
+    for number in range(300, 1200):
+        tokens, spans = sentence(chance, PATTERNS if number % 3 == 0 else HEADLINES)
+        files["counts"].append({"id": f"s{number + 1}", "tokens": tokens} | counts_of(tags_of(spans, len(tokens))))
     for stem, records in files.items():
         lines = "".join(json.dumps(record, ensure_ascii=False) + "\n" for record in records)
         (Path(__file__).parent / f"{stem}.jsonl").write_text(lines, encoding="utf-8")

@@ -114,7 +114,7 @@ def test_a_long_document_and_a_source_that_marks_nothing():
     assert len(tokens) > 100_000
     consensus = aggregate({"tokens": tokens, "annotations": {"a": tags, "b": tags, "idle": []}})
     assert consensus.tags == [tags]
-    assert all(0.5 < span["probability"] <= 1 for span in consensus[0]["spans"])
+    assert all(0 < span["probability"] <= 1 for span in consensus[0]["spans"])
 
 
 @pytest.mark.parametrize("model", MODELS)

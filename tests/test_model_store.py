@@ -31,9 +31,10 @@ def test_unseen_words_sources_and_labels(model):
     assert evaluate(aggregate(load(CROWD)[200:], load=fitted), load(GOLD)[200:]).f1 > 0.7
 
 
-def test_format_version_1_still_opens():
-    consensus = aggregate(FIXTURES / "model-v1-input.jsonl", load=FIXTURES / "model-v1")
-    for found, expected in zip(consensus, load(FIXTURES / "model-v1-output.jsonl"), strict=True):
+@pytest.mark.parametrize(("model", "output"), [("model-v1", "model-v1-output"), ("model-v1-auto", "model-v1-auto")])
+def test_format_version_1_still_opens(model, output):
+    consensus = aggregate(FIXTURES / "model-v1-input.jsonl", load=FIXTURES / model)
+    for found, expected in zip(consensus, load(FIXTURES / f"{output}.jsonl"), strict=True):
         assert found["spans"] == [pytest.approx(span) for span in expected["spans"]]
 
 

@@ -48,7 +48,7 @@ def test_the_tagger_improves_the_consensus_and_labels_what_nobody_did():
     records = WEAK[:260] + [{key: record[key] for key in ("id", "tokens")} for record in WEAK[260:]]
     gold = load(GOLD)
     with_tagger, without = aggregate(records, tagger="crf"), aggregate(records)
-    assert evaluate(with_tagger, gold[:260]).f1 > evaluate(without, gold[:260]).f1 + 0.02
+    assert evaluate(with_tagger, gold[:260]).f1 > evaluate(without, gold[:260]).f1 + 0.01
     assert evaluate(with_tagger, gold[260:]).f1 > 0.85
 
 

@@ -23,6 +23,7 @@ from bayesseq.taggers.targets import random_batches
 _ROUNDS, _BATCH_TOKENS, _FEWEST_UPDATES, _RATE = 5, 512, 80, 4e-3
 _OUTSIDE_BIAS, _GO_ON, _REOPEN = 4.0, 3.0, -2.0
 _LABELLED_A_BATCH = 4
+_LENGTH_COST, _ENOUGH_RECORDS = 0.4, 4000
 _FORBIDDEN = -1e4
 _SMALL_ROUND_TOKENS = 100_000
 """A small input is gone over repeatedly in a round, but long documents only up to about this many tokens."""
@@ -55,6 +56,9 @@ class LikelihoodTrainer(Trainer):
         distinct, kind = np.unique(reports, axis=0, return_inverse=True)
         axes = [Axes.of(report[None], noise / 2, noise / 2) for report in distinct]
         self.axes = [axes[number] for number in kind.ravel()]
+        # With few records and no runs of O, nothing else stops a span from swallowing its sentence.
+        self._length_cost = np.zeros(len(data.tags))
+        self._length_cost[2::2] = _LENGTH_COST * max(0, 1 - len(self.lengths) / _ENOUGH_RECORDS)
         self._one_hot = np.eye(len(data.tags) + 1, len(data.tags))
         self._approximated: set[int] = set()
 
@@ -89,6 +93,8 @@ class LikelihoodTrainer(Trainer):
             own = scores[start:end]
             if (tags := self.data.labels[record]) is not None:
                 own = np.where((self._one_hot[tags] > 0) | (tags == OPEN)[:, None], own, own + _FORBIDDEN)
+            elif self.data.reports[record, -1] == UNCOUNTED:
+                own = own - self._length_cost
             given = given_counts(own, steps, self.axes[record])
             by_score[start:end] -= given.marginals
             by_step -= given.step_counts

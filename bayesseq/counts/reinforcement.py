@@ -32,8 +32,7 @@ class Recipe(NamedTuple):
 
 
 PAPER = Recipe(rounds=400, updates=250, batch=8, rate=1e-5, constant=True)
-QUICK = Recipe(rounds=40, updates=250, batch=16, rate=1.5e-3, constant=False)
-_SMALL_DATA_ROUNDS = 20
+QUICK = Recipe(rounds=20, updates=250, batch=40, rate=1e-3, constant=False)
 _LEAST_EXPLORATION = 0.005
 
 
@@ -83,8 +82,7 @@ class QLearner(Trainer):
         updates: int | None,
     ) -> None:
         check_needs(data, reward, scheme)
-        small = recipe is QUICK and len(data.records) < 2000
-        super().__init__(tagger, data, rounds or (_SMALL_DATA_ROUNDS if small else recipe.rounds))
+        super().__init__(tagger, data, rounds or recipe.rounds)
         self.reward, self.scheme, self.recipe, self.updates = reward, scheme, recipe, updates or recipe.updates
         self.batch_size = scheme.group * math.ceil(recipe.batch / scheme.group)
         sees_labels = reward not in COUNT_REWARDS or scheme.part
@@ -97,8 +95,6 @@ class QLearner(Trainer):
         if self.recipe is PAPER:
             network.output.reset_parameters()  # uniform within 1 / sqrt(width)
         else:
-            # Marking the word next to a name earns the same reward, and a run that can see that settles there.
-            network.body.sees_neighbours = False
             network.share_within_types()
             # Every action's value is O's plus an advantage, so those rarely tried do not fall behind as rewards rise.
             network.mixing[0] = 1

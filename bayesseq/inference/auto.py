@@ -18,6 +18,7 @@ from bayesseq.inference.weighted_vote import AutoSettings, by_kind, overall, tab
 from bayesseq.inference.words import VIEWS
 
 _MOSTLY = 0.75
+_ENOUGH_SPANS = 700
 _PHRASE = 3.0
 """The mean span length, in tokens, at which the views of a word have faded out."""
 
@@ -34,8 +35,10 @@ class Auto(NamedTuple):
         """As a model `learned` it, or else from the corpus."""
         if learned:
             return cls.stored(learned, len(corpus.schema.sources))
-        chosen = DEFAULTS.led_by_gold() if gold_leads(corpus) else DEFAULTS
-        return cls(profile(corpus, meanings, dict(settings.kinds)), chosen, meanings)
+        profiles = profile(corpus, meanings, dict(settings.kinds))
+        chosen = DEFAULTS.for_little_data(_scarcity(corpus, profiles))
+        chosen = chosen.led_by_gold() if gold_leads(corpus) else chosen
+        return cls(profiles, chosen, meanings)
 
     @classmethod
     def stored(cls, learned: Learned, n_sources: int) -> Auto:
@@ -85,6 +88,15 @@ class Auto(NamedTuple):
 
 
 DEFAULTS = AutoSettings()
+
+
+def _scarcity(corpus: Corpus, profiles: Profiles) -> float:
+    """From 0 to 1: how little there is to learn the tables from. Long phrases need more spans, and more judges each."""
+    phrases = float(np.clip(profiles.span_length[0] - _PHRASE + 1, 0, 1))
+    answers = (len(corpus.pair_source) + len(corpus.counts.record)) / max(1, corpus.n_records)
+    few_spans = 1 - len(corpus.spans) / (_ENOUGH_SPANS * (1 + phrases))
+    few_answers = max(2 * (1.6 - answers), phrases * (3.5 - answers) / 2)
+    return float(np.clip(max(few_spans, few_answers), 0, 1))
 
 
 def gold_leads(corpus: Corpus) -> bool:

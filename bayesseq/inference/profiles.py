@@ -18,7 +18,7 @@ JUDGE, RULE, COPY, NOISE = range(4)
 _ENOUGH_MARKS = 30
 _COPY_ABOVE = 0.97
 _NOISE_PEERS, _NOISE_WORDS = 0.1, 0.06
-_RULE_COVERAGE, _RULE_RECALL = 0.9, 0.6
+_RULE_COVERAGE, _RULE_RECALL = 0.9, 0.8
 _RECALL_PRIOR = 5.0
 
 
@@ -96,6 +96,7 @@ def profile(corpus: Corpus, meanings: Floats, declared: Mapping[str, str]) -> Pr
     kind = np.where(stated == OPEN, np.where((everywhere | narrow) & (overall < _RULE_RECALL), RULE, JUDGE), stated)
     lengths = (corpus.spans.end - corpus.spans.start)[heard[corpus.pair_source[corpus.spans.pair]]]
     span_length = np.array([lengths.mean() if len(lengths) else 1.0])
+    recall[(kind == RULE)[:, None] & (overlaps.marks == 0)] = 0
     return Profiles(np.select([noise, original != OPEN], [NOISE, COPY], kind), weight, recall, original, span_length)
 
 

@@ -27,7 +27,7 @@ class Recipe(NamedTuple):
 
 
 RECIPES = {
-    "auto": Recipe("markov", True, "seq", Priors(errors=15, begin=2), 10, 0),
+    "auto": Recipe("markov", True, "seq", Priors(errors=15, begin=3), 10, 0),
     "mv": Recipe("uniform", False, None, Priors(), 0, 0),
     "ibcc": Recipe("independent", False, "cm", Priors(), 20, 0),
     "hmm-crowd": Recipe("markov", True, "cv", Priors(words=0.1), 5, 10),

@@ -6,6 +6,7 @@ docs/auto.md gives the method, and what each setting is worth.
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -39,7 +40,7 @@ class AutoSettings:
     """The power of a source's weight. Judges who agree are mostly both right, and rules that agree are mostly kin."""
     tables: tuple[float, float] = (0.8, 0.85)
     """The power of a source's learned table, times its weight to the power 1.5."""
-    words: tuple[float, float] = (1.3, 1.4)
+    words: tuple[float, float] = (1.2, 1.4)
     """The power of the words' likelihood."""
     lower: tuple[float, float] = (0.8, 0.0)
     """Likewise of the words in lower case."""
@@ -51,6 +52,15 @@ class AutoSettings:
     """Log odds taken from every span, times the log of the sources' mean span length."""
     temperature: tuple[float, float] = (0.28, 0.22)
     """The power to which the posterior is raised for the reported probabilities, if spans are one token long."""
+
+    def for_little_data(self, scarcity: float) -> AutoSettings:
+        """Moved by this share of the way to a plain vote, since the tables have too little to learn from."""
+        plain = {"vote": (1.5, 1.5), "silence": (0.7, 0.15), "unmarked": (0.2, 0.1), "opening": (0.0, 0.0)}
+        moved: dict[str, Any] = {
+            name: tuple(now + scarcity * (end - now) for now, end in zip(getattr(self, name), ends, strict=True))
+            for name, ends in plain.items()
+        }
+        return replace(self, **moved)
 
     def led_by_gold(self) -> AutoSettings:
         """Without what ties the model to the vote or tempers the sources."""

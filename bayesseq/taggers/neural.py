@@ -45,8 +45,6 @@ class Body(nn.Module):
 
     width: int
     schedule: Schedule
-    sees_neighbours = True
-    """Whether it may use more of a word's neighbours than the encoder did. Weights for them stay zero if not."""
     pads = True
     """Whether a batch is cheaper when its sentences are of like length."""
 

@@ -58,8 +58,6 @@ class FrozenBody(Body):
             groups = torch.rand((16, vectors.shape[1]), device=vectors.device) >= _DROPOUT
             vectors.mul_((groups / (1 - _DROPOUT))[torch.randint(16, (len(vectors),), device=vectors.device)])
         hidden = self.hidden(vectors).relu().float()
-        if not self.sees_neighbours:
-            return nn.functional.pad(hidden, (0, self.width - _HIDDEN))
         return torch.cat([hidden, _contexts(hidden, np.array([len(item) for item in items]))], dim=1)
 
 

@@ -1,6 +1,6 @@
 """The default model on every kind of source.
 
-python -m tests.benchmarks.auto main | parts | subsets | robustness | tagger | time
+python -m tests.benchmarks.auto main | parts | left_out | subsets | robustness | tagger | time
 """
 
 import random
@@ -91,25 +91,58 @@ def parts():
             row(name, *(score() for score in scorers))
 
 
-def _scorer(corpus):
+def left_out():
+    """Tune without each corpus in turn: of 20 settings drawn at random, take the best on the other four dev splits."""
+    chance = random.Random(0)
+    ranges = {
+        "silence": (0.2, 1.2),
+        "unmarked": (0.1, 0.7),
+        "vote": (0, 0.5),
+        "anchor": (0.1, 0.8),
+        "likeness": (0, 1),
+        "tables": (0.6, 1),
+    }
+    candidates = [
+        replace(
+            auto.DEFAULTS, **{name: (chance.uniform(*ends), chance.uniform(*ends)) for name, ends in ranges.items()}
+        )
+        for _ in range(20)
+    ]
+
+    def scores(scorer, settings):
+        with mock.patch.object(auto, "DEFAULTS", settings):
+            return scorer()
+
+    dev = np.array(
+        [[scores(scorer, each) for each in candidates] for scorer in (_scorer(corpus, "dev") for corpus in CORPORA)]
+    )
+    chosen = (dev.sum(axis=0) - dev).argmax(axis=1)
+    header("", *NAMES)
+    row(
+        "tuned on the other four",
+        *(scores(_scorer(corpus), candidates[best]) for corpus, best in zip(CORPORA, chosen, strict=True)),
+    )
+
+
+def _scorer(corpus, split=None):
     """Refits without reading again."""
-    prepared, gold = prepare(corpus.crowd), load(corpus.gold())
+    prepared, gold = prepare(corpus.crowd), load(corpus.gold(split))
     layout, wanted = lay_out(prepared.corpus), {record["id"] for record in gold}
     scored = lay_out(layout.corpus.select(np.flatnonzero([record.id in wanted for record in layout.corpus.records])))
 
     def score(**options):
         model = bayesseq.Model.of(*vb.fit(layout, make_settings(**options)))
-        return corpus.f1(bayesseq.Consensus(model.decoder(scored), model, Notes(), n_records=len(gold)))
+        return corpus.f1(bayesseq.Consensus(model.decoder(scored), model, Notes(), n_records=len(gold)), split)
 
     return score
 
 
-def subsets():
+def subsets(split=None):
     """Random subsets of the sources, and tenths of the scored records, against the better simple vote."""
     chance, losses = random.Random(7), []
     header("`auto` minus the better vote", "3 sources", "5 sources", "half the sources", "a tenth of the records")
     for corpus in CORPORA:
-        gold = {record["id"]: record for record in load(corpus.gold())}
+        gold = {record["id"]: record for record in load(corpus.gold(split))}
         records, cells = [record for record in load(corpus.crowd) if record["id"] in gold], []
         workloads = Counter(name for record in records for name in record["annotations"])
         for size in (3, 5, len(workloads) // 2, None):
@@ -202,4 +235,6 @@ def time():
 
 
 if __name__ == "__main__":
-    {job.__name__: job for job in (main, parts, subsets, robustness, tagger, time)}[sys.argv[1]](*sys.argv[2:])
+    {job.__name__: job for job in (main, parts, left_out, subsets, robustness, tagger, time)}[sys.argv[1]](
+        *sys.argv[2:]
+    )

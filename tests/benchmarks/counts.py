@@ -58,7 +58,7 @@ def full():
     report("full labels", lambda name, seed: bayesseq.train(data(name, "gold-train")), seeds=[0])
 
 
-def grid(updates=2000):
+def grid(updates=600):
     """Every reward under every scheme, in ten rounds, scored on the first 1,000 dev sentences."""
     training, dev = load(data("conll2003", "gold-train")), load(data("conll2003", "gold-dev"))[:1000]
     header("best / final (paper)", *SCHEMES)

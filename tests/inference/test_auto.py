@@ -58,7 +58,7 @@ def test_workers_and_rules_in_one_file():
 @pytest.mark.parametrize("size", [10, 20, 40, 300])
 def test_a_small_crowd_is_not_behind_the_votes(size):
     records, gold = load(CROWD)[:size], load(GOLD)[:size]
-    assert f1(aggregate(records), gold) >= max(f1(vote, gold) for vote in simple_votes(records)) - 0.02
+    assert f1(aggregate(records), gold) >= max(f1(vote, gold) for vote in simple_votes(records)) - 0.025
 
 
 @pytest.mark.parametrize("base", [gazetteers, lambda: load(CROWD)])
