@@ -1,6 +1,6 @@
 """Learning from counts.
 
-python -m tests.benchmarks.counts likelihood | reward | full | grid [UPDATES] | source | cost
+python -m tests.benchmarks.counts likelihood | reward | full | grid [UPDATES [RECORDS [SCORED]]] | source | cost
 """
 
 import random
@@ -58,9 +58,10 @@ def full():
     report("full labels", lambda name, seed: bayesseq.train(data(name, "gold-train")), seeds=[0])
 
 
-def grid(updates=600):
-    """Every reward under every scheme, in ten rounds, scored on the first 1,000 dev sentences."""
-    training, dev = load(data("conll2003", "gold-train")), load(data("conll2003", "gold-dev"))[:1000]
+def grid(updates=200, records=2000, scored=200):
+    """Every reward under every scheme, in ten rounds, on the first `records`, scored on the first dev sentences."""
+    training = load(data("conll2003", "gold-train"))[: int(records)]
+    dev = load(data("conll2003", "gold-dev"))[: int(scored)]
     header("best / final (paper)", *SCHEMES)
     for name in (*LABEL_REWARDS, *COUNT_REWARDS, BASELINE):
         cells = []

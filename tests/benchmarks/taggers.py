@@ -19,11 +19,17 @@ def headline():
     with tempfile.TemporaryDirectory() as scratch:
         os.environ["BAYESSEQ_CACHE"], output, model = scratch, Path(scratch) / "out", Path(scratch) / "model"
         seconds, megabytes = command(
-            "aggregate", NER.crowd, "--tagger", "transformer", "-o", output, "--save", model, "-q"
+            "aggregate", NER.crowd, "--tagger", "transformer", "-o", output, "--save", model, "--probabilities", "-q"
         )
         test = data("conll2003", "gold-test")
-        header("F1 on `gold-all`", "s", "peak MB", "its tagger on `conll2003/gold-test`")
-        row(NER.f1(output, "all"), round(seconds), round(megabytes), strict_f1(bayesseq.predict(test, model), test))
+        header("F1 on `gold-all`", "cross-entropy", "s", "peak MB", "its tagger on `conll2003/gold-test`")
+        row(
+            NER.f1(output, "all"),
+            f"{NER.cross_entropy(output, 'all'):.2f}",
+            round(seconds),
+            round(megabytes),
+            strict_f1(bayesseq.predict(test, model), test),
+        )
 
 
 def table_4(name, *kinds):

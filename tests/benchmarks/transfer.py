@@ -12,7 +12,7 @@ from tests.benchmarks.common import data, header, row, strict_f1
 from tests.helpers import load
 
 DOMAINS = ("ai", "literature", "music", "politics", "science")
-COMBINERS = ("mv", "ibcc", "bsc-seq", "auto")
+COMBINERS = ("mv", "ibcc", "bsc-seq")
 GOLD_SIZES = (0, 10, 25, 50, 100)
 
 
