@@ -31,7 +31,8 @@ _ROUNDS = {"cross-fit": 3, "paper": 5}
 _SPANS_FOR_FULL_TRUST = 1500
 """A tagger that learned from fewer of the sources' spans gets less weight in proportion."""
 _PRETRAINED = Blend(crowd=0.12, tagger=0.6)
-"""A pretrained encoder knows things that the sources do not, and earns more weight against them."""
+"""A pretrained encoder knows names that the sources do not, and earns more weight. On long phrases it does not."""
+_LONGEST_NAME = 3
 _SETTLED = 1e-3
 """The paper's loop has converged when fewer than this share of the tags change."""
 
@@ -57,7 +58,9 @@ class Vcs:
         corpus, fold = layout.corpus, folds(layout.corpus, self.seed)
         current: Model = model
         pretrained = model.settings.model == "auto" and getattr(self.tagger, "kind", None) == "transformer"
-        blend = _PRETRAINED if pretrained and len(corpus.spans) >= _SPANS_FOR_FULL_TRUST else Blend()
+        spans = corpus.spans
+        many_names = len(spans) >= _SPANS_FOR_FULL_TRUST and (spans.end - spans.start).mean() < _LONGEST_NAME
+        blend = _PRETRAINED if pretrained and many_names else Blend()
         blend = replace(blend, tagger=blend.tagger * min(1, (1 + len(corpus.spans)) / _SPANS_FOR_FULL_TRUST))
         history = History(list(model.history.elbo))
         for _ in range(rounds):
