@@ -23,6 +23,8 @@ if TYPE_CHECKING:
     from bayesseq.evaluation import Scores as Scores
     from bayesseq.evaluation import evaluate as evaluate
     from bayesseq.inference.priors import Priors as Priors
+    from bayesseq.inspection import Inspection as Inspection
+    from bayesseq.inspection import inspect as inspect
     from bayesseq.model import Model as Model
     from bayesseq.notes import Notes as Notes
     from bayesseq.ppl.bridge import to_pyro as to_pyro
@@ -41,6 +43,7 @@ _HOMES = {
     "BayesseqError": "errors",
     "Consensus": "consensus",
     "InputError": "errors",
+    "Inspection": "inspection",
     "Model": "model",
     "Notes": "notes",
     "OutputError": "errors",
@@ -55,6 +58,7 @@ _HOMES = {
     "aggregate": "aggregation",
     "convert": "conversion",
     "evaluate": "evaluation",
+    "inspect": "inspection",
     "load_tagger": "taggers.choosing",
     "posterior_checks": "checks",
     "predict": "prediction",

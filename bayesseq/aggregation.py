@@ -5,13 +5,15 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, replace
-from typing import Any
+from typing import Any, Unpack
 
 from bayesseq.consensus import Consensus
 from bayesseq.errors import UsageError, quote
+from bayesseq.formats.choices import Choices, ReadOptions
 from bayesseq.formats.reading import Inputs, files_in
 from bayesseq.inference.blocks import lay_out
 from bayesseq.inference.count_sources import CountSources
+from bayesseq.inference.decode import Decoder
 from bayesseq.inference.evidence import record_evidence
 from bayesseq.inference.lattice import APPROXIMATED
 from bayesseq.inference.priors import Priors
@@ -19,10 +21,10 @@ from bayesseq.inference.thresholds import LOWEST
 from bayesseq.model import Model
 from bayesseq.options import choose
 from bayesseq.plan import make_plan
-from bayesseq.preparation import prepare
+from bayesseq.preparation import Prepared, gather, prepare_layers
 from bayesseq.tagged_model import TaggedModel
 from bayesseq.taggers.choosing import TaggerChoice, TaggerOptions
-from bayesseq.tuning import tune_priors
+from bayesseq.tuning import Tuning, tune_priors
 from bayesseq.vcs import make_vcs
 
 
@@ -54,11 +56,13 @@ def aggregate(
     device: str = "auto",
     seed: int = 0,
     encoding: str | None = None,
+    flat: bool = False,
+    **reading: Unpack[ReadOptions],
 ) -> Consensus:
     """Combine several sources' span labels into one set, with probabilities.
 
     Args:
-        inputs: Files, or records as dicts. Records that share an id are joined.
+        inputs: Files, folders and archives in any format, or records as dicts. They are joined by id or by text.
         model: "auto", "bsc-seq", "hmm-crowd", "ibcc" or "mv"; or a Pyro program of your own.
         annotator: "seq", "cm", "cv", "acc" or "spam", in place of the model's own.
         types: The target types, if not every label that the sources use.
@@ -81,12 +85,15 @@ def aggregate(
         device: Where torch runs: "auto", "cpu", "cuda" or "mps".
         seed: Of everything random. The VB engine has nothing.
         encoding: Of files that are neither UTF-8 nor marked.
+        flat: Keep no overlapping spans, even where sources use them.
+        reading: How to read the input; see `ReadOptions`.
 
     Example:
         >>> crowd = [{"tokens": ["Ana", "left"], "annotations": {"kim": ["B-PER", "O"], "lee": [[0, 1, "PER"]]}}]
         >>> aggregate(crowd).tags
         [['B-PER', 'O']]
     """
+    choices = Choices.of(encoding, reading)
     plan = make_plan(
         model, annotator, priors, max_iterations, tolerance, engine, start, batch_size, device, seed, kinds
     )
@@ -119,34 +126,48 @@ def aggregate(
     known = fitted or (start if isinstance(start, Model) else None)
     if known and not known.learned:
         raise UsageError("a model of your own labels only the records that it was fitted to. Fit it again.")
-    prepared = prepare(inputs, gold=gold, dev=tune, types=types, model=known, encoding=encoding)
-    layout, tuning = lay_out(prepared.corpus), None
-    if fitted is None:
+    models = [known, *known.layers] if known else []
+    gathered = gather(inputs, gold, tune, choices, needs_answers=known is None)
+
+    def fit(prepared: Prepared, given: Model | None) -> tuple[Model, Decoder, Tuning | None]:
+        layout, own_plan, tuning = lay_out(prepared.corpus), replace(plan, start=given or plan.start), None
+        if given and fitted:
+            return given, given.decoder(layout), None
         if tune is not None:
             fixed = asdict(priors) if isinstance(priors, Priors) else priors or {}
             tuning = tune_priors(layout.labelled, layout.corpus, prepared.dev, plan.vb_settings, fixed, tune_metric)
-            plan = replace(plan, settings=replace(plan.settings, priors=tuning.best[0]))
-        fitted = plan.fit(layout)
-        if loop:
-            fitted = loop.fit(fitted, layout)
-    decoder = fitted.decoder(layout)
-    counting = record_evidence(decoder.evidence)
+            own_plan = replace(own_plan, settings=replace(plan.settings, priors=tuning.best[0]))
+        result = loop.fit(own_plan.fit(layout), layout) if loop else own_plan.fit(layout)
+        return result, result.decoder(layout), tuning
+
+    later: list[Consensus] = []
+    for number, prepared in reversed(list(enumerate(prepare_layers(gathered, types, models, flat=flat)))):
+        result, decoder, tuning = fit(prepared, models[number] if models else None)
+        is_first = bool(later) and not number
+        consensus = Consensus(
+            decoder,
+            replace(result, layers=tuple(layer.model for layer in later)) if is_first and not fitted else result,
+            prepared.notes,
+            n_records=prepared.n_records,
+            loaded=load is not None,
+            tuning=tuning,
+            threshold=threshold,
+            input_files=files_in(inputs, gold, tune),
+            nested=prepared.nested,
+            later=later if is_first else (),
+        )
+        later = [consensus, *later]
+    _note_counts(consensus)
+    return consensus
+
+
+def _note_counts(consensus: Consensus) -> None:
+    corpus, counting = consensus.corpus, record_evidence(consensus.decoder.evidence)
     if counting is None:
         unused = "answer in counts not used (a vote and the Pyro engine take spans alone)"
-        prepared.notes.repair(unused, count=len(layout.corpus.counts.record))
-    consensus = Consensus(
-        decoder,
-        fitted,
-        prepared.notes,
-        n_records=prepared.n_records,
-        loaded=load is not None,
-        tuning=tuning,
-        threshold=threshold,
-        input_files=files_in(inputs, gold, tune),
-    )
+        consensus.notes.repair(unused, count=len(corpus.counts.record))
     for record in sorted(counting.approximated) if isinstance(counting, CountSources) else ():
-        prepared.notes.repair(APPROXIMATED, layout.corpus.records[record].where)
-    return consensus
+        consensus.notes.repair(APPROXIMATED, corpus.records[record].where)
 
 
 def _with_own_tagger(model: Model, tagger: TaggerChoice) -> Model:

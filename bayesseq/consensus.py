@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,13 +14,17 @@ import numpy as np
 
 from bayesseq import progress
 from bayesseq.corpus import OPEN, Corpus, Floats
+from bayesseq.formats.outgoing import CONSENSUS, Outgoing
 from bayesseq.formats.output import write_jsonl
+from bayesseq.formats.writing import check_token_probabilities, target_named, write_for_tool
 from bayesseq.inference.decode import Decoder, normalised
 from bayesseq.inference.profiles import KINDS, Profiles
-from bayesseq.labelling import by_record, output_record, token_probabilities
+from bayesseq.labelling import by_record, in_record_unit, output_record, token_probabilities
+from bayesseq.layers import Nested
 from bayesseq.model import Model
 from bayesseq.notes import Note, Notes
-from bayesseq.tags import write_tags
+from bayesseq.spans import Labels, Span
+from bayesseq.tags import tag_names, write_tags
 from bayesseq.tuning import Tuning
 
 
@@ -63,17 +68,23 @@ class Consensus(Sequence[dict[str, Any]]):
         tuning: Tuning | None = None,
         threshold: float | None = None,
         input_files: Sequence[str] = (),
+        nested: Nested | None = None,
+        later: Sequence[Consensus] = (),
     ) -> None:
-        """The decoder's corpus may end with records that only informed the fit; `n_records` leaves them out."""
+        """The decoder's corpus may end with records that only informed the fit; `n_records` leaves them out.
+
+        `later` holds the other layers' results. `decoder`, `corpus` and `labelling` are this layer's alone.
+        """
         self.model, self.notes, self.tuning, self.decoder = model, notes, tuning, decoder
         self.corpus: Corpus = decoder.layout.corpus
         self.labelling = decoder.decode(threshold)
-        self._loaded, self._input_files = loaded, input_files
-        self._found = list(islice(by_record(self.labelling, self.corpus.offsets, self.types), n_records))
+        self.layers, self.nested = [self, *later], nested or {}
+        self.input_files, self._loaded, self._threshold = input_files, loaded, threshold or 0.0
+        self._found = list(islice(by_record(self.labelling, self.corpus.offsets, self.corpus.schema.types), n_records))
 
     @property
     def types(self) -> tuple[str, ...]:
-        return self.corpus.schema.types
+        return tuple(name for layer in self.layers for name in layer.corpus.schema.types)
 
     def __len__(self) -> int:
         return len(self._found)
@@ -82,17 +93,34 @@ class Consensus(Sequence[dict[str, Any]]):
         chosen = range(len(self))[index]
         if isinstance(chosen, range):
             return [self[number] for number in chosen]
-        return output_record(self.corpus.records[chosen], *self._found[chosen])
+        return output_record(self.corpus.records[chosen], *self.spans_in(chosen))
+
+    def spans_in(self, index: int) -> tuple[Sequence[Span], Sequence[float], Sequence[Span]]:
+        """A record's spans in token indices, their probabilities, and those of them that make its tags."""
+        spans, probabilities = self._found[index]
+        if len(self.layers) == 1 and index not in self.nested:
+            return spans, probabilities, spans
+        found = {span: p for layer in self.layers for span, p in zip(*layer._found[index], strict=True)}
+        for layer in self.layers:
+            for span, probability in layer.nested.get(index, {}).items():
+                if probability >= self._threshold:
+                    found.setdefault(span, probability)
+        taken, flat = bytearray(int(self.corpus.lengths[index])), []
+        for start, end, label in found:
+            if not any(taken[start:end]):
+                taken[start:end] = b"\1" * (end - start)
+                flat.append((start, end, label))
+        return sorted(found), [found[span] for span in sorted(found)], flat
 
     def __repr__(self) -> str:
-        spans = sum(len(spans) for spans, _ in self._found)
+        spans = sum(self.summary.spans.values())
         return f"<Consensus by {self.model.settings.model}: {len(self):,} records, {spans:,} spans>"
 
     @property
     def tags(self) -> list[list[str]]:
         """Each record's IOB2 tags."""
         lengths = self.corpus.lengths.tolist()
-        return [write_tags(spans, length) for (spans, _), length in zip(self._found, lengths, strict=False)]
+        return [write_tags(self.spans_in(index)[2], lengths[index]) for index in range(len(self))]
 
     @property
     def tagger(self) -> Any:
@@ -101,10 +129,17 @@ class Consensus(Sequence[dict[str, Any]]):
 
     @cached_property
     def marginals(self) -> list[Floats]:
-        """For each record, [token, tag]: the probability of each tag in `corpus.schema.tags`."""
+        """For each record, [token, tag]: the probability of O, and then of B and I for each of `types`."""
         return list(self._marginals())
 
     def _marginals(self) -> Iterator[Floats]:
+        """As in the tags, a later layer has a token only where the earlier ones say O."""
+        for first, *others in zip(*(layer._own_marginals() for layer in self.layers), strict=True):
+            for other in others:
+                first = np.hstack([first[:, :1] * other[:, :1], first[:, 1:], first[:, :1] * other[:, 1:]])
+            yield first
+
+    def _own_marginals(self) -> Iterator[Floats]:
         each_record = (
             normalised(posterior.marginals[first:stop])
             for block, _, posterior in self.decoder.posteriors()
@@ -116,16 +151,35 @@ class Consensus(Sequence[dict[str, Any]]):
         """The records in the output format, with one {tag: probability} a token if asked."""
         if not probabilities:
             return iter(self)
-        tags = self.corpus.schema.tags
+        tags = tag_names(self.types)
         return (
             record | {"probabilities": token_probabilities(marginals, tags)}
             for record, marginals in zip(self, self._marginals(), strict=True)
         )
 
-    def write(self, path: str | os.PathLike[str], *, probabilities: bool = False) -> None:
-        """Write JSON Lines to a file that is not one of the inputs, or to standard output for "-"."""
-        records = progress.track(self.records(probabilities=probabilities), "Writing", len(self))
-        write_jsonl(records, path, self._input_files)
+    def write(self, path: str | os.PathLike[str], *, probabilities: bool = False, to: str | None = None) -> None:
+        """Write to a place that is not one of the inputs, or to standard output for "-".
+
+        `to` names a tool's format, as for `convert`. What that cannot hold is added to `notes`.
+        """
+        to = target_named(to)
+        check_token_probabilities(to, probabilities)
+        if to == "jsonl":
+            records = progress.track(self.records(probabilities=probabilities), "Writing", len(self))
+            write_jsonl(records, path, self.input_files)
+        else:
+            write_for_tool([self.outgoing(index) for index in range(len(self))], path, to, self.notes, self.input_files)
+
+    def outgoing(self, index: int, *, to_review: bool = False) -> Outgoing:
+        """A record for a tool. Where nobody judged it and nothing was found, it has no answer."""
+        record, (spans, probabilities, _) = self.corpus.records[index], self.spans_in(index)
+        scores = dict(zip(in_record_unit(spans, record), probabilities, strict=True))
+        answered = spans or index not in self._unlabelled
+        return Outgoing.of(record, {CONSENSUS: Labels(list(scores))} if answered else {}, scores, to_review=to_review)
+
+    @cached_property
+    def _unlabelled(self) -> set[int]:
+        return set(self.corpus.unlabelled.tolist())
 
     def _kinds(self) -> dict[str, str]:
         if "profile.kind" not in self.model.learned:
@@ -143,7 +197,7 @@ class Consensus(Sequence[dict[str, Any]]):
         corpus, size, history = self.corpus, len(self), self.model.history
         answers = np.diff(corpus.pair_offsets[: size + 1]) + np.bincount(corpus.counts.record, minlength=size)[:size]
         n_tokens = int(corpus.offsets[size])
-        counts = np.bincount(self.labelling.type[self.labelling.start < n_tokens], minlength=len(self.types))
+        counts = Counter(span[2] for index in range(size) for span in self.spans_in(index)[0])
         return Summary(
             records=size,
             tokens=n_tokens,
@@ -151,7 +205,7 @@ class Consensus(Sequence[dict[str, Any]]):
             answers_per_record=float(answers.mean()),
             unlabelled_records=int((answers == 0).sum()),
             gold_tokens=int((corpus.gold != OPEN).sum()),
-            spans=dict(zip(self.types, counts.tolist(), strict=True)),
+            spans={name: counts[name] for name in self.types},
             model=self.model.settings.model,
             annotator=self.model.settings.annotator,
             engine=self.model.settings.engine,

@@ -1,29 +1,82 @@
-"""`convert`: records in another form, without aggregating them."""
+"""`convert`: records in another format, without aggregating them."""
 
 from __future__ import annotations
 
+import os
 from dataclasses import replace
-from typing import Any
+from typing import Any, Unpack
 
 from bayesseq.alignment import on_tokens, split_tokens
 from bayesseq.counts.data import agree, counts_of
-from bayesseq.errors import InputError, quote
-from bayesseq.formats.reading import Inputs, read_records
+from bayesseq.errors import InputError, UsageError, quote
+from bayesseq.formats.choices import Choices, ReadOptions, format_named
+from bayesseq.formats.native_writer import as_object, counts_fields
+from bayesseq.formats.outgoing import CONSENSUS, Outgoing, lost
+from bayesseq.formats.output import write_jsonl
+from bayesseq.formats.reading import Inputs, files_in, load
+from bayesseq.formats.writing import AS_OBJECTS, SUFFIXES, check_target, write_for_tool
 from bayesseq.notes import Notes
-from bayesseq.options import choose
 from bayesseq.records import Counts, Record
 from bayesseq.spans import Labels
 
-TARGETS = ("counts",)
+TARGETS = (*SUFFIXES, "counts")
 
 
 def convert(
-    inputs: Inputs, *, to: str, encoding: str | None = None, notes: Notes | None = None
+    inputs: Inputs,
+    *,
+    to: str,
+    output: str | os.PathLike[str] | None = None,
+    encoding: str | None = None,
+    notes: Notes | None = None,
+    **reading: Unpack[ReadOptions],
 ) -> list[dict[str, Any]]:
-    """With `to="counts"`, each record's own labels, and each source's, become their counts."""
-    choose("format", to, TARGETS)
+    """Read `inputs` and give every source's answers in another format. `notes` learns what that cannot hold.
+
+    Args:
+        inputs: Files or folders in any format, or records as dicts.
+        to: "jsonl", "label-studio", "doccano", "prodigy", "huggingface", "brat", "conll" or "spacy"; or "counts",
+            for which each record's own labels, and each source's, become their counts.
+        output: Where to write. It is needed for the formats that are not JSON.
+
+    Returns:
+        The JSON objects of the format or, with `output`, the records that were read.
+    """
+    to, choices = format_named(to, TARGETS), Choices.of(encoding, reading)
+    if output is not None:
+        check_target(output, to, files_in(inputs))
+    elif to not in ("jsonl", "counts", *AS_OBJECTS):
+        raise UsageError(f"{to} is not made of JSON objects. Give output=, the place to write it.")
     notes = Notes() if notes is None else notes
-    return [_as_counts(record, notes) for record in read_records(inputs, notes, encoding=encoding)]
+    records = load(inputs, notes, choices).records
+    objects = [_as_counts(record, notes) if to == "counts" else as_object(record) for record in records]
+    if to in ("jsonl", "counts"):
+        if output is not None:
+            write_jsonl(objects, output)
+        return objects
+    items = outgoing(records, notes)
+    if output is None:
+        return list(AS_OBJECTS[to].objects(items, notes))
+    write_for_tool(items, output, to, notes)
+    return objects
+
+
+def outgoing(records: list[Record], notes: Notes) -> list[Outgoing]:
+    """The sources' answers or, if there are none, the records' own labels. Gold must never pass for a source."""
+    has_sources = any(record.annotations for record in records)
+    items = []
+    for record in records:
+        for what, held in (
+            ("counts", record.counts or record.source_counts),
+            ("token probabilities", record.probabilities),
+            ("a record's own labels beside its sources'", has_sources and record.labels),
+        ):
+            notes.repair(lost(what, "left out"), record.where, bool(held))
+        own = {} if record.labels is None else {CONSENSUS: record.labels}
+        items.append(
+            Outgoing.of(record, record.annotations if has_sources else own, None if has_sources else record.scores)
+        )
+    return items
 
 
 def _as_counts(record: Record, notes: Notes) -> dict[str, Any]:
@@ -49,10 +102,10 @@ def _as_counts(record: Record, notes: Notes) -> dict[str, Any]:
         **record.fields,
         **({} if record.text is None else {"text": record.text}),
         "tokens": record.words(),
-        **(_fields(own) if own else {}),
-        **({"annotations": {name: _fields(counts) for name, counts in sources.items() if counts}} if sources else {}),
+        **(counts_fields(own) if own else {}),
+        **(
+            {"annotations": {name: counts_fields(counts) for name, counts in sources.items() if counts}}
+            if sources
+            else {}
+        ),
     }
-
-
-def _fields(counts: Counts) -> dict[str, Any]:
-    return {"counts": counts.by_type} | ({} if counts.outside_runs is None else {"outside_runs": counts.outside_runs})

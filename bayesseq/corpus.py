@@ -178,18 +178,21 @@ def build_corpus(
     types: Sequence[str] | None = None,
     schema: Schema | None = None,
     vocabulary: Sequence[str] = (),
+    split: bool = True,
 ) -> Corpus:
     """Number the records' words, sources and tags.
 
     `gold` holds, by record key, the records whose labels are held fixed. A record's own labels are never
     used. `schema` and `vocabulary` keep the numbers of a fitted model; what it never saw is numbered after.
+    Without `split`, the tokens are taken to be final.
     """
     answers: list[dict[str, Labels]] = []
     fixed: dict[int, Labels] = {}
     given: dict[str, set[str]] = defaultdict(set)
     for index, record in enumerate(records):
         exact = gold[record.key].labels if gold and record.key in gold else None
-        split_tokens(record, exact, notes)
+        if split:
+            split_tokens(record, exact, notes)
         answers.append({name: on_tokens(labels, record, notes) for name, labels in record.annotations.items()})
         for name, labels in answers[-1].items():
             given[name].update([label for _, _, label in labels.spans])

@@ -5,15 +5,15 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, field, replace
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 
 from bayesseq import progress
 from bayesseq.errors import InputError, quote
-from bayesseq.formats.join import reconcile
-from bayesseq.formats.reading import Inputs, read_records
-from bayesseq.gold import read_labelled, require_labels, with_probabilities
+from bayesseq.formats.choices import Choices, ReadOptions
+from bayesseq.formats.reading import Inputs, load
+from bayesseq.gold import onto_gold, partners, read_labelled, require_labels, with_probabilities
 from bayesseq.metrics import bootstrap, cross_entropy, f1, seqeval_report
 from bayesseq.metrics.bootstrap import Floats
 from bayesseq.metrics.pairs import Pair
@@ -71,8 +71,9 @@ def evaluate(
     resamples: int = 1000,
     seed: int = 0,
     encoding: str | None = None,
+    **reading: Unpack[ReadOptions],
 ) -> Scores:
-    """Score the gold's records. Each must have a prediction with its id and its text.
+    """Score the gold's records. Each must have a prediction with its text.
 
     Args:
         predictions: Files, records as dicts, or what `aggregate` returned.
@@ -81,14 +82,15 @@ def evaluate(
         resamples: For the bootstrap interval. 0 gives none.
         seed: Of the bootstrap.
         encoding: Of files that are neither UTF-8 nor marked.
+        reading: How to read the input; see `ReadOptions`.
     """
     metric = choose("metric", metric, METRICS)
     resamples, seed = whole_number("--resamples", resamples, 0), whole_number("--seed", seed, 0)
     if metric == "cross-entropy":
         predictions = with_probabilities(predictions)
-    notes = Notes()
-    predicted = read_records(predictions, notes, encoding=encoding)
-    matched = _match(read_labelled(gold, notes, encoding), predicted)
+    notes, choices = Notes(), Choices.of(encoding, reading)
+    predicted = load(predictions, notes, choices, "predicted").records
+    matched = _match(read_labelled(gold, notes, choices.for_gold()), predicted, choices.join, notes)
     pairs = [Pair.of(truth, require_labels(guess).spans) for truth, guess in matched]
     units, resampled = _units([truth for truth, _ in matched])
 
@@ -122,19 +124,18 @@ def _mean(sums: Floats) -> Floats:
     return sums[..., 1] / np.maximum(sums[..., 0], 1)
 
 
-def _match(gold: Sequence[Record], predicted: Sequence[Record]) -> list[tuple[Record, Record]]:
+def _match(gold: Sequence[Record], predicted: Sequence[Record], join: str, notes: Notes) -> list[tuple[Record, Record]]:
     """Each gold record with its prediction, sorted by id so that no figure depends on the files' order."""
-    by_key = {record.key: record for record in predicted}
-    if missing := [record for record in gold if record.key not in by_key]:
+    found = list(zip(gold, partners(gold, predicted, join), strict=True))
+    if missing := [record for record, partner in found if partner is None]:
         others = f", nor have {len(missing) - 1:,} others" if len(missing) > 1 else ""
         raise InputError(
             f"gold record {quote(missing[0].id)} has no prediction{others}. Predict every gold record, "
-            "under the same id, or leave it out of the gold.",
+            "under the same id or with the same text, or leave it out of the gold.",
             missing[0].where,
         )
-    for record in gold:
-        reconcile(by_key[record.key], record)
-    return [(record, by_key[record.key]) for record in sorted(gold, key=lambda record: record.key)]
+    found.sort(key=lambda pair: pair[0].key)
+    return [(record, onto_gold(record, partner, notes)) for record, partner in found if partner]
 
 
 def _units(records: Sequence[Record]) -> tuple[list[int], str]:

@@ -6,18 +6,19 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from bayesseq.alignment import on_tokens
 from bayesseq.errors import InputError, quote
-from bayesseq.formats.join import reconcile
-from bayesseq.formats.reading import Inputs, read_records
+from bayesseq.formats.choices import Choices
+from bayesseq.formats.copies import cuts_tokens, move_onto, same_unit, with_text, without_text
+from bayesseq.formats.join import Index, make_ids_distinct
+from bayesseq.formats.reading import Inputs, load
 from bayesseq.notes import Notes
 from bayesseq.records import Record
 from bayesseq.spans import Labels
 
 
-def read_labelled(inputs: Inputs, notes: Notes, encoding: str | None = None) -> list[Record]:
-    """Read records that must each have `tags` or `spans` of their own."""
-    records = read_records(inputs, notes, encoding=encoding)
+def read_labelled(inputs: Inputs, notes: Notes, choices: Choices | str | None = None) -> list[Record]:
+    """Read records that must each have labels of their own. `choices` may be just an encoding."""
+    records = load(inputs, notes, choices if isinstance(choices, Choices) else Choices(choices), "labels").records
     for record in records:
         require_labels(record)
     return records
@@ -31,7 +32,7 @@ def with_probabilities(inputs: Any) -> Inputs:
 def require_labels(record: Record) -> Labels:
     if record.labels is None:
         remedy = (
-            "It has several sources' labels: aggregate it first."
+            "It has sources' labels: aggregate it first, or name one source with --gold-source."
             if record.annotations
             else 'Add one of them; "spans": [] says that there are none.'
         )
@@ -39,17 +40,41 @@ def require_labels(record: Record) -> Labels:
     return record.labels
 
 
-def match_labelled(labelled: Sequence[Record], records: Sequence[Record], notes: Notes) -> list[Record]:
-    """`labelled`, each in the unit of position of the record in `records` that has its id, if any."""
-    by_key = {record.key: record for record in records}
-    return [_in_unit_of(by_key[item.key], item, notes) if item.key in by_key else item for item in labelled]
+def partners(labelled: Sequence[Record], records: Sequence[Record], join: str = "auto") -> list[Record | None]:
+    """For each of `labelled`, the one of `records` that has its id or else its text."""
+    found = Index(join, ([record] for record in records)).find(labelled, other_sources=False)
+    return [group[0] if group else None for group in found]
 
 
-def _in_unit_of(record: Record, labelled: Record, notes: Notes) -> Record:
-    if record.text is not None or labelled.text is None:
-        reconcile(record, labelled)
-        return labelled
-    placed = Record(record.id, record.where, tokens=record.tokens)
-    reconcile(placed, labelled)
-    labels = on_tokens(require_labels(labelled), placed, notes)
-    return replace(labelled, text=None, tokens=record.tokens, starts=None, ends=None, labels=labels)
+def match_labelled(
+    labelled: Sequence[Record], records: Sequence[Record], notes: Notes, join: str = "auto"
+) -> list[Record]:
+    """`labelled`, each with the id and the unit of position of its partner in `records`, if it has one."""
+    found = partners(labelled, records, join)
+    for item, record in zip(labelled, found, strict=True):
+        if record is not None:
+            item.id = record.id
+            _into_unit_of(record, item, notes)
+    alone = [item for item, record in zip(labelled, found, strict=True) if record is None]
+    make_ids_distinct(alone, Notes(), taken=(record.key for record in records) if alone else ())
+    return list(labelled)
+
+
+def _into_unit_of(record: Record, labelled: Record, notes: Notes) -> None:
+    if record.text is not None:
+        move_onto(record, labelled, notes)
+    elif labelled.text is not None or not same_unit(record, labelled):
+        placed = Record(record.id, record.where, tokens=record.tokens)
+        if not same_unit(placed, labelled):
+            move_onto(with_text(placed), labelled, notes)
+        labelled.tokens, labelled.starts, labelled.ends = placed.tokens, placed.starts, placed.ends
+        notes.repair("gold span widened to whole words", labelled.where, cuts_tokens(labelled))
+        without_text(labelled)
+
+
+def onto_gold(gold: Record, predicted: Record, notes: Notes) -> Record:
+    """`predicted` on the text of `gold`, so that all of the gold is scored even where the copies differ."""
+    if not same_unit(gold, predicted):
+        predicted = replace(predicted)
+        move_onto(with_text(gold), predicted, notes)
+    return predicted

@@ -34,15 +34,17 @@ def in_record_unit(spans: Sequence[Span], record: Record) -> Sequence[Span]:
     return [(int(starts[start]), int(ends[end - 1]), label) for start, end, label in spans]
 
 
-def output_record(record: Record, spans: Sequence[Span], probabilities: Sequence[float]) -> dict[str, Any]:
-    """`record` in the output format, with flat `spans` given in token indices."""
+def output_record(
+    record: Record, spans: Sequence[Span], probabilities: Sequence[float], flat: Sequence[Span] | None = None
+) -> dict[str, Any]:
+    """`record` in the output format, with `spans` given in token indices. If they overlap, `flat` gives the tags."""
     tokens, text = record.words(), record.text
     return {
         "id": record.id,
         **record.fields,
         **({} if text is None else {"text": text}),
         "tokens": tokens,
-        "tags": write_tags(spans, len(tokens)),
+        "tags": write_tags(spans if flat is None else flat, len(tokens)),
         "spans": [
             {
                 "start": start,

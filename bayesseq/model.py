@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -49,6 +49,8 @@ class Model:
     agreement: str
     """Whose agreement the consensus always keeps; see `inference.agreement`."""
     sizes: Sizes
+    layers: tuple[Model, ...] = field(default=(), kw_only=True)
+    """Where spans of different types overlap: the models of the layers after this one."""
 
     @classmethod
     def of(cls, assembly: Assembly, history: History) -> Model:

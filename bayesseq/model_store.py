@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import os
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -26,12 +27,13 @@ from bayesseq.taggers.choosing import TAGGER_FOLDER, load_tagger
 from bayesseq.taggers.protocol import require_methods
 from bayesseq.tags import check_type_count
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+"""2 adds `layers`. A model without any is saved as version 1, which earlier releases open too."""
 
 
 def save_model(model: Model, folder: str | os.PathLike[str]) -> None:
     schema = model.schema
-    content = {
+    content: dict[str, Any] = {
         "settings": asdict(model.settings),
         "history": asdict(model.history),
         "sizes": asdict(model.sizes),
@@ -42,17 +44,21 @@ def save_model(model: Model, folder: str | os.PathLike[str]) -> None:
         "sources": schema.sources,
         "vocabulary": list(model.vocabulary),
     }
-    add_tagger = None
     if isinstance(model, TaggedModel):
-        tagger = model.tagger
-        require_methods(tagger, "save")
+        require_methods(model.tagger, "save")
         content["blend"] = asdict(model.blend)
+    if model.layers:
+        content["layers"] = 1 + len(model.layers)
 
-        def add_tagger(draft: Path) -> None:
+    def add_folders(draft: Path) -> None:
+        if isinstance(model, TaggedModel):
             (draft / TAGGER_FOLDER).mkdir()
-            tagger.save(draft / TAGGER_FOLDER)
+            model.tagger.save(draft / TAGGER_FOLDER)
+        for number, layer in enumerate(model.layers, 2):
+            save_model(layer, draft / f"layer-{number}")
 
-    save_folder(folder, "model", FORMAT_VERSION, content, {**model.learned, "uses": schema.uses}, add_tagger)
+    version = FORMAT_VERSION if model.layers else 1
+    save_folder(folder, "model", version, content, {**model.learned, "uses": schema.uses}, add_folders)
 
 
 def load_model(folder: str | os.PathLike[str], device: str) -> Model:
@@ -80,6 +86,9 @@ def load_model(folder: str | os.PathLike[str], device: str) -> Model:
             blend, n_tags = Blend(**manifest["blend"]), schema.n_tags
             require(arrays["tagger.counts"].shape == (n_tags ** (1 + blend.sequential), n_tags), "bad tagger table")
             model = TaggedModel(**vars(model), blend=blend)
+        later = range(2, manifest.get("layers", 1) + 1)
+    if later:
+        model = replace(model, layers=tuple(load_model(Path(folder) / f"layer-{number}", device) for number in later))
     if isinstance(model, TaggedModel) and saved_kind(Path(folder) / TAGGER_FOLDER) == "tagger":
         return model.with_tagger(load_tagger(folder, device=device))
     return model

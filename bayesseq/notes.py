@@ -25,6 +25,12 @@ class Notes:
     """Repairs and warnings, in the order in which each kind was first met."""
 
     _notes: dict[str, Note] = field(default_factory=dict)
+    facts: list[str] = field(default_factory=list)
+    """How the input was read: its formats, how much of it overlapped, and what was chosen for the user."""
+
+    def tell(self, fact: str) -> None:
+        if fact not in self.facts:
+            self.facts.append(fact)
 
     def repair(self, what: str, where: str | None = None, count: int = 1) -> None:
         """Count `count` more things that were changed or left out."""

@@ -7,15 +7,17 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain, pairwise
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 
+from bayesseq.conversion import outgoing
 from bayesseq.corpus import offsets_of
 from bayesseq.errors import ProgramError, UsageError
+from bayesseq.formats.choices import Choices, ReadOptions
 from bayesseq.formats.output import write_jsonl
-from bayesseq.formats.plain import read_records_or_lines
-from bayesseq.formats.reading import Inputs, files_in
+from bayesseq.formats.reading import Inputs, files_in, load, read_records
+from bayesseq.formats.writing import check_token_probabilities, target_named, write_for_tool
 from bayesseq.inference.chain import forward_backward, span_probabilities, viterbi
 from bayesseq.inference.decode import Labelling, normalised, spans_of
 from bayesseq.labelling import by_record, output_record, token_probabilities
@@ -37,9 +39,13 @@ class Predictions(list[dict[str, Any]]):
         self.span_counts: dict[str, Counter[str]] = {}
         """For each tagger, how many spans it found of each type."""
 
-    def write(self, path: str | os.PathLike[str]) -> None:
-        """Write JSON Lines to a file that is not one of the inputs, or to standard output for "-"."""
-        write_jsonl(self, path, self._input_files)
+    def write(self, path: str | os.PathLike[str], *, to: str | None = None) -> None:
+        """Write to a place that is not one of the inputs, or to standard output for "-". `to` is as for `convert`."""
+        if (to := target_named(to)) == "jsonl":
+            write_jsonl(self, path, self._input_files)
+        else:
+            check_token_probabilities(to, any("probabilities" in record for record in self))
+            write_for_tool(outgoing(read_records(self, Notes()), self.notes), path, to, self.notes, self._input_files)
 
 
 def predict(
@@ -50,6 +56,7 @@ def predict(
     as_source: bool = False,
     device: str = "auto",
     encoding: str | None = None,
+    **reading: Unpack[ReadOptions],
 ) -> Predictions:
     """Label records, or the lines of a plain text file.
 
@@ -61,13 +68,14 @@ def predict(
         as_source: Write even a single tagger as a source.
         device: "auto", "cpu", "cuda" or "mps".
         encoding: Of files that are neither UTF-8 nor marked.
+        reading: How to read the input; see `ReadOptions`.
     """
     chosen = _named(tagger)
     as_source = as_source or len(chosen) > 1 or isinstance(tagger, Mapping)
     if as_source and probabilities:
         raise UsageError("sources give spans, not token probabilities. Drop --probabilities, or use one tagger.")
     notes = Notes()
-    records = read_records_or_lines(inputs, notes, encoding)
+    records = load(inputs, notes, Choices.of(encoding, reading), "text").records
     taggers = {name: _ready(choice, device) for name, choice in chosen.items()}
     result = Predictions(notes, files_in(inputs))
     for record in records:

@@ -1,18 +1,23 @@
-"""From a user's inputs to the corpus that is fitted."""
+"""From a user's inputs to the corpus that is fitted, or to one for each layer."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 
+from bayesseq.alignment import split_tokens
 from bayesseq.corpus import Corpus, build_corpus
 from bayesseq.errors import InputError, quote_some
-from bayesseq.formats.reading import Inputs, read_records
+from bayesseq.formats.choices import Choices
+from bayesseq.formats.reading import Inputs, load
 from bayesseq.gold import match_labelled, read_labelled
+from bayesseq.layers import Nested, Overlaps, only_types, take_nested
 from bayesseq.model import Model
 from bayesseq.notes import Notes
 from bayesseq.records import Record
+from bayesseq.spans import overlapping
 from bayesseq.tag_sets import outside_labels
+from bayesseq.tags import clean_label
 
 
 @dataclass(frozen=True)
@@ -21,6 +26,19 @@ class Prepared:
 
     corpus: Corpus
     n_records: int
+    dev: list[Record]
+    notes: Notes
+    nested: Nested = field(default_factory=dict)
+    """The spans that overlap others of their layer, and so are in no chain."""
+
+
+@dataclass(frozen=True)
+class Gathered:
+    """All that was read for one run, with the gold by record key."""
+
+    records: list[Record]
+    n_records: int
+    gold: dict[str, Record]
     dev: list[Record]
     notes: Notes
 
@@ -34,15 +52,25 @@ def prepare(
     model: Model | None = None,
     encoding: str | None = None,
 ) -> Prepared:
-    """Read and number `inputs`, in the terms of `model` if one is given."""
+    """Read and number `inputs` as one flat layer, in the terms of `model` if one is given."""
+    gathered = gather(inputs, gold, dev, Choices(encoding), needs_answers=model is None)
+    return prepare_layers(gathered, types, [model] if model else [], flat=True)[0]
+
+
+def gather(
+    inputs: Inputs, gold: Inputs | None, dev: Inputs | None, choices: Choices, *, needs_answers: bool
+) -> Gathered:
     notes = Notes()
-    records = read_records(inputs, notes, encoding=encoding)
+    records = load(inputs, notes, choices).records
     n_records = len(records)
-    _check_answers(records, notes, needed=model is None)
+    check_answers(records, notes, needed=needs_answers)
+
+    def matched(labelled: Inputs) -> list[Record]:
+        return match_labelled(read_labelled(labelled, notes, choices.for_gold()), records, notes, choices.join)
 
     fixed = {}
     if gold is not None:
-        fixed = {item.key: item for item in match_labelled(read_labelled(gold, notes, encoding), records, notes)}
+        fixed = {item.key: item for item in matched(gold)}
         extra = _not_among(list(fixed.values()), records)
         if extra:
             notes.warn(
@@ -53,24 +81,69 @@ def prepare(
         records += extra
     scored = []
     if dev is not None:
-        scored = _scorable(match_labelled(read_labelled(dev, notes, encoding), records, notes), records, fixed, notes)
+        scored = _scorable(matched(dev), records, fixed, notes)
         records += _not_among(scored, records)
+    return Gathered(records, n_records, fixed, scored, notes)
 
-    corpus = build_corpus(
-        records,
-        notes,
-        gold=fixed,
-        types=types.split(",") if isinstance(types, str) else types,
-        schema=model.schema if model else None,
-        vocabulary=model.vocabulary if model else (),
+
+def prepare_layers(
+    gathered: Gathered, types: Sequence[str] | str | None, models: Sequence[Model], *, flat: bool
+) -> list[Prepared]:
+    """`models`, if any, has a fitted one for each layer. With `flat`, overlapping spans are dropped."""
+    records, gold, notes = gathered.records, gathered.gold, gathered.notes
+    types = types.split(",") if isinstance(types, str) else types
+    answers = [labels for record in records for labels in record.annotations.values()]
+    answers += [record.labels for record in gold.values() if record.labels]
+    if len(models) < 2 and (flat or not any(overlapping(labels.spans) for labels in answers)):
+        return [_numbered(gathered, types, models[0] if models else None, {}, split=True)]
+
+    overlaps = Overlaps()
+    overlaps.add(answers)
+    targets = None if types is None else [clean_label(name) for name in types]
+    later = [list(model.schema.types) for model in models[1:]] if models else overlaps.layers(targets)
+    layer_of = {name: number for number, own in enumerate(later, 1) for name in own}
+    known = {name for model in models for name in model.schema.types} or targets
+    for record in records:
+        split_tokens(record, gold[record.key].labels if record.key in gold else None, notes)
+
+    prepared = []
+    for number in range(1 + len(later)):
+        part = _layer(gathered, lambda label, own=number: layer_of.get(label, 0) == own) if later else gathered  # type: ignore[misc]
+        found = (take_nested(r, part.gold.get(r.key), lambda name: not known or name in known) for r in part.records)
+        nested = {index: spans for index, spans in enumerate(found) if spans}
+        own_types = later[number - 1] if number else targets and [name for name in targets if name not in layer_of]
+        prepared.append(_numbered(part, own_types, models[number] if models else None, nested, split=False))
+    if later:
+        listed = "; ".join(", ".join(each.corpus.schema.types) for each in prepared)
+        notes.tell(f"spans of different types overlap, so they are aggregated in {len(prepared)} layers: {listed}")
+    if n_nested := sum(len(spans) for each in prepared for spans in each.nested.values()):
+        notes.tell(f"spans that overlap others of their layer, kept because most sources marked them: {n_nested:,}")
+    return prepared
+
+
+def _layer(gathered: Gathered, wanted: Callable[[str], bool]) -> Gathered:
+    return Gathered(
+        [only_types(record, wanted) for record in gathered.records],
+        gathered.n_records,
+        {key: only_types(record, wanted) for key, record in gathered.gold.items()},
+        [only_types(record, wanted) for record in gathered.dev],
+        gathered.notes,
     )
+
+
+def _numbered(
+    gathered: Gathered, types: Sequence[str] | None, model: Model | None, nested: Nested, *, split: bool
+) -> Prepared:
+    records, gold, notes = gathered.records, gathered.gold, gathered.notes
+    schema, vocabulary = (model.schema, model.vocabulary) if model else (None, ())
+    corpus = build_corpus(records, notes, gold=gold, types=types, schema=schema, vocabulary=vocabulary, split=split)
     if model is None and (outside := outside_labels(corpus)):
         again = Notes()
-        corpus = build_corpus(records, again, gold=fixed, schema=corpus.schema.without(outside))
+        corpus = build_corpus(records, again, gold=gold, schema=corpus.schema.without(outside), split=False)
         notes.add_new_kinds(again)
     if model and (unseen := corpus.schema.sources[len(model.schema.sources) :]):
         notes.warn(f"the model never saw {quote_some(unseen)}; such a source is trusted as its average one")
-    return Prepared(corpus, n_records, scored, notes)
+    return Prepared(corpus, gathered.n_records, gathered.dev, notes, nested)
 
 
 def _not_among(candidates: list[Record], records: list[Record]) -> list[Record]:
@@ -78,13 +151,19 @@ def _not_among(candidates: list[Record], records: list[Record]) -> list[Record]:
     return [record for record in candidates if record.key not in keys]
 
 
-def _check_answers(records: list[Record], notes: Notes, needed: bool) -> None:
+def check_answers(records: list[Record], notes: Notes, needed: bool) -> None:
     if needed and not any(record.annotations for record in records):
         cause = (
             "the sources give only counts, and at least one must give spans"
             if any(r.source_counts for r in records)
             else 'no record has "annotations"'
         )
+        if any(record.imported for record in records) and not any(r.source_counts for r in records):
+            raise InputError(
+                "no source judged any record: all were skipped, are unlabelled or are marked as gold. "
+                "bayesseq inspect shows what was read.",
+                records[0].where,
+            )
         raise InputError(
             f'{cause}. Give each source\'s tags or spans, as in "annotations": {{"kim": ["B-PER", "O"]}}.',
             records[0].where,

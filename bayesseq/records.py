@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from bayesseq.spans import Labels
+from bayesseq.spans import Labels, Span
 from bayesseq.tokens import Offsets, composed, locate, tokenize
 
 
@@ -45,6 +45,12 @@ class Record:
     probabilities: list[dict[str, float]] | None = None
     fields: dict[str, Any] = field(default_factory=dict)
     """The input's other fields, which the output keeps."""
+    local_id: bool = False
+    """Whether the id means something only in its own file, as a record's number or a tool's id does."""
+    scores: Mapping[Span, float] | None = None
+    """The probabilities that the spans of `labels` came with."""
+    imported: bool = False
+    """Whether it was read from another format than bayesseq's own."""
 
     @property
     def key(self) -> str:

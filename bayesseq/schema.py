@@ -90,7 +90,7 @@ def make_schema(
     used = set().union(*given.values())
     if types is None:
         target = used | gold_types
-        _warn_of_near_twins(target, notes)
+        warn_of_near_twins(target, notes)
     else:
         target = {clean_label(name) for name in types} - {""}
         if not target:
@@ -124,12 +124,12 @@ def _adrift(schema: Schema, used: set[str], gold_types: set[str]) -> list[str]:
     return adrift
 
 
-def _warn_of_near_twins(labels: set[str], notes: Notes) -> None:
+def warn_of_near_twins(labels: set[str], notes: Notes) -> None:
     first: dict[str, str] = {}
     for label in sorted(labels):
         twin = first.setdefault("".join(filter(str.isalnum, label.casefold())) or label, label)
         if twin != label:
             notes.warn(
                 f"the labels {quote(twin)} and {quote(label)} differ only in case or spacing, and count as "
-                "two types; leave one out of --types to merge them"
+                f"two types; --rename-label {quote(f'{label}={twin}')} merges them"
             )

@@ -77,3 +77,8 @@ def short_shape_of(word: str) -> str:
 def same_tokens(left: Sequence[str], right: Sequence[str]) -> bool:
     """Whether two token lists are equal, however their accents are encoded."""
     return left == right or list(map(composed, left)) == list(map(composed, right))
+
+
+def squeezed(text: str) -> str:
+    """`text` without white space and with composed accents: what its copies and tokenisations have in common."""
+    return composed("".join(text.split()))

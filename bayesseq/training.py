@@ -5,13 +5,14 @@ from __future__ import annotations
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 
 from bayesseq.alignment import on_tokens, split_tokens
 from bayesseq.corpus import OPEN, Floats, number_tags
 from bayesseq.errors import InputError, quote
+from bayesseq.formats.choices import Choices, ReadOptions
 from bayesseq.formats.reading import Inputs
 from bayesseq.gold import read_labelled, require_labels, with_probabilities
 from bayesseq.metrics.cross_entropy import checked_probabilities
@@ -46,6 +47,7 @@ def train(
     seed: int = 0,
     encoding: str | None = None,
     notes: Notes | None = None,
+    **reading: Unpack[ReadOptions],
 ) -> Any:
     """Train a tagger and return it. Its `save` writes it to a folder.
 
@@ -61,11 +63,14 @@ def train(
         seed: Of everything random.
         encoding: Of files that are neither UTF-8 nor marked.
         notes: Collects what was repaired.
+        reading: How to read the input; see `ReadOptions`.
     """
     made = tagger_to_fit(tagger, TaggerOptions(encoder, fine_tune, vectors, epochs, device, seed))
     notes = Notes() if notes is None else notes
     data = training_set(
-        read_labelled(labels if hard else with_probabilities(labels), notes, encoding), notes, hard=hard
+        read_labelled(labels if hard else with_probabilities(labels), notes, Choices.of(encoding, reading)),
+        notes,
+        hard=hard,
     )
     made.fit(data.sentences, data.targets, data.tags)
     return made

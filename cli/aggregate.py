@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from typer import Option
@@ -16,17 +16,20 @@ from bayesseq.cli.common import (
     Encoding,
     Quiet,
     Seed,
+    To,
     counted,
     named_numbers,
     note_rows,
+    output_for,
     running,
     show_summary,
     span_counts,
     written_to,
 )
+from bayesseq.cli.reading_options import reads
 from bayesseq.cli.tagger_options import EncoderName, Epochs, FineTune, Vectors, folders_among
 from bayesseq.errors import UsageError
-from bayesseq.formats.output import check_file, check_folder
+from bayesseq.formats.output import check_folder
 
 if TYPE_CHECKING:
     from bayesseq.consensus import Consensus
@@ -39,13 +42,16 @@ _KINDS = {
 }
 
 
+@reads(gold=True)
 def command(
     inputs: Annotated[
-        list[str], typer.Argument(metavar="INPUT...", help="Record files, joined by id; - is standard input.")
+        list[str],
+        typer.Argument(metavar="INPUT...", help="Files, folders or archives in any format; - is standard input."),
     ],
     output: Annotated[
-        str, Option("--output", "-o", metavar="FILE", help="Where to write; - is standard output.")
-    ] = "consensus.jsonl",
+        str | None, Option("--output", "-o", metavar="FILE", help="Default: consensus.jsonl. - is standard output.")
+    ] = None,
+    to: To = None,
     model: Annotated[str, Option(metavar="NAME", help="auto, bsc-seq, hmm-crowd, ibcc or mv.")] = "auto",
     annotator: Annotated[
         str | None, Option(metavar="NAME", help="seq, cm, cv, acc or spam, in place of the model's own.")
@@ -59,6 +65,7 @@ def command(
     threshold: Annotated[
         float | None, Option(metavar="P", help="Keep the spans with at least this probability.")
     ] = None,
+    flat: Annotated[bool, Option("--flat", help="Keep no overlapping spans, even where sources use them.")] = False,
     gold: Annotated[str | None, Option(metavar="FILE", help="Labels to hold fixed and learn from.")] = None,
     prior: Annotated[
         list[str] | None,
@@ -93,11 +100,15 @@ def command(
     seed: Seed = 0,
     encoding: Encoding = None,
     quiet: Quiet = False,
+    **reading: Any,
 ) -> None:
     """Combine several sources' labels into one consensus."""
+    from bayesseq.formats.writing import check_token_probabilities, target_named
+
     with running(quiet):
         read = [*inputs, *filter(None, [gold, tune, load, encoder, vectors]), *folders_among(tagger)]
-        check_file(output, read)
+        output = output_for(output, "consensus", to, read)
+        check_token_probabilities(target_named(to), probabilities)
         if save is not None:
             check_folder(save, "model", read)
             if Path(save).resolve() in (Path(output).resolve(), *Path(output).resolve().parents) and output != "-":
@@ -109,6 +120,7 @@ def command(
             types=",".join(types) if types else None,
             kinds={name: value for name, _, value in (each.rpartition("=") for each in kind or [])},
             threshold=threshold,
+            flat=flat,
             gold=gold,
             priors=named_numbers(prior or [], "--prior", "accuracy=10"),
             tune=tune,
@@ -129,10 +141,11 @@ def command(
             device=device,
             seed=seed,
             encoding=encoding,
+            **reading,
         )
         if save is not None:
             consensus.model.save(save)
-        consensus.write(output, probabilities=probabilities)
+        consensus.write(output, probabilities=probabilities, to=to)
     wrote = written_to(output) + (f", and the model to {save}" if save else "")
     show_summary([*_summary(consensus), ("Wrote", wrote)], quiet)
 

@@ -15,6 +15,8 @@ from bayesseq.errors import BayesseqError, UsageError, quote
 if TYPE_CHECKING:
     from bayesseq.notes import Note
 
+TARGETS = "jsonl, label-studio, doccano, prodigy, brat, conll, huggingface or spacy."
+To = Annotated[str | None, typer.Option(metavar="FORMAT", help=f"Write for another tool: {TARGETS}")]
 Encoding = Annotated[str | None, typer.Option(metavar="NAME", help="Encoding of input that is not UTF-8, such as gbk.")]
 Device = Annotated[str, typer.Option(metavar="NAME", help="Where torch runs: auto, cpu, cuda or mps.")]
 Quiet = Annotated[bool, typer.Option("--quiet", "-q", help="Show only warnings and errors.")]
@@ -56,20 +58,34 @@ def named_numbers(settings: Iterable[str], flag: str, example: str) -> dict[str,
 
 
 def show_summary(rows: Iterable[tuple[str, str]], quiet: bool = False) -> None:
-    """Print a summary on standard error. A heading is shown once for a run of rows."""
+    """Print a summary on standard error."""
+    for line in summary_lines(row for row in rows if not quiet or row[0] == "Warning"):
+        typer.echo(line, err=True)
+
+
+def summary_lines(rows: Iterable[tuple[str, str]]) -> Iterator[str]:
+    """A heading is shown once for a run of rows."""
     from bayesseq.terminal import harmless
 
     last = None
     for heading, text in rows:
-        if quiet and heading != "Warning":
-            continue
-        typer.echo(f"{'' if heading == last else heading:<10}{harmless(text)}", err=True)
+        yield f"{'' if heading == last else heading:<10}{harmless(text)}"
         last = heading
+
+
+def output_for(output: str | None, stem: str, to: str | None, inputs: Iterable[str]) -> str:
+    """The place to write, which by default has the format's own suffix, once it is known to be free."""
+    from bayesseq.formats.writing import SUFFIXES, check_target, target_named
+
+    output = stem + SUFFIXES[target_named(to)] if output is None else output
+    check_target(output, target_named(to), inputs)
+    return output
 
 
 def note_rows(notes: Iterable[Note]) -> list[tuple[str, str]]:
     ordered = sorted(notes, key=lambda note: note.warning)
-    return [("Warning" if note.warning else "Repaired", str(note)) for note in ordered]
+    facts = [("Input", fact) for fact in getattr(notes, "facts", ())]
+    return facts + [("Warning" if note.warning else "Repaired", str(note)) for note in ordered]
 
 
 def counted(number: int, noun: str) -> str:

@@ -2,30 +2,30 @@
 
 from __future__ import annotations
 
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from typer import Option
 
 import bayesseq
-from bayesseq.cli.common import Encoding, Quiet, counted, note_rows, running, show_summary, written_to
-from bayesseq.formats.output import check_file, write_jsonl
+from bayesseq.cli.common import TARGETS, Encoding, Quiet, counted, note_rows, running, show_summary, written_to
+from bayesseq.cli.reading_options import reads
 from bayesseq.notes import Notes
 
 
+@reads(gold=False)
 def command(
-    inputs: Annotated[list[str], typer.Argument(metavar="INPUT...", help="Record files, joined by id.")],
-    to: Annotated[str, Option(metavar="FORMAT", help="counts.")],
+    inputs: Annotated[list[str], typer.Argument(metavar="INPUT...", help="Files, folders or archives in any format.")],
+    to: Annotated[str, Option(metavar="FORMAT", help=f"{TARGETS} Or counts.")],
     output: Annotated[
         str, Option("--output", "-o", metavar="FILE", help="Where to write; - is standard output.")
     ] = "-",
     encoding: Encoding = None,
     quiet: Quiet = False,
+    **reading: Any,
 ) -> None:
-    """Turn labels into counts."""
+    """Go from one format to another without aggregating, or turn labels into counts."""
     notes = Notes()
     with running(quiet):
-        check_file(output, inputs)
-        records = bayesseq.convert(inputs, to=to, encoding=encoding, notes=notes)
-        write_jsonl(records, output)
+        records = bayesseq.convert(inputs, to=to, output=output, encoding=encoding, notes=notes, **reading)
     show_summary([("Read", counted(len(records), "record")), *note_rows(notes), ("Wrote", written_to(output))], quiet)

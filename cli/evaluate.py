@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import json
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from typer import Option
 
 import bayesseq
 from bayesseq.cli.common import Encoding, Seed, counted, note_rows, running, show_summary
+from bayesseq.cli.reading_options import reads
 
 if TYPE_CHECKING:
     from bayesseq.evaluation import Scores
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
 _TITLES = {"strict-f1": "Strict F1", "relaxed-f1": "Relaxed F1", "seqeval": "Strict F1"}
 
 
+@reads(gold=True)
 def command(
     predictions: Annotated[
         str, typer.Argument(metavar="[FILE]", help="The labels to score; - is standard input.")
@@ -29,10 +31,13 @@ def command(
     resamples: Annotated[int, Option(metavar="N", help="Of the bootstrap interval; 0 gives none.")] = 1000,
     seed: Seed = 0,
     encoding: Encoding = None,
+    **reading: Any,
 ) -> None:
     """Score labels against gold ones."""
     with running():
-        scores = bayesseq.evaluate(predictions, gold, metric=metric, resamples=resamples, seed=seed, encoding=encoding)
+        scores = bayesseq.evaluate(
+            predictions, gold, metric=metric, resamples=resamples, seed=seed, encoding=encoding, **reading
+        )
         show_summary(note_rows(scores.notes))
         if as_json:
             typer.echo(json.dumps(scores.to_dict(), indent=2))

@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 from bayesseq import __version__
-from bayesseq.cli import aggregate, convert, evaluate, predict, simulate, train, train_counts
+from bayesseq.cli import aggregate, convert, evaluate, inspect, predict, simulate, train, train_counts
 
 app = typer.Typer(
     name="bayesseq",
@@ -21,6 +21,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 app.command("aggregate")(aggregate.command)
+app.command("inspect")(inspect.command)
 app.command("evaluate")(evaluate.command)
 app.command("simulate")(simulate.command)
 app.command("train")(train.command)

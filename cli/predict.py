@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from typer import Option
@@ -12,19 +12,23 @@ from bayesseq.cli.common import (
     Device,
     Encoding,
     Quiet,
+    To,
     counted,
     note_rows,
+    output_for,
     running,
     show_summary,
     span_counts,
     written_to,
 )
-from bayesseq.formats.output import check_file
+from bayesseq.cli.reading_options import reads
 
 
+@reads(gold=False)
 def command(
     inputs: Annotated[
-        list[str], typer.Argument(metavar="INPUT...", help="Records, or plain text with one record a line.")
+        list[str],
+        typer.Argument(metavar="INPUT...", help="Records in any format, or plain text with one record a line."),
     ],
     tagger: Annotated[
         list[str],
@@ -33,21 +37,29 @@ def command(
         ),
     ],
     output: Annotated[
-        str, Option("--output", "-o", metavar="FILE", help="Where to write; - is standard output.")
-    ] = "predictions.jsonl",
+        str | None, Option("--output", "-o", metavar="FILE", help="Default: predictions.jsonl. - is standard output.")
+    ] = None,
+    to: To = None,
     probabilities: Annotated[bool, Option("--probabilities", help="Add each token's tag probabilities.")] = False,
     as_source: Annotated[bool, Option("--as-source", help="Write even one tagger as a source for aggregate.")] = False,
     device: Device = "auto",
     encoding: Encoding = None,
     quiet: Quiet = False,
+    **reading: Any,
 ) -> None:
     """Label new text with one tagger, or with several as sources for aggregate."""
     with running(quiet):
-        check_file(output, [*inputs, *tagger])
+        output = output_for(output, "predictions", to, [*inputs, *tagger])
         predictions = bayesseq.predict(
-            inputs, tagger, probabilities=probabilities, as_source=as_source, device=device, encoding=encoding
+            inputs,
+            tagger,
+            probabilities=probabilities,
+            as_source=as_source,
+            device=device,
+            encoding=encoding,
+            **reading,
         )
-        predictions.write(output)
+        predictions.write(output, to=to)
     several = len(tagger) > 1
     spans = [
         ("Spans", (f"{name}: " if several else "") + span_counts(counts))

@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from typer import Option
 
 import bayesseq
 from bayesseq.cli.common import Device, Encoding, Quiet, Seed, note_rows, running, show_summary
+from bayesseq.cli.reading_options import reads
 from bayesseq.cli.tagger_options import EncoderName, Epochs, FineTune, TaggerFolder, Vectors, describe, folders_among
 from bayesseq.formats.output import check_folder
 from bayesseq.notes import Notes
 
 
+@reads(gold=True)
 def command(
     labels: Annotated[list[str], typer.Argument(metavar="LABELS...", help="Gold records, or a consensus.")],
     output: TaggerFolder = "tagger",
@@ -29,6 +31,7 @@ def command(
     seed: Seed = 0,
     encoding: Encoding = None,
     quiet: Quiet = False,
+    **reading: Any,
 ) -> None:
     """Train a tagger on gold labels or on a consensus."""
     notes = Notes()
@@ -45,6 +48,7 @@ def command(
             device=device,
             seed=seed,
             encoding=encoding,
+            **reading,
             notes=notes,
         )
         trained.save(output)

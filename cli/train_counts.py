@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from typer import Option
 
 import bayesseq
 from bayesseq.cli.common import Device, Encoding, Quiet, Seed, counted, note_rows, running, show_summary
+from bayesseq.cli.reading_options import reads
 from bayesseq.cli.tagger_options import EncoderName, TaggerFolder, describe
 from bayesseq.notes import Notes
 
 
+@reads(gold=True)
 def command(
     counts: Annotated[
         list[str] | None,
@@ -46,6 +48,7 @@ def command(
     seed: Seed = 0,
     encoding: Encoding = None,
     quiet: Quiet = False,
+    **reading: Any,
 ) -> None:
     """Train a tagger from counts of spans. An interrupted run resumes when it is repeated."""
     notes = Notes()
@@ -66,6 +69,7 @@ def command(
             device=device,
             seed=seed,
             encoding=encoding,
+            **reading,
             notes=notes,
         )
     last = tagger.curve[-1]

@@ -81,4 +81,4 @@ def test_flatten_is_the_greedy_rule(raw):
 
 def test_text_decomposed_after_labelling_is_pointed_out():
     record = {"text": unicodedata.normalize("NFD", "Zoë left Oslo"), "annotations": {"k": [[4, 8, "X"]]}}
-    assert "composed" in str(aggregate(record).summary.warnings[0])
+    assert "composed" in str(aggregate(record).summary.warnings[0], flat=True)

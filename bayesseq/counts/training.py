@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from typing import Any
+from typing import Any, Unpack
 
 from bayesseq.counts import reinforcement
 from bayesseq.counts.data import count_data
@@ -11,8 +11,9 @@ from bayesseq.counts.likelihood import LikelihoodTrainer
 from bayesseq.counts.rewards import BASELINE, COUNT_REWARDS, LABEL_REWARDS, Scheme
 from bayesseq.counts.rounds import Trainer, remove_checkpoint, run_rounds
 from bayesseq.errors import UsageError, quote
+from bayesseq.formats.choices import Choices, ReadOptions
 from bayesseq.formats.output import check_folder
-from bayesseq.formats.reading import Inputs, files_in, read_records
+from bayesseq.formats.reading import Inputs, files_in, load
 from bayesseq.gold import read_labelled
 from bayesseq.notes import Notes
 from bayesseq.options import choose, whole_number
@@ -37,6 +38,7 @@ def train_counts(
     seed: int = 0,
     encoding: str | None = None,
     notes: Notes | None = None,
+    **reading: Unpack[ReadOptions],
 ) -> TransformerTagger:
     """Train a tagger by the exact likelihood of counts or, given a `reward`, by reinforcement.
 
@@ -60,7 +62,9 @@ def train_counts(
         seed: Of everything random.
         encoding: Of files that are neither UTF-8 nor marked.
         notes: Collects what was repaired or approximated.
+        reading: How to read the input; see `ReadOptions`.
     """
+    choices = Choices.of(encoding, reading)
     reward = None if reward is None else choose("reward", reward, [*LABEL_REWARDS, *COUNT_REWARDS, BASELINE])
     _check_options(reward, scheme, paper, outside_runs, noise, fine_tune)
     grouping, seed = Scheme.named(scheme or "1-grouped"), whole_number("--seed", seed, 0)
@@ -74,9 +78,9 @@ def train_counts(
 
     notes = Notes() if notes is None else notes
     data = count_data(
-        read_records(counts, notes, encoding=encoding), notes, outside_runs=outside_runs, exact=not noise and not reward
+        load(counts, notes, choices, "labels").records, notes, outside_runs=outside_runs, exact=not noise and not reward
     )
-    watched = [] if dev is None else read_labelled(dev, notes, encoding)
+    watched = [] if dev is None else read_labelled(dev, notes, choices.for_gold())
     trainer: Trainer
     if reward is None:
         trainer = LikelihoodTrainer(tagger, data, notes, noise=noise, rounds=rounds, updates=updates)

@@ -18,6 +18,7 @@ _BETWEEN = re.compile(r"[\s,\ufeff\x00\x1a\u200b]*")
 _LINE = re.compile(r"[^\r\n]*")
 _STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"')
 _TRAILING_COMMA = re.compile(rf"({_STRING.pattern})|,(?=\s*[}}\]])")
+_KEY = re.compile(r'"([^"]*)"\s*:\s*(?=\{)')
 _TITLE = re.compile(r"\[[^\W\d]")
 _REMARK = ("#", "//", "```")
 _LOOKS_LIKE_DATA = re.compile(r'"\s*:|[{}]')
@@ -29,6 +30,11 @@ _DEPTH_STEP[list(b"[{")], _DEPTH_STEP[list(b"]}")] = 1, -1
 def read_objects(pieces: Iterator[str], name: str, notes: Notes) -> Iterator[tuple[dict[str, Any], str]]:
     """Yield each top-level object of the text in `pieces`, with the place where it starts."""
     return _Scanner(pieces, name, notes).objects()
+
+
+def read_members(pieces: Iterator[str], name: str, notes: Notes) -> Iterator[tuple[str, dict[str, Any], str]]:
+    """Yield the key, the value and the place of each member of one large object whose values are objects."""
+    return _Scanner(pieces, name, notes).members()
 
 
 def _distinct_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -74,6 +80,29 @@ class _Scanner:
                 self._advance(self.position + len(line))
         if in_array:
             raise InputError("the file ends inside its array, so it was cut short. Export it again.", self.where)
+
+    def members(self) -> Iterator[tuple[str, dict[str, Any], str]]:
+        while self._next_character() not in ("{", ""):
+            self.notes.repair("title or comment line skipped", self.where)
+            line = self._rest_of_line()
+            self._advance(self.position + len(line))
+        self._advance(self.position + 1)
+        while (character := self._next_character()) != "}":
+            while not (key := _KEY.match(self.text, self.position)):
+                if character != '"' or not self._read_more():
+                    cause = "a key with an object is expected here" if character else "the file was cut short"
+                    raise InputError(f"{cause}. Check its brackets and quotes, or export it again.", self.where)
+            self._advance(key.end())
+            where = self.where
+            yield key.group(1), self._object(), where
+        self._advance(self.position + 1)
+        while self._next_character():
+            line = self._rest_of_line()
+            if _LOOKS_LIKE_DATA.search(line):
+                raise InputError(
+                    "more data follows the object that ends here. Put it in a file of its own.", self.where
+                )
+            self._advance(self.position + len(line))
 
     def _read_more(self) -> bool:
         """Grow what is held fourfold, so that a long record is parsed only a few times."""

@@ -7,13 +7,15 @@ from collections.abc import Mapping
 from typing import Any
 
 from bayesseq.errors import InputError, quote
+from bayesseq.formats.offsets import trimmed
+from bayesseq.formats.values import given_id, present, whole
 from bayesseq.notes import Notes
 from bayesseq.records import Counts, Record, in_characters
 from bayesseq.spans import Labels, Span
 from bayesseq.tags import clean_label, read_tags
 from bayesseq.tokens import composed
 
-_KEYS = frozenset(
+KEYS = frozenset(
     {"id", "doc", "text", "tokens", "annotations", "tags", "spans", "counts", "outside_runs", "probabilities"}
 )
 _MISCOUNT = 10
@@ -26,7 +28,7 @@ def parse_record(data: object, number: int, where: str, notes: Notes) -> Record:
     try:
         if not isinstance(data, Mapping):
             raise InputError(f'{quote(data)} is not a record. Give a mapping with "tokens" or "text".')
-        return _parse(_with_known_keys(data, _KEYS), number, where, notes)
+        return _parse(_with_known_keys(data, KEYS), number, where, notes)
     except InputError as error:
         raise InputError(error.message, where) from None
 
@@ -43,31 +45,34 @@ def _with_known_keys(data: Mapping[Any, Any], known: frozenset[str]) -> dict[str
 
 
 def _parse(data: dict[str, Any], number: int, where: str, notes: Notes) -> Record:
-    record = Record(_id(data.pop("id", None), number), where, fields=data)
-    record.text, record.tokens = _present(data.pop("text", None)), _listed(data.pop("tokens", None))
+    name = given_id(data.pop("id", None))
+    record = Record(str(number) if name is None else name, where, fields=data, local_id=name is None)
+    record.text, record.tokens = present(data.pop("text", None)), _listed(data.pop("tokens", None))
     _check_text(record)
 
-    annotations = _present(data.pop("annotations", None))
+    annotations = present(data.pop("annotations", None))
     if annotations is not None and annotations != []:
         _add_annotations(record, annotations, notes)
 
     tags, spans = _listed(data.pop("tags", None)), _listed(data.pop("spans", None))
     if spans is not None:
         record.labels = _read_spans(_require_list(spans, "spans"), record, notes)
+        record.scores = _scores(spans)
     elif tags is not None and record.annotations and not _could_be_tags(tags, record):
         notes.repair('"tags" field that holds no token tags left out', where)
     elif tags is not None:
-        record.labels = _read_tags(_require_list(tags, "tags"), record, notes)
+        record.labels = tags_on(_require_list(tags, "tags"), record, notes)
 
     record.probabilities = _listed(data.pop("probabilities", None))
-    if _present(data.get("counts")) is not None:
-        record.counts = _read_counts(data, record)
+    if present(data.get("counts")) is not None:
+        record.counts = counts_on(data, record)
     return record
 
 
-def _present(value: Any) -> Any:
-    """`None` for a missing value, which data frames write as NaN."""
-    return None if isinstance(value, float) and value != value else value
+def _scores(spans: list[Any]) -> dict[Any, float] | None:
+    scored = [span for span in spans if type(span) is dict and type(span.get("probability")) is float]
+    edges = [(span.get("start"), span.get("end"), span.get("label")) for span in scored]
+    return dict(zip(edges, (span["probability"] for span in scored), strict=True)) or None
 
 
 def _listed(value: Any) -> Any:
@@ -75,37 +80,14 @@ def _listed(value: Any) -> Any:
     if type(value) is list:
         return value
     if hasattr(value, "tolist"):
-        return _present(value.tolist())
-    return list(value) if isinstance(value, tuple) else _present(value)
+        return present(value.tolist())
+    return list(value) if isinstance(value, tuple) else present(value)
 
 
 def _require_list(value: Any, key: str) -> list[Any]:
     if not isinstance(value, list):
         raise InputError(f'"{key}" is {quote(value)}. It must be a list.')
     return value
-
-
-def _id(value: Any, number: int) -> str | int:
-    if _present(value) is None or value == "":
-        return str(number)
-    if isinstance(value, str):
-        return value
-    whole = _whole(value)
-    if whole is None:
-        raise InputError(f'the id {quote(value)} is neither text nor a whole number. Write it as in "s1".')
-    return whole
-
-
-def _whole(value: Any) -> int | None:
-    """12, 12.0 and "12" as 12; `None` for anything else."""
-    if type(value) is int:
-        return value
-    if isinstance(value, str):
-        digits = value.strip().removesuffix(".0")
-        return int(digits) if len(digits) < 19 and digits.removeprefix("-").isdecimal() else None
-    if isinstance(value, numbers.Real) and not isinstance(value, bool) and float(value).is_integer():
-        return int(float(value))
-    return None
 
 
 def _check_text(record: Record) -> None:
@@ -150,9 +132,9 @@ def _add_annotations(record: Record, annotations: Any, notes: Notes) -> None:
 
 def _read_answer(given: Any, record: Record, notes: Notes) -> Labels | Counts | None:
     if isinstance(given, Mapping):
-        given = _with_known_keys(given, _KEYS)
+        given = _with_known_keys(given, KEYS)
         if "counts" in given:
-            return _read_counts(given, record)
+            return counts_on(given, record)
         for key in ("spans", "tags"):
             if key in given:
                 return _read_answer(_listed(given[key]), record, notes)
@@ -161,14 +143,14 @@ def _read_answer(given: Any, record: Record, notes: Notes) -> Labels | Counts | 
     if not isinstance(given, list):
         raise InputError(f'{quote(given)} is not a list of tags, a list of spans or {{"counts": ...}}.')
     if given and (given[0] is None or isinstance(given[0], str | numbers.Number)):
-        return _read_tags(given, record, notes)
+        return tags_on(given, record, notes)
     return _read_spans(given, record, notes)
 
 
-def _read_tags(tags: list[Any], record: Record, notes: Notes) -> Labels:
+def tags_on(tags: list[Any], record: Record, notes: Notes) -> Labels:
     if not tags:
         return Labels()
-    if len(tags) == 3 and _whole(tags[0]) is not None and isinstance(tags[2], str):
+    if len(tags) == 3 and whole(tags[0]) is not None and isinstance(tags[2], str):
         raise InputError(f"{quote(tags)} looks like one span. Put it in a list: [{quote(tags)}].")
     length = len(record.words())
     if len(tags) != length:
@@ -195,7 +177,7 @@ def _read_span(item: Any, record: Record, notes: Notes) -> Span | None:
         fields = _with_known_keys(parts, _SPAN_KEYS)
         parts, covered = [fields.get("start"), fields.get("end"), fields.get("label")], fields.get("text")
     start, end, label = parts if isinstance(parts, list) and len(parts) == 3 else (None, None, None)
-    start, end = _whole(start), _whole(end)
+    start, end = whole(start), whole(end)
     label = clean_label(str(label)) if isinstance(label, str) or type(label) is int else ""
     if start is None or end is None or not label:
         raise InputError(
@@ -217,17 +199,10 @@ def _read_span(item: Any, record: Record, notes: Notes) -> Span | None:
             f"the span {quote([start, end, label])} says it covers {quote(covered)}, but the text there is "
             f"{quote(piece)}. Count offsets in code points of the unchanged text."
         )
-    trimmed = piece.strip()
-    if not trimmed:
-        notes.repair("span of white space alone dropped", record.where)
-        return None
-    if len(trimmed) < len(piece):
-        notes.repair("span trimmed of white space", record.where)
-        start += len(piece) - len(piece.lstrip())
-    return start, start + len(trimmed), label
+    return trimmed((start, end, label), text, notes, record.where)
 
 
-def _read_counts(data: Mapping[str, Any], record: Record) -> Counts:
+def counts_on(data: Mapping[str, Any], record: Record) -> Counts:
     given = data["counts"]
     if not isinstance(given, Mapping):
         raise InputError(f'"counts" is {quote(given)}. It must map types to numbers, as in {{"PER": 1}}.')
@@ -244,9 +219,9 @@ def _read_counts(data: Mapping[str, Any], record: Record) -> Counts:
 
 
 def _count(value: Any, name: str) -> int | None:
-    if _present(value) is None:
+    if present(value) is None:
         return None
-    count = _whole(value)
+    count = whole(value)
     if count is None or count < 0:
         raise InputError(f"the count of {name} is {quote(value)}. Write 0 or more, or null for not counted.")
     return count

@@ -63,6 +63,8 @@ def _check_place(path: str | os.PathLike[str], target: Path, inputs: Iterable[st
         if given == "-" or not os.path.exists(given):
             continue
         real = Path(os.path.realpath(given))
+        if real in target.parents and not target.exists():
+            raise OutputError(f"{path}: this lies in the input {given}, and would be read with it. Write outside that.")
         if (target.exists() and target.samefile(given)) or real in target.parents or target in real.parents:
             raise OutputError(f"{path}: writing here would overwrite the input {given}. Choose another name.")
     if saved_kind(target.parent):
@@ -150,29 +152,35 @@ def new_folder(path: str | os.PathLike[str], manifest: Mapping[str, Any]) -> Ite
             shutil.rmtree(old, ignore_errors=True)
 
 
-def _plain(value: Any) -> Any:
+def plain_json(value: Any) -> Any:
     """`value` with what JSON cannot hold replaced: NaN and infinity by null, other objects by their text."""
     if isinstance(value, Mapping):
-        return {str(key): _plain(item) for key, item in value.items()}
+        return {str(key): plain_json(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
+        return [plain_json(item) for item in value]
     if isinstance(value, float):
         return value if math.isfinite(value) else None
     if hasattr(value, "tolist"):
-        return _plain(value.tolist())
+        return plain_json(value.tolist())
     return value if value is None or isinstance(value, str | int) else str(value)
+
+
+_encode = json.JSONEncoder(ensure_ascii=False, allow_nan=False).encode
+
+
+def json_line(record: Mapping[str, Any]) -> bytes:
+    try:
+        line = _encode(record)
+    except (TypeError, ValueError):
+        line = _encode(plain_json(record))
+    if not line.isascii():
+        for separator in "\x85\u2028\u2029":  # some readers end a line at these
+            line = line.replace(separator, f"\\u{ord(separator):04x}")
+    return line.encode(errors="backslashreplace")
 
 
 def write_jsonl(records: Iterable[Mapping[str, Any]], path: str | os.PathLike[str], inputs: Iterable[str] = ()) -> None:
     """Write one JSON object a line, in UTF-8."""
-    encode = json.JSONEncoder(ensure_ascii=False, allow_nan=False).encode
     with new_file(path, inputs) as stream:
         for record in records:
-            try:
-                line = encode(record)
-            except (TypeError, ValueError):
-                line = encode(_plain(record))
-            if not line.isascii():
-                for separator in "\x85\u2028\u2029":  # some readers end a line at these
-                    line = line.replace(separator, f"\\u{ord(separator):04x}")
-            stream.write(line.encode(errors="backslashreplace") + b"\n")
+            stream.write(json_line(record) + b"\n")

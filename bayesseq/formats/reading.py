@@ -1,41 +1,80 @@
-"""The one way in: files, or plain lists and dicts, become joined records."""
+"""The one way in: files in any format, or plain lists and dicts, become joined records."""
 
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import groupby
 from typing import Any, TypeAlias
 
-from bayesseq.errors import InputError
-from bayesseq.formats.join import join
-from bayesseq.formats.json_stream import read_objects
+from bayesseq.errors import InputError, quote, quote_some
+from bayesseq.formats import editing
+from bayesseq.formats.batch import Batch
+from bayesseq.formats.choices import Choices
+from bayesseq.formats.detection import is_companion, recognise
+from bayesseq.formats.files import File, file_at, files_of
+from bayesseq.formats.join import Group, Index, group_by_id, make_ids_distinct, merge
+from bayesseq.formats.naming import name_sources
 from bayesseq.formats.native import parse_record
-from bayesseq.formats.text import display_name, read_text
 from bayesseq.notes import Notes
 from bayesseq.records import Record
 from bayesseq.tags import check_type_count
 
 FilePath: TypeAlias = str | os.PathLike[str]
 Inputs: TypeAlias = FilePath | Mapping[str, Any] | Iterable[FilePath | Mapping[str, Any]]
-"""A file, a record as a dict, or any number of either."""
+"""A file, a folder, a record as a dict, or any number of them."""
 
 
-def read_records(
-    inputs: Inputs,
-    notes: Notes,
-    *,
-    encoding: str | None = None,
-    read_file: Callable[[str], Iterator[Record]] | None = None,
-) -> list[Record]:
-    """Read and check `inputs`, and join their records by id. `read_file` replaces the usual reader of files."""
+@dataclass(frozen=True)
+class Loaded:
+    records: list[Record]
+    batches: list[Batch]
 
-    def read_json(path: str) -> Iterator[Record]:
-        return json_records(read_text(path, notes, encoding), display_name(path), notes)
 
-    records = join(_within_type_limit(_parsed(inputs, notes, read_file or read_json)), notes)
+def read_records(inputs: Inputs, notes: Notes, *, encoding: str | None = None) -> list[Record]:
+    """Read and check `inputs`, and join their records."""
+    return load(inputs, notes, Choices(encoding)).records
+
+
+def load(inputs: Inputs, notes: Notes, choices: Choices, role: str = "sources") -> Loaded:
+    """`role` says what the records are wanted for: their "sources", their "labels", as "predicted" ones, or "text"."""
+    editor, types = editing.Editor(choices, notes), set[str]()
+
+    def checked(record: Record) -> Record:
+        editor.edit_labels(record)
+        types.update(editing.labels_in(record))
+        check_type_count(types, record.where)
+        return record
+
+    batches = []
+    for batch in batches_of(inputs, notes, choices, plain_text=role == "text"):
+        batch.records = list(map(checked, batch.records))
+        batches.append(batch)
+    for batch, placed in _waited_for(batches):
+        batch.records = [*batch.records, *map(checked, placed)]
+    name_sources(batches)
+    for batch in batches:
+        if batch.format != "jsonl":
+            batch.listed.update(source for record in batch.records for source in record.annotations)
+    _number_lines(batches)
+
+    how = "id and text" if role != "sources" and choices.join == "auto" else choices.join
+    records = _joined(batches, how, notes, report=role == "sources")
     if not records:
-        raise InputError("there are no records. Give a file, or a list of records.")
-    return records
+        raise InputError(
+            "there are no records. Give a file, or a list of records.", batches[0].file.name if batches else None
+        )
+    if role != "text":
+        editing.drop_idle(records, batches, choices, notes)
+    for record in records:
+        editor.edit_sources(record)
+    editor.check_names()
+    if role in ("labels", "predicted"):
+        models = {choices.rename_sources.get(source, source) for batch in batches for source in batch.models}
+        records = editing.adopt_answers(records, models, choices, notes, predicted=role == "predicted")
+    return Loaded(records, batches)
 
 
 def files_in(*inputs: Inputs | None) -> list[str]:
@@ -44,35 +83,119 @@ def files_in(*inputs: Inputs | None) -> list[str]:
     return [os.fspath(item) for group in groups for item in group if isinstance(item, str | os.PathLike)]
 
 
-def _parsed(inputs: Inputs, notes: Notes, read_file: Callable[[str], Iterator[Record]]) -> Iterator[Record]:
+def batches_of(inputs: Inputs, notes: Notes, choices: Choices, *, plain_text: bool = False) -> Iterator[Batch]:
+    """A batch for each file, and for each run of dicts. Its records must be used up before the next is asked for."""
     single = isinstance(inputs, str | os.PathLike | Mapping) or not isinstance(inputs, Iterable)
     items: Any = [inputs] if single else inputs
-    number = 0
-    for item in items:
-        if isinstance(item, str | os.PathLike):
-            yield from read_file(os.fspath(item))
+    numbers = iter(range(1, 2**62))
+    documents: set[tuple[str, ...]] = set()
+    for are_paths, run in groupby(items, lambda item: isinstance(item, str | os.PathLike)):
+        if not are_paths:
+            numbered = zip(run, numbers, strict=False)
+            records = (parse_record(item, number, f"record {number}", notes) for item, number in numbered)
+            yield Batch(replace(file_at("-"), name="the records given"), choices, notes, "jsonl", records)
+            continue
+        for path in map(os.fspath, run):
+            with files_of(path) as files:
+                found = False
+                for batch in _recognised(files, notes, choices, plain_text):
+                    found, document = True, (*batch.file.parts[:-1], batch.file.stem)
+                    if batch.format != "brat" or document not in documents:  # its two files give one record
+                        documents.add(document)
+                        yield batch
+            if not found:
+                raise InputError("no file in it is in a format that bayesseq reads. Name one to learn why.", path)
+
+
+def _recognised(files: Sequence[File], notes: Notes, choices: Choices, plain_text: bool) -> Iterator[Batch]:
+    shared: dict[File, Any] = {}
+    for file in files:
+        batch = Batch(file, choices, notes, shared=shared)
+        if is_companion(batch):
+            continue
+        if recognise(batch, plain_text=plain_text):
+            yield batch
         else:
-            number += 1
-            yield parse_record(item, number, f"record {number}", notes)
+            notes.repair("file in no known format skipped", file.name)
 
 
-def json_records(pieces: Iterator[str], name: str, notes: Notes) -> Iterator[Record]:
-    """The records in the text of the file `name`."""
-    number = 0
-    for data, where in read_objects(pieces, name, notes):
-        number += 1
-        yield parse_record(data, number, where, notes)
-    if not number:
-        raise InputError("it holds no records. Write one JSON object a line.", name)
+def _waited_for(batches: Sequence[Batch]) -> Iterator[tuple[Batch, list[Record]]]:
+    """The records of answers that came without text, each with that of the first other record of its id."""
+    if not any(batch.waiting for batch in batches):
+        return
+    texts = {record.key: record for batch in reversed(batches) for record in reversed(list(batch.records))}
+    for batch in batches:
+        placed = []
+        for waiting in batch.waiting:
+            record, _, stand_in = waiting
+            if known := texts.get(record.key):
+                record.text, record.tokens = known.text, known.tokens
+            elif stand_in is not None:
+                record.tokens, record.local_id = stand_in, False
+                batch.notes.warn(
+                    'there are no tokens, so each is "_"; add a column of them, or a file with the same ids'
+                )
+            else:
+                raise InputError(
+                    f"record {quote(record.id)} has no text, and no other input has that id. "
+                    "Add the text, or name a file that holds it beside this one.",
+                    record.where,
+                )
+            placed.append(waiting.placed())
+        yield batch, placed
 
 
-def _within_type_limit(records: Iterable[Record]) -> Iterator[Record]:
-    seen: set[str] = set()
-    for record in records:
-        for labels in (*record.annotations.values(), record.labels):
-            for _, _, label in labels.spans if labels else ():
-                seen.add(label)
-        for counts in (*record.source_counts.values(), record.counts):
-            seen.update(counts.by_type if counts else ())
-        check_type_count(seen, record.where)
-        yield record
+def _number_lines(batches: Sequence[Batch]) -> None:
+    """The lines of plain text after the first file have their file's name in their ids."""
+    for batch in batches[1:]:
+        for record in batch.records if batch.format == "text" else ():
+            record.id = f"{batch.file.name}:{record.id}"
+
+
+def _joined(batches: Sequence[Batch], how: str, notes: Notes, *, report: bool) -> list[Record]:
+    def share(batch: Batch) -> object:
+        """The documents of one source are joined in one step, like the records of one file."""
+        return (batch.format, *sorted(batch.listed)) if batch.document and batch.listed else batch
+
+    shares: dict[object, list[Batch]] = {}
+    for batch in batches:
+        shares.setdefault(share(batch), []).append(batch)
+    index = Index(how)
+    members: list[list[Group]] = []
+    for own in shares.values():
+        groups = group_by_id(record for batch in own for record in batch.records)
+        found = index.find([group[0] for group in groups])
+        for group, known in zip(groups, found, strict=True):
+            if known is None:
+                index.add(group)
+            else:
+                known += group
+        members.append([known or group for group, known in zip(groups, found, strict=True)])
+    if report:
+        _report(list(shares.values()), members, index, notes)
+    records = [merge(group, notes) for group in index.groups]
+    make_ids_distinct(records, notes)
+    return records
+
+
+def _report(shares: list[list[Batch]], members: list[list[Group]], index: Index, notes: Notes) -> None:
+    formats = Counter(batch.format for own in shares for batch in own)
+    if set(formats) - {"jsonl"}:
+        notes.tell(", ".join(f"{name} ({n:,} file{'s' * (n > 1)})" for name, n in formats.items()))
+    if len(shares) < 2:
+        return
+    held = Counter(id(group) for groups in members for group in groups)
+    by_text = f", {index.joined_by_text:,} of the joins by text alone" if index.joined_by_text else ""
+    notes.tell(f"{sum(n > 1 for n in held.values()):,} of {len(held):,} records are in more than one input{by_text}")
+    sources = [{s for batch in own for record in batch.records for s in record.annotations} for own in shares]
+    uses = Counter(source for own in sources for source in own)
+    apart = [
+        own[0].file.name
+        for own, groups, named in zip(shares, members, sources, strict=True)
+        if named and all(held[id(group)] == 1 for group in groups) and all(uses[source] == 1 for source in named)
+    ]
+    if apart:
+        notes.warn(
+            f"no overlap: {quote_some(apart, 3)} share{'s' * (len(apart) == 1)} no record with the other inputs, by id "
+            "or by text, so those sources cannot be compared; check that the texts and their splitting are the same"
+        )

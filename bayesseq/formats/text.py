@@ -5,19 +5,21 @@ from __future__ import annotations
 import codecs
 import gzip
 import io
-import os
+import lzma
 import re
-import sys
 import zlib
-from collections.abc import Iterator
-from contextlib import ExitStack
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from itertools import chain
 from typing import IO, Any
 
 from bayesseq import limits, progress
 from bayesseq.errors import InputError, UsageError, quote
+from bayesseq.formats.files import ZIP_FAULTS, File, file_at, too_expansive
 from bayesseq.notes import Notes
 
 _CHUNK = 2**20
+_HEAD = 2**16
 _MARKS = (
     (codecs.BOM_UTF32_LE, "utf-32"),
     (codecs.BOM_UTF32_BE, "utf-32"),
@@ -36,28 +38,80 @@ _UNMARKED = (
 _NOT_WESTERN = re.compile(rb"[\x80-\xff]{4}|[\xc2-\xc5][\x80-\xbf]|[\xe0-\xef][\x80-\xbf]{2}")
 
 
-def display_name(path: str) -> str:
-    return "standard input" if path == "-" else path
-
-
 def read_text(path: str, notes: Notes, encoding: str | None = None) -> Iterator[str]:
     """Yield the text of a file, or of standard input for "-", in pieces. Line ends stay as they are."""
-    name = display_name(path)
-    if encoding is not None:
-        try:
-            b"    ".decode(encoding, "ignore")
-        except (LookupError, UnicodeError):
-            raise UsageError(f"{quote(encoding)} is not an encoding. Try utf-8, cp1252 or gbk.") from None
+    return Opened(file_at(path), notes, encoding).pieces()
+
+
+class Opened:
+    """A file whose start can be looked at before it is read, once, as bytes or as text."""
+
+    def __init__(self, file: File, notes: Notes, encoding: str | None = None) -> None:
+        if encoding is not None:
+            try:
+                b"    ".decode(encoding, "ignore")
+            except (LookupError, UnicodeError):
+                raise UsageError(f"{quote(encoding)} is not an encoding. Try utf-8, cp1252 or gbk.") from None
+        self.file = file
+        chunks = _explained(_read_bytes(file), file.name)
+        self.first_bytes = next(chunks, b"")
+        self._chunks = chain([self.first_bytes], chunks)
+        self._pieces = _decode(self._chunks, file.name, notes, encoding)
+
+    @property
+    def is_binary(self) -> bool:
+        return b"\0" in self.first_bytes[:1024] and _detect(self.first_bytes) is None
+
+    @cached_property
+    def head(self) -> str:
+        """The start of the text."""
+        head = ""
+        while len(head) < _HEAD and (piece := next(self._pieces, None)) is not None:
+            head += piece
+        return head
+
+    def pieces(self) -> Iterator[str]:
+        return chain([self.head], self._pieces)
+
+    @cached_property
+    def text(self) -> str:
+        return "".join(self.pieces())
+
+    def data(self) -> bytes:
+        return b"".join(self._chunks)
+
+
+def lines_of(pieces: Iterable[str], name: str) -> Iterator[str]:
+    """The lines of a text that comes in pieces, whatever its line ends."""
+    rest = ""
+    for piece in pieces:
+        text = rest + piece
+        held = "\r" if text.endswith("\r") else ""
+        *lines, rest = text.removesuffix(held).replace("\r\n", "\n").replace("\r", "\n").split("\n")
+        rest += held
+        if len(rest) > limits.RECORD_BYTES:
+            raise too_large("a line", name)
+        yield from lines
+    yield rest.removesuffix("\r")
+
+
+def too_large(what: str, where: str) -> InputError:
+    return InputError(f"{what} is larger than {limits.RECORD_BYTES // 2**20} MiB, which is the limit. Split it.", where)
+
+
+def _explained(chunks: Iterator[bytes], name: str) -> Iterator[bytes]:
     try:
-        yield from _decode(_read_bytes(path), name, notes, encoding)
+        yield from chunks
+    except InputError:
+        raise
     except FileNotFoundError:
         raise InputError("there is no such file. Check the name and the folder.", name) from None
     except IsADirectoryError:
         raise InputError("this is a folder. Name the files in it.", name) from None
-    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
-        raise InputError(f"the gzip file is damaged ({error}). Make or fetch it again.", name) from None
+    except (gzip.BadGzipFile, EOFError, zlib.error, lzma.LZMAError, *ZIP_FAULTS) as error:
+        raise InputError(f"the compressed file is damaged ({error}). Make or fetch it again.", name) from None
     except OSError as error:
-        raise InputError(f"it cannot be read ({error.strerror}). Check its permissions.", name) from None
+        raise InputError(f"it cannot be read ({error.strerror or error}). Check its permissions.", name) from None
 
 
 class _Metered(io.RawIOBase):
@@ -77,27 +131,18 @@ class _Metered(io.RawIOBase):
         return len(data)
 
 
-def _read_bytes(path: str) -> Iterator[bytes]:
-    name = display_name(path)
-    with ExitStack() as stack:
-        raw = sys.stdin.buffer if path == "-" else stack.enter_context(open(path, "rb"))
-        size = 0 if path == "-" else os.fstat(raw.fileno()).st_size
-        advance = stack.enter_context(progress.task(f"Reading {os.path.basename(name)}", size or None))
+def _read_bytes(file: File) -> Iterator[bytes]:
+    with file.open() as raw, progress.task(f"Reading {file.parts[-1]}", file.size or None) as advance:
         metered = _Metered(raw, advance)
         buffered = io.BufferedReader(metered)
-        head = buffered.peek(4)
-        if head.startswith(b"PK\x03\x04"):
-            raise InputError("this is a zip archive or a workbook. Unpack it, or export JSON Lines.", name)
-        stream = gzip.GzipFile(fileobj=buffered) if head.startswith(b"\x1f\x8b") else buffered
+        stream = gzip.GzipFile(fileobj=buffered) if buffered.peek(2).startswith(b"\x1f\x8b") else buffered
         unpacked = 0
         while chunk := stream.read(_CHUNK):
             unpacked += len(chunk)
-            if unpacked > limits.ARCHIVE_EXPANSION * metered.count:
-                raise InputError(
-                    f"it expands more than {limits.ARCHIVE_EXPANSION:,} times, which is the limit. "
-                    "If you trust it, unpack it first.",
-                    name,
-                )
+            # In an archive, `size` is what the file takes there.
+            packed = min(metered.count, file.size or metered.count)
+            if stream is not buffered and unpacked > limits.ARCHIVE_EXPANSION * packed:
+                raise too_expansive(file.name)
             yield chunk
 
 

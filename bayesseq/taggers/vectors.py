@@ -7,8 +7,7 @@ from collections.abc import Collection
 import numpy as np
 
 from bayesseq.errors import InputError
-from bayesseq.formats.plain import lines_of
-from bayesseq.formats.text import read_text
+from bayesseq.formats.text import lines_of, read_text
 from bayesseq.notes import Notes
 
 _REMEDY = "Use GloVe's .txt or fastText's .vec format."

@@ -1,0 +1,112 @@
+"""What a user may choose about how input is read. docs/tools.md describes each choice."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, TypedDict
+
+from bayesseq.errors import UsageError, quote
+from bayesseq.formats.offsets import UNITS
+from bayesseq.options import choose
+from bayesseq.tags import clean_label
+
+FORMATS = (
+    "jsonl",
+    "label-studio",
+    "doccano",
+    "prodigy",
+    "brat",
+    "webanno",
+    "conll",
+    "table",
+    "huggingface",
+    "spacy",
+    "wrench",
+    "llm",
+    "text",
+)
+_OTHER_NAMES = {
+    **dict.fromkeys(["bayesseq", "native", "records"], "jsonl"),
+    **dict.fromkeys(["labelstudio", "label-studio-json", "label-studio-csv"], "label-studio"),
+    **dict.fromkeys(["inception", "webanno-tsv", "webanno-tsv3"], "webanno"),
+    **dict.fromkeys(["csv", "tsv", "xlsx"], "table"),
+    **dict.fromkeys(["hf", "datasets", "hf-datasets"], "huggingface"),
+    **dict.fromkeys(["docbin", "spacy-docbin", "skweak"], "spacy"),
+}
+
+
+def format_named(name: str, among: Iterable[str]) -> str:
+    return choose("format", _OTHER_NAMES.get(str(name).strip().lower().replace("_", "-"), name), among)
+
+
+class ReadOptions(TypedDict, total=False):
+    """The keywords of every function that reads input. Each is the flag of its name."""
+
+    from_: str | None
+    gold_from: str | None
+    gold_source: str | None
+    join: str | None
+    layer: str | None
+    columns: Mapping[str, str] | None
+    tag_names: Iterable[str] | str | None
+    offsets: str | None
+    empty: str | None
+    strings: str | None
+    rename_labels: Mapping[str, str] | None
+    drop_labels: Iterable[str] | str | None
+    rename_sources: Mapping[str, str] | None
+    drop_sources: Iterable[str] | str | None
+
+
+@dataclass(frozen=True)
+class Choices:
+    """`ReadOptions`, checked."""
+
+    encoding: str | None = None
+    from_: str | None = None
+    gold_from: str | None = None
+    gold_source: str | None = None
+    join: str = "auto"
+    layer: str | None = None
+    columns: Mapping[str, str] = field(default_factory=dict)
+    tag_names: tuple[str, ...] = ()
+    offsets: str | None = None
+    empty: str = "auto"
+    strings: str = "every"
+    rename_labels: Mapping[str, str] = field(default_factory=dict)
+    drop_labels: tuple[str, ...] = ()
+    rename_sources: Mapping[str, str] = field(default_factory=dict)
+    drop_sources: tuple[str, ...] = ()
+    beside_input: bool = False
+    """Whether this is a second input, such as the gold, in which the labels and sources named need not occur."""
+
+    @classmethod
+    def of(cls, encoding: str | None, options: ReadOptions) -> Choices:
+        given: dict[str, Any] = {name: value for name, value in options.items() if value is not None}
+        for name, value in given.items():
+            if name not in ReadOptions.__annotations__:
+                raise TypeError(f"unexpected keyword argument {name!r}")
+            if name in ("from_", "gold_from"):
+                given[name] = format_named(value, FORMATS)
+            elif name in _VALUES:
+                given[name] = choose(f"value of --{name}", value, _VALUES[name])
+            elif name in ("tag_names", "drop_labels", "drop_sources"):
+                names = value.split(",") if isinstance(value, str) else value
+                given[name] = tuple(clean_label(str(each)) for each in names)
+            elif name in ("columns", "rename_labels", "rename_sources"):
+                given[name] = {clean_label(str(old)): clean_label(str(new)) for old, new in dict(value).items()}
+                if empty := [old for old, new in given[name].items() if not (old and new)]:
+                    raise UsageError(f"--{name[:-1].replace('_', '-')} has an empty name beside {quote(empty[0])}.")
+        return cls(encoding, **given)
+
+    def for_gold(self) -> Choices:
+        return replace(self, from_=self.gold_from, beside_input=True)
+
+
+_VALUES = {
+    "join": ("auto", "id", "text"),
+    "offsets": UNITS,
+    "empty": ("auto", "nothing", "unread"),
+    "strings": ("every", "in-order"),
+}

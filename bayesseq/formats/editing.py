@@ -1,0 +1,203 @@
+"""Changes to what was read: labels and sources renamed or dropped, and sources that did no work taken out."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+from bayesseq.errors import InputError, quote, quote_some
+from bayesseq.formats.batch import Batch
+from bayesseq.formats.choices import Choices
+from bayesseq.formats.copies import relabel
+from bayesseq.notes import Notes
+from bayesseq.records import Counts, Record
+from bayesseq.spans import Labels, merge_ranges
+
+_MANY_EMPTY = 3
+_SURELY_IDLE = 20
+
+
+def labels_in(record: Record) -> set[str]:
+    found = {
+        label for labels in (*record.annotations.values(), record.labels) if labels for _, _, label in labels.spans
+    }
+    return found.union(*(counts.by_type for counts in (*record.source_counts.values(), record.counts) if counts))
+
+
+class Editor:
+    """Applies the flags that rename and drop, and keeps count of the names that it met."""
+
+    def __init__(self, choices: Choices, notes: Notes) -> None:
+        self.choices, self.notes = choices, notes
+        self.labels: set[str] = set()
+        self.sources: set[str] = set()
+
+    def edit_labels(self, record: Record) -> None:
+        names, dropped = self.choices.rename_labels, self.choices.drop_labels
+        if not (names or dropped):
+            return
+        self.labels |= labels_in(record)
+
+        def spans(labels: Labels) -> Labels:
+            kept = {(start, end, names.get(label, label)) for start, end, label in labels.spans if label not in dropped}
+            return replace(labels, spans=sorted(kept))
+
+        def counts(given: Counts) -> Counts:
+            by_type: dict[str, int | None] = {}
+            for label, count in given.by_type.items():
+                if label not in dropped:
+                    before = by_type.get(name := names.get(label, label), 0)
+                    by_type[name] = None if count is None or before is None else before + count
+            runs_hold = all(given.by_type.get(label, 0) == 0 for label in dropped)
+            return Counts(by_type, given.outside_runs if runs_hold else None)
+
+        relabel(record, spans)
+        record.source_counts = {source: counts(given) for source, given in record.source_counts.items()}
+        record.counts = record.counts and counts(record.counts)
+        if isinstance(record.probabilities, list):
+            record.probabilities = [self._row(row) for row in record.probabilities]
+
+    def _row(self, row: dict[str, float]) -> dict[str, float]:
+        if not (isinstance(row, dict) and all(isinstance(p, int | float) for p in row.values())):
+            return row
+        result: dict[str, float] = {}
+        for tag, probability in row.items():
+            label = str(tag)[2:]
+            tag = (
+                "O"
+                if label in self.choices.drop_labels
+                else str(tag)[:2] + self.choices.rename_labels.get(label, label)
+            )
+            result[tag] = result.get(tag, 0) + probability
+        return result
+
+    def edit_sources(self, record: Record) -> None:
+        """Two sources that are merged give, on a record that both answered, the spans of either."""
+        names, dropped = self.choices.rename_sources, self.choices.drop_sources
+        if not (names or dropped):
+            return
+        self.sources.update(record.annotations, record.source_counts)
+        answers: dict[str, Labels] = {}
+        for source, labels in record.annotations.items():
+            if source in dropped:
+                continue
+            if known := answers.get(name := names.get(source, source)):
+                self.notes.repair("answers of two merged sources to one record united", record.where)
+                labels = _united(known, labels)
+            answers[name] = labels
+        record.annotations = answers
+        record.source_counts = {
+            names.get(k, k): counts for k, counts in record.source_counts.items() if k not in dropped
+        }
+
+    def check_names(self) -> None:
+        """Point out a flag that names nothing in the input."""
+        choices = self.choices
+        for kind, named, met in (
+            ("label", {*choices.rename_labels, *choices.drop_labels}, self.labels),
+            ("source", {*choices.rename_sources, *choices.drop_sources}, self.sources),
+        ):
+            if (unknown := sorted(named - met)) and not choices.beside_input:
+                self.notes.warn(
+                    f"the input has no {kind} {quote_some(unknown)} to rename or drop; "
+                    f"it has {quote_some(sorted(met), 10)}"
+                )
+
+
+def _united(one: Labels, other: Labels) -> Labels:
+    gaps, mine, theirs = [], list(one.gaps), list(other.gaps)
+    while mine and theirs:
+        start, end = max(mine[-1][0], theirs[-1][0]), min(mine[-1][1], theirs[-1][1])
+        gaps += [(start, end)] * (start < end)
+        (mine if mine[-1][0] == start else theirs).pop()
+    return Labels(sorted({*one.spans, *other.spans}), merge_ranges(gaps))
+
+
+def drop_idle(records: Sequence[Record], batches: Sequence[Batch], choices: Choices, notes: Notes) -> None:
+    """Take out the answers of tools' users that are no judgements. bayesseq's own format says what it means."""
+    tools = [batch for batch in batches if batch.format != "jsonl"]
+    if not tools:
+        return
+    listed = {source for batch in tools for source in batch.listed}
+    unsure = {source for batch in tools if batch.unsure_empty for source in batch.listed}
+    answered, marked, missed, could = (Counter[str]() for _ in range(4))
+    for record in records:
+        marking = [source for source, labels in record.annotations.items() if labels.spans]
+        answered.update([*record.annotations, *record.source_counts])
+        marked.update(marking)
+        for source, labels in record.annotations.items():
+            if len(marking) > bool(labels.spans):
+                could[source] += 1
+                missed[source] += not labels.spans
+    idle = {source for source in listed if not answered[source]}
+    if marked and choices.empty != "nothing":
+        idle |= {s for s in listed if not marked[s] and (s in unsure or missed[s] >= _SURELY_IDLE)}
+    if idle:
+        notes.warn(f"left out as idle, having marked nothing: {quote_some(sorted(idle))} ({len(idle):,} in all)")
+    unsure = {source for source in unsure - idle if answered[source] > marked[source]}
+    unread = unsure if choices.empty == "unread" else set()
+    if choices.empty == "auto":
+        unread = {source for source in unsure if missed[source] >= max(_MANY_EMPTY, could[source] / 3)}
+        _explain_empty(unread, "left many records empty that others marked, so those count as unread", "nothing", notes)
+        doubtful = {source for source in unsure - unread if missed[source]}
+        _explain_empty(doubtful, 'left a few records empty, which count as "found nothing"', "unread", notes)
+    for record in records if idle or unread else ():
+        for source in [
+            s for s, labels in record.annotations.items() if s in idle or (s in unread and not labels.spans)
+        ]:
+            del record.annotations[source]
+            notes.repair("empty answer read as never judged", record.where, source not in idle)
+
+
+def _explain_empty(sources: Iterable[str], what: str, other: str, notes: Notes) -> None:
+    if names := sorted(sources):
+        notes.warn(f"{quote_some(names)} {what}; the export does not say which is right, and --empty {other} overrules")
+
+
+def adopt_answers(
+    records: list[Record], models: set[str], choices: Choices, notes: Notes, *, predicted: bool
+) -> list[Record]:
+    """Records with labels of their own, from tools that only know sources. Those that nobody judged are left out.
+
+    The labels are those of `--gold-source`; or else those that the export marks as gold, if it has any; or else the
+    one answer that people gave. As `predicted`, an answer comes before the export's gold.
+    """
+    wanted = None if predicted else choices.gold_source
+    if wanted is not None and not any(wanted in record.annotations for record in records):
+        names = sorted({source for record in records for source in record.annotations})
+        if names:
+            raise InputError(f"--gold-source is {quote(wanted)}, but the sources are {quote_some(names, 10)}.")
+        wanted = None
+    imported = [record for record in records if record.imported]
+    has_gold = any(record.labels is not None for record in imported)
+    has_people = any(source not in models for record in imported for source in record.annotations)
+    has_answers = any(record.annotations for record in imported)
+    kept = []
+    for record in records:
+        if wanted is not None:
+            record.labels = record.annotations.get(wanted)
+        elif not record.imported:
+            kept.append(record)
+            continue
+        elif has_answers if predicted else not has_gold:
+            record.labels = _sole_answer(record, models if has_people else set(), predicted)
+        if record.labels is None and record.counts is None:
+            notes.repair("record that has no labels there left out", record.where)
+        else:
+            kept.append(record)
+    if not kept:
+        raise InputError("no record in it was labelled. Export the labels too.", records[0].where)
+    return kept
+
+
+def _sole_answer(record: Record, ignored: set[str], predicted: bool) -> Labels | None:
+    answers = {source: labels for source, labels in record.annotations.items() if source not in ignored}
+    if len({tuple(labels.spans) for labels in answers.values()}) > 1:
+        remedy = "leave all but one out with --drop-source" if predicted else "name one with --gold-source"
+        raise InputError(
+            f"record {quote(record.id)} has different labels from {quote_some(sorted(answers))}. "
+            f"Aggregate it first, or {remedy}.",
+            record.where,
+        )
+    return next(iter(answers.values()), None)

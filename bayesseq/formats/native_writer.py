@@ -1,0 +1,62 @@
+"""A record as it was read, with every source's answer, in bayesseq's own format."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from bayesseq.alignment import on_tokens
+from bayesseq.notes import Notes
+from bayesseq.records import Counts, Record
+from bayesseq.spans import Labels, Span
+from bayesseq.tags import write_tags
+
+
+def as_object(record: Record) -> dict[str, Any]:
+    answers = {source: answer_of(labels, record) for source, labels in record.annotations.items()}
+    answers |= {source: counts_fields(counts) for source, counts in record.source_counts.items()}
+    own: dict[str, Any] = {}
+    if record.labels is not None:
+        own = (
+            {"tags": _tags(record.labels, record)}
+            if record.labels.gaps
+            else {"spans": _spans(record.labels, record.scores)}
+        )
+    return {
+        "id": record.id,
+        **record.fields,
+        **({} if record.text is None else {"text": record.text}),
+        **({} if record.tokens is None else {"tokens": record.tokens}),
+        **({"annotations": answers} if answers else {}),
+        **own,
+        **(counts_fields(record.counts) if record.counts else {}),
+        **({} if record.probabilities is None else {"probabilities": record.probabilities}),
+    }
+
+
+def answer_of(labels: Labels, record: Record) -> Any:
+    """Spans; or tags, which alone can leave tokens unjudged."""
+    return _tags(labels, record) if labels.gaps else [list(span) for span in labels.spans]
+
+
+def _spans(labels: Labels, scores: Mapping[Span, float] | None) -> list[dict[str, Any]]:
+    return [
+        dict(zip(("start", "end", "label"), span, strict=True))
+        | ({"probability": scores[span]} if scores and span in scores else {})
+        for span in labels.spans
+    ]
+
+
+def _tags(given: Labels, record: Record) -> list[str | None]:
+    labels = on_tokens(given, record, Notes())
+    tags: list[str | None] = [*write_tags(labels.spans, len(record.words()))]
+    for start in labels.continued:
+        if start < len(tags) and (tag := tags[start]) and tag != "O":
+            tags[start] = f"I{tag[1:]}"
+    for start, end in labels.gaps:
+        tags[start:end] = [None] * (end - start)
+    return tags
+
+
+def counts_fields(counts: Counts) -> dict[str, Any]:
+    return {"counts": counts.by_type} | ({} if counts.outside_runs is None else {"outside_runs": counts.outside_runs})

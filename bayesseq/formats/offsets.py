@@ -1,0 +1,195 @@
+"""The units in which tools count characters, and finding out which one a file uses."""
+
+from __future__ import annotations
+
+import unicodedata
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from bayesseq.errors import InputError, quote
+from bayesseq.formats.values import name_of, whole
+from bayesseq.notes import Notes
+from bayesseq.spans import Labels, Span
+from bayesseq.tokens import composed, squeezed, tokenize
+
+CODE_POINTS, UTF_16 = "code-points", "utf-16"
+UNITS = (CODE_POINTS, UTF_16, "graphemes", "utf-8")
+_SIDE_EFFECTS = (
+    "code-points with CRLF as one",
+    "utf-16 with CRLF as one",
+    "code-points with LF as two",
+    "code-points with accents composed",
+    "code-points after a byte-order mark",
+)
+"""What a text's offsets turn into when the file is saved again in another way."""
+ALL_UNITS = (*UNITS[:2], *_SIDE_EFFECTS, *UNITS[2:])
+_NEAR = 50
+
+
+class Drawn(NamedTuple):
+    """A span as a tool wrote it, with the string that it says it covers."""
+
+    start: int
+    end: int
+    label: str
+    covered: str | None = None
+
+
+def drawn(start: Any, end: Any, label: Any, covered: Any = None) -> Drawn:
+    first, stop, name = whole(start), whole(end), name_of(label)
+    if first is None or stop is None or not name or not 0 <= first <= stop < 2**40:
+        raise InputError(
+            f"{quote([start, end, label])} is not a span. It needs a label, and whole numbers from 0 "
+            "with the end after the start."
+        )
+    return Drawn(first, stop, name, covered if isinstance(covered, str) and covered else None)
+
+
+class Ruler:
+    """Positions in one text, between code points and another unit."""
+
+    def __init__(self, text: str, unit: str) -> None:
+        self.length = len(text)
+        same = unit == CODE_POINTS or (unit in (UTF_16, "utf-8") and text.isascii())
+        self.marks = None if same else _marks(text, unit)
+
+    def inward(self, position: int) -> int | None:
+        """The code point at `position`; `None` if that is inside a character or past the end."""
+        if self.marks is None:
+            return position if 0 <= position <= self.length else None
+        index = int(self.marks.searchsorted(position, side="right")) - 1
+        return index if index >= 0 and self.marks[index] == position else None
+
+    def outward(self, index: int) -> int:
+        return index if self.marks is None else int(self.marks[index])
+
+    def spans(self, spans: Iterable[Drawn]) -> list[Span] | None:
+        """`spans` in code points, if every one lies in the text."""
+        result = []
+        for span in spans:
+            start, end = self.inward(span.start), self.inward(span.end)
+            if start is None or end is None:
+                return None
+            result.append((start, end, span.label))
+        return result
+
+
+def _marks(text: str, unit: str) -> np.ndarray:
+    """[code point + 1]: where each starts, in `unit`."""
+    codes = np.frombuffer(text.encode("utf-32-le", "surrogatepass"), dtype=np.uint32)
+    widths = np.ones(len(codes), dtype=np.int64)
+    if unit.startswith(UTF_16):
+        widths += codes > 0xFFFF
+    elif unit == "utf-8":
+        widths += np.searchsorted([0x7F, 0x7FF, 0xFFFF], codes)
+    elif unit == "graphemes":
+        import regex
+
+        widths[:] = 0
+        widths[[match.start() for match in regex.finditer(r"\X", text)]] = 1
+    if unit.endswith("CRLF as one"):
+        widths[1:][(codes[:-1] == 13) & (codes[1:] == 10)] = 0
+    elif unit.endswith("LF as two"):
+        widths[codes == 10] = 2
+    elif unit.endswith("composed"):
+        widths[[index for index, character in enumerate(text) if unicodedata.combining(character)]] = 0
+    return np.concatenate([[0], widths.cumsum()]) + unit.endswith("mark")
+
+
+def trimmed(span: Span, text: str, notes: Notes, where: str) -> Span | None:
+    """`span` without white space at its edges. `None` if nothing else is in it."""
+    start, end, label = span
+    piece = text[start:end]
+    inner = piece.strip()
+    if not inner:
+        notes.repair("span of white space alone dropped", where)
+        return None
+    if len(inner) < len(piece):
+        notes.repair("span trimmed of white space", where)
+        start += len(piece) - len(piece.lstrip())
+    return start, start + len(inner), label
+
+
+def _covers(piece: str, covered: str | None) -> bool:
+    if covered is None or piece == covered:
+        return True
+    # Label Studio writes a line break in the covered string as a backslash and an n.
+    return squeezed(piece) in (squeezed(covered), squeezed(covered.replace("\\n", " ").replace("\\r", " ")))
+
+
+class Placer:
+    """Puts one file's spans on their texts. It keeps to one unit, until the covered strings prove that wrong."""
+
+    def __init__(self, usual: str, chosen: str | None, notes: Notes, name: str) -> None:
+        self.unit, self.notes, self.name = chosen or usual, notes, name
+        self._usual, self._fixed = self.unit, chosen is not None
+
+    def learn(self, answers: Iterable[tuple[str, Sequence[Drawn]]]) -> None:
+        """For files without covered strings: leave the usual unit only if another cuts far fewer words."""
+        misfits = dict.fromkeys([self.unit, CODE_POINTS, UTF_16, "graphemes", *_SIDE_EFFECTS[:2], _SIDE_EFFECTS[3]], 0)
+        for text, spans in () if self._fixed else answers:
+            if not spans or (text.isascii() and "\r" not in text):
+                continue
+            _, starts, ends = tokenize(text)
+            edges = {*starts.tolist(), *ends.tolist()}
+            for unit in misfits:
+                ruler = Ruler(text, unit)
+                places = (ruler.inward(edge) for span in spans for edge in span[:2])
+                misfits[unit] += sum(2 if place is None else place not in edges for place in places)
+        best = min(misfits, key=misfits.__getitem__)
+        if misfits[self.unit] >= max(2, 4 * misfits[best]):
+            self.unit = best
+            self.notes.tell(f"the offsets in {self.name} fit the words as {best} (--offsets names a unit)")
+
+    def labels(self, text: str, spans: Sequence[Drawn], where: str) -> Labels:
+        found = self._fitting(text, spans, self.unit)
+        if found is None and not self._fixed and any(span.covered for span in spans):
+            for unit in ALL_UNITS:
+                if (found := self._fitting(text, spans, unit)) is not None:
+                    self.unit = unit
+                    break
+        if found is None:
+            ruler = Ruler(text, self.unit)
+            found = [self._nearest(text, span, ruler, where) for span in spans]
+        elif self.unit != self._usual:
+            moved = sum(a[:2] != b[:2] for a, b in zip(spans, found, strict=True))
+            self.notes.repair(f"span whose offsets count {self.unit} converted (--offsets names a unit)", where, moved)
+        kept = []
+        for given, span in zip(spans, found, strict=True):
+            if given.covered is not None and (piece := text[span[0] : span[1]]) != given.covered:
+                differs = composed(piece).split() != composed(given.covered).split()
+                self.notes.repair("span whose stored string has other spacing read from the text", where, differs)
+            if span := trimmed(span, text, self.notes, where):  # type: ignore[assignment]
+                kept.append(span)
+        distinct = sorted(set(kept))
+        self.notes.repair("repeated span counted once", where, len(kept) - len(distinct))
+        return Labels(distinct)
+
+    def _fitting(self, text: str, spans: Sequence[Drawn], unit: str) -> list[Span] | None:
+        found = Ruler(text, unit).spans(spans) if spans else []
+        if found is None or not all(_covers(text[a:b], s.covered) for s, (a, b, _) in zip(spans, found, strict=True)):
+            return None
+        return found
+
+    def _nearest(self, text: str, span: Drawn, ruler: Ruler, where: str) -> Span:
+        placed = next(iter(ruler.spans([span]) or ()), None)
+        if placed and _covers(text[placed[0] : placed[1]], span.covered):
+            return placed
+        if span.covered is None:
+            raise InputError(
+                f"the span {quote(span[:3])} does not lie within the text's {ruler.outward(len(text)):,} "
+                f"characters, counted as {self.unit}. Name the unit with --offsets, or check the text."
+            )
+        wanted, guess = span.covered.strip(), placed[0] if placed else min(span.start, len(text))
+        before = text.rfind(wanted, max(0, guess - _NEAR), guess + len(wanted))
+        after = text.find(wanted, guess, guess + _NEAR + len(wanted))
+        if max(before, after) < 0:
+            raise InputError(
+                f"the span {quote(span[:3])} says it covers {quote(span.covered)}, but the text there is "
+                f"{quote(text[span.start : span.end])}, in any unit. Was the text changed after it was labelled?"
+            )
+        start = min((place for place in (before, after) if place >= 0), key=lambda place: abs(place - guess))
+        self.notes.repair("span moved to the string that it says it covers", where)
+        return start, start + len(wanted), span.label

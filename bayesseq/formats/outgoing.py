@@ -1,0 +1,108 @@
+"""What every writer is given: a record with its text, and the answers to write for it."""
+
+from __future__ import annotations
+
+from bisect import bisect_left
+from collections.abc import Container, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from bayesseq.alignment import on_tokens, split_tokens
+from bayesseq.formats.batch import SHADOWED, TOOL_FIELDS, remembered
+from bayesseq.formats.copies import with_text
+from bayesseq.formats.native import KEYS
+from bayesseq.notes import Notes
+from bayesseq.records import Record
+from bayesseq.spans import Labels, Span, flatten
+from bayesseq.tags import write_tags
+
+CONSENSUS = "bayesseq"
+"""The name under which a consensus, or a record's own labels, are written."""
+
+
+@dataclass(frozen=True, eq=False)
+class Outgoing:
+    """`record` has text, tokens that no span cuts, and the answers to write as its `annotations`."""
+
+    record: Record
+    scores: Mapping[Span, float] = field(default_factory=dict)
+    """The probabilities of the consensus's spans."""
+    had_text: bool = True
+    to_review: bool = False
+    """Whether a person is still to judge it."""
+
+    @classmethod
+    def of(
+        cls,
+        record: Record,
+        answers: Mapping[str, Labels],
+        scores: Mapping[Span, float] | None = None,
+        *,
+        to_review: bool = False,
+    ) -> Outgoing:
+        """`answers` and `scores` are in the record's own unit of position."""
+        scored = [span for labels in answers.values() for span in labels.spans if span in (scores or {})]
+        own = with_text(replace(record, annotations=dict(answers), labels=Labels(scored)))
+        moved = (
+            dict(zip(own.labels.spans, (scores[span] for span in scored), strict=True)) if own.labels and scores else {}
+        )
+        every = Labels([span for labels in own.annotations.values() for span in labels.spans])
+        split_tokens(own, every, Notes())
+        return cls(own, moved, record.text is not None, to_review)
+
+    @property
+    def text(self) -> str:
+        return self.record.text or ""
+
+    @property
+    def answers(self) -> dict[str, Labels]:
+        return self.record.annotations
+
+    def id_in(self, tool: str) -> str | int:
+        return remembered(self.record, tool, "id", str | int, self.record.id)
+
+    def metadata(self, taken: Container[str] = ()) -> dict[str, Any]:
+        """The input's other fields under their first names, but for those names that are `taken`."""
+        result = {}
+        for key, value in self.record.fields.items():
+            first = key.removeprefix(SHADOWED) if key.removeprefix(SHADOWED).strip().lower() in KEYS else key
+            if key != TOOL_FIELDS:
+                result[SHADOWED + first if first in taken else first] = value
+        return result
+
+    def whole_spans(self, source: str, notes: Notes) -> list[Span]:
+        """For a format that cannot say that a token was not judged."""
+        labels = self.answers[source]
+        notes.repair(lost("unjudged tokens", "written as unmarked"), self.record.where, len(labels.gaps))
+        return list(labels.spans)
+
+    def tags(self, source: str, notes: Notes) -> list[str | None]:
+        """For a format of one tag a token. `None` is no judgement."""
+        size = len(self.record.words())
+        if source not in self.answers:
+            return [None] * size
+        given = self.answers[source]
+        flat = flatten(given.spans)
+        notes.repair(lost("overlapping spans", "the longer kept"), self.record.where, len(given.spans) - len(flat))
+        labels = on_tokens(replace(given, spans=flat), self.record, Notes())
+        tags: list[str | None] = list(write_tags(labels.spans, size))
+        for start, end in labels.gaps:
+            tags[start:end] = [None] * (end - start)
+        return tags
+
+    def sentence_starts(self) -> set[int]:
+        """The tokens that begin a sentence, where the input said so."""
+        before, total = [], 0
+        for token in self.record.words():
+            before.append(total)
+            total += len("".join(token.split()))
+        breaks = remembered(self.record, "sentences", "starts", list, [])
+        return {bisect_left(before, start) for start in breaks if isinstance(start, int)}
+
+
+def lost(what: str, outcome: str) -> str:
+    return f"the format cannot hold {what}: {outcome}"
+
+
+def sources_of(items: list[Outgoing]) -> list[str]:
+    return list(dict.fromkeys(source for item in items for source in item.answers))

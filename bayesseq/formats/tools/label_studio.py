@@ -1,0 +1,234 @@
+"""Label Studio: full JSON, and JSON-MIN or CSV with one row for each annotation. It counts code points."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from bayesseq.errors import InputError, quote, quote_some
+from bayesseq.formats.batch import SKIPPED, UNNAMED, Batch, Objects, remember, remembered
+from bayesseq.formats.offsets import CODE_POINTS, Drawn, drawn
+from bayesseq.formats.outgoing import CONSENSUS, Outgoing
+from bayesseq.formats.values import Object, first_item, maybe, name_of, needed, objects_at, truth, whole
+from bayesseq.notes import Notes
+from bayesseq.records import Record
+
+NAME = "label-studio"
+_ABOUT_THE_ROW = ("id", "annotator", "annotation_id", "created_at", "updated_at", "lead_time", "agreement")
+KEYS = (
+    *_ABOUT_THE_ROW,
+    *("data", "annotations", "completions", "predictions", "result", "value", "start", "end", "text", "labels", "type"),
+    *(
+        "from_name",
+        "to_name",
+        "completed_by",
+        "was_cancelled",
+        "ground_truth",
+        "model_version",
+        "drafts",
+        "email",
+        "label",
+    ),
+)
+
+
+def looks_like(data: Object) -> bool:
+    return _is_task(data) or "annotation_id" in data or any(map(_is_regions, data.values())) or _is_stored(data)
+
+
+def _is_task(data: Object) -> bool:
+    return isinstance(data.get("data"), dict) and "text" not in data
+
+
+def _is_stored(data: Object) -> bool:
+    """Cloud storage keeps each annotation in a file, with its task inside it."""
+    return isinstance(data.get("task"), dict) and "result" in data
+
+
+def _is_regions(value: Any) -> bool:
+    region = first_item(value)
+    return isinstance(region, dict) and "start" in region and "labels" in region
+
+
+def read(objects: Objects, sample: Sequence[Object], batch: Batch) -> Iterator[Record]:
+    reader = _Reader(batch)
+    tasks = [_as_task(data) for data in sample]
+    marked = next((task for task in tasks if reader.has_regions(task)), tasks[0])
+    return batch.each(objects, lambda data, where: reader.record(_as_task(data), marked, where))
+
+
+def _as_task(data: Object) -> Object:
+    """Any of the layouts as a task of the full one."""
+    if _is_stored(data):
+        return {**data["task"], "annotations": [data], "predictions": []}
+    if _is_task(data):
+        return data
+    controls = [key for key, value in data.items() if _is_regions(value) or value == []]
+    result = [{"from_name": key, "value": region} for key in controls for region in data[key]]
+    judged = result or data.get("annotation_id") is not None
+    number = whole(data.get("id"))
+    return {
+        "id": data.get("id") if number is None else number,
+        "data": {key: value for key, value in data.items() if key not in controls and key not in _ABOUT_THE_ROW},
+        "annotations": [{"completed_by": data.get("annotator"), "result": result}] if judged else [],
+    }
+
+
+class _Reader:
+    def __init__(self, batch: Batch) -> None:
+        self.batch, self.placer = batch, batch.placer(CODE_POINTS)
+        self.text_key: str | None = None
+        self.to_name: str | None = None
+
+    def has_regions(self, task: Object) -> bool:
+        try:
+            return any(self._regions(answer) for answer in _answers(task))
+        except InputError:
+            return False  # reported with its place when its turn comes
+
+    def record(self, task: Object, example: Object, where: str) -> Record:
+        batch, data = self.batch, needed(task, "data", dict)
+        if self.text_key is None:
+            self.text_key = self._text_key(example)
+        key = self.text_key if self.text_key in data else self._text_key(task)
+        text = needed(data, key, str)
+        if text.startswith(("http://", "https://", "s3://", "gs://", "/data/")) and len(text.split()) == 1:
+            raise InputError(f"the task holds a link, {quote(text)}, and not its text. Put the text in its place.")
+        record = batch.record(task.get("id"), where, text, fields=data, used=[key])
+        controls: dict[str, str] = {}
+
+        def spans(answer: Object) -> Any:
+            found = []
+            for region, span in self._regions(answer):
+                found.append(span)
+                controls[span.label] = name_of(region.get("from_name")) or "label"
+                if (target := name_of(region.get("to_name"))) and (self.to_name or target) != target:
+                    raise InputError(
+                        f"spans are drawn on two texts, {quote_some([self.to_name or '', target])}. "
+                        "Name one with --layer."
+                    )
+                self.to_name = target or self.to_name
+            return self.placer.labels(text, found, f"{where}, task {record.id}")
+
+        annotations = objects_at(task, "annotations") + objects_at(task, "completions")
+        for annotation in sorted(annotations, key=lambda each: str(each.get("updated_at") or "")):
+            source = _who(annotation.get("completed_by"))
+            batch.listed.add(source)
+            batch.local.update([source] * source.isdecimal())
+            reviews = objects_at(annotation, "reviews")
+            if truth(annotation.get("was_cancelled")) or truth(annotation.get("skipped")):
+                batch.notes.repair(SKIPPED, where)
+            elif reviews and reviews[-1].get("accepted") is False:
+                batch.notes.repair("annotation that a reviewer rejected left out", where)
+            elif truth(annotation.get("ground_truth")):
+                record.labels = spans(annotation)
+            else:
+                batch.answer(record, source, spans(annotation))
+                if annotation.get("parent_prediction") is not None and task.get("predictions"):
+                    batch.notes.warn(_ECHO, where)
+        batch.notes.repair(SKIPPED, where, len(maybe(task, "drafts", list) or ()))
+        for prediction in _predictions(task):
+            source = name_of(prediction.get("model_version")) or "model"
+            batch.models.add(source)
+            batch.local.add(source)
+            batch.answer(record, source, spans(prediction))
+        remember(
+            record,
+            NAME,
+            id=None if task.get("id") is None else record.id,
+            text=key,
+            to_name=self.to_name,
+            from_name=controls or None,
+            meta=task.get("meta") or None,
+        )
+        return record
+
+    def _regions(self, answer: Object) -> list[tuple[Object, Drawn]]:
+        found, layer = [], self.batch.choices.layer
+        for region in objects_at(answer, "result"):
+            value = maybe(region, "value", dict) or {}
+            if "hypertextlabels" in value or "paragraphlabels" in value:
+                raise InputError("the spans lie in HTML or in paragraphs. Only a <Text> element's can be read.")
+            if "start" not in value or (layer and layer not in (region.get("from_name"), region.get("to_name"))):
+                continue
+            paths = maybe(value, "taxonomy", list) or []
+            labels = value.get("labels") or [path[-1] for path in paths if isinstance(path, list) and path]
+            for label in labels if isinstance(labels, list) else [labels]:
+                found.append((region, drawn(value["start"], value.get("end"), label, value.get("text"))))
+        return found
+
+    def _text_key(self, task: Object) -> str:
+        """`to_name` need not be the key of the text, so the covered strings decide."""
+        texts = {key: value for key, value in needed(task, "data", dict).items() if isinstance(value, str)}
+        if chosen := self.batch.choices.columns.get("text"):
+            return chosen
+        if not texts:
+            raise InputError('the task has no text under "data". Export a project that labels text.')
+        regions = [region for answer in _answers(task) for region in self._regions(answer)][:20]
+        targets = [region.get("to_name") for region, _ in regions]
+
+        def evidence(key: str) -> tuple[int, bool, bool, int]:
+            held = sum((span.covered or "").strip() in texts[key] for _, span in regions)
+            return held, key in targets, key.lower() == "text", len(texts[key])
+
+        return max(texts, key=evidence)
+
+
+_ECHO = (
+    "some annotations began as a model's predictions, so the two are not independent; "
+    "--drop-source leaves the model out"
+)
+
+
+def _predictions(task: Object) -> list[Object]:
+    """Some exports list predictions by number alone."""
+    return [each for each in maybe(task, "predictions", list) or () if isinstance(each, dict)]
+
+
+def _answers(task: Object) -> list[Object]:
+    return objects_at(task, "annotations") + objects_at(task, "completions") + _predictions(task)
+
+
+def _who(user: Any) -> str:
+    if isinstance(user, dict):
+        user = user.get("email") or user.get("id")
+    return name_of(user if whole(user) is None else whole(user)) or UNNAMED
+
+
+def objects(items: list[Outgoing], notes: Notes) -> Iterator[Object]:
+    """Tasks with one prediction for each answer. The names of the interface's elements are the input's."""
+
+    def commonest(key: str, default: str) -> str:
+        names = Counter(filter(None, (remembered(item.record, NAME, key, str) for item in items)))
+        return names.most_common(1)[0][0] if names else default
+
+    text_key = commonest("text", "text")
+    to_name = commonest("to_name", text_key)
+    controls = {k: v for item in items for k, v in remembered(item.record, NAME, "from_name", dict, {}).items()}
+    from_name = Counter(map(str, controls.values())).most_common(1)[0][0] if controls else "label"
+    for item in items:
+        data, name = item.metadata(taken=[text_key]), item.id_in(NAME)
+        predictions: list[Object] = []
+        for source in item.answers:
+            scores = item.scores if source == CONSENSUS else {}
+            result = [
+                {
+                    "id": f"{len(predictions)}-{number}",
+                    "type": "labels",
+                    "from_name": controls.get(label, from_name),
+                    "to_name": to_name,
+                    "value": {"start": start, "end": end, "text": item.text[start:end], "labels": [label]},
+                    **({"score": scores[start, end, label]} if (start, end, label) in scores else {}),
+                }
+                for number, (start, end, label) in enumerate(item.whole_spans(source, notes))
+            ]
+            score = {"score": min(scores.values())} if scores else {}
+            predictions.append({"model_version": source, **score, "result": result})
+        meta = remembered(item.record, NAME, "meta", dict)
+        yield {
+            "id": name,
+            "data": {text_key: item.text, **data},
+            **({"meta": meta} if meta else {}),
+            "predictions": predictions,
+        }

@@ -1,0 +1,195 @@
+"""What a language model gives: strings with labels, whose places in the text have to be found."""
+
+from __future__ import annotations
+
+import json
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from bayesseq.errors import InputError, quote, quote_some
+from bayesseq.formats.batch import UNNAMED, Batch, Objects, Waiting
+from bayesseq.formats.copies import with_text
+from bayesseq.formats.values import Object, first_item, maybe, name_of, plain_name
+from bayesseq.notes import Notes
+from bayesseq.records import Record
+from bayesseq.spans import Labels, Range, Span
+from bayesseq.tags import clean_label
+from bayesseq.tokens import tokenize
+
+_TEXTS = ("text", "sentence", "input", "input_text", "document", "content")
+_STRINGS = ("text", "entity", "string", "span", "mention", "word", "name", "extraction_text", "value")
+_LABELS = ("label", "type", "entity_type", "entity_group", "category", "tag", "class", "extraction_class")
+_REPLIES = ("response", "output", "completion", "reply")
+_ANSWER = re.compile(r"entit|span|extraction|predict|mention|^ner$|^labels$|^answer$|^result$")
+_GOLD = re.compile(r"gold|truth|^true|expected|reference")
+_ABOUT_THE_RUN = ("model", "prompt_id", "run")
+KEYS = ("id", "entities", *_ABOUT_THE_RUN, *_TEXTS, *_STRINGS, *_LABELS, *_REPLIES)
+_LOOK_ALIKES = str.maketrans("\u2010\u2011\u2012\u2013\u2014\u2212\u2018\u2019\u201c\u201d", "------''\"\"")
+
+
+def looks_like(data: Object) -> bool:
+    if data.get("entities") == [] and "tokens" not in data:
+        return True
+    return any(_is_answer(key, value) for key, value in data.items())
+
+
+def _is_answer(key: str, value: Any) -> bool:
+    if not (key in _REPLIES or _ANSWER.search(key.lower())):
+        return False
+    if key == "spans" and isinstance(item := first_item(value), dict) and "start" in map(plain_name, item):
+        return False
+    return any(string and label for string, label in _pairs(value) or ())
+
+
+def _pairs(value: Any) -> list[tuple[str, str]] | None:
+    """(string, label) for each item of a reply, with "" for what is missing. `None` if it is no such reply."""
+    if isinstance(value, str):
+        starts = [place for bracket in "[{" if (place := value.find(bracket)) >= 0]
+        try:
+            value = json.JSONDecoder().raw_decode(value, min(starts))[0]
+        except (ValueError, RecursionError):
+            return None
+    if isinstance(value, dict):
+        inner = next((value[key] for key in value if _ANSWER.search(key.lower())), None)
+        if isinstance(inner, list | dict) and not isinstance(first_item(inner), str):
+            return _pairs(inner)
+        if not all(isinstance(strings, list) for strings in value.values()):
+            return None
+        value = [[string, label] for label, strings in value.items() for string in strings]
+    if not isinstance(value, list):
+        return None
+    pairs = []
+    for item in value:
+        if isinstance(item, dict):
+            item = [next((item[key] for key in keys if key in item), None) for keys in (_STRINGS, _LABELS)]
+        string, label = item if isinstance(item, list) and len(item) == 2 else (None, None)
+        pairs.append(
+            (string.strip(), clean_label(label)) if isinstance(string, str) and isinstance(label, str) else ("", "")
+        )
+    return pairs
+
+
+def read(objects: Objects, sample: Sequence[Object], batch: Batch) -> Iterator[Record]:
+    found = list(dict.fromkeys(key for data in sample for key, value in data.items() if _is_answer(key, value)))
+    gold = [key for key in found if _GOLD.search(key.lower())]
+    keys = [key for key in found if key not in gold] or ([] if gold else ["entities"])
+    if batch.choices.layer is not None and any(batch.choices.layer in data for data in sample):
+        keys = [batch.choices.layer]
+    keys = [key for key in keys if key not in _REPLIES] or keys  # a parsed reply is as good as the raw one
+    text_key = batch.choices.columns.get("text") or _text_key(sample, found, batch)
+
+    def parse(data: Object, where: str) -> Record | None:
+        text = maybe(data, text_key, str) if text_key else None
+        run = "/".join(name for key in _ABOUT_THE_RUN if (name := name_of(data.get(key))))
+        if text is None and data.get("id") is None:
+            raise InputError(
+                'the reply has neither a text nor an "id" to find one by. Add one, or name it with --column text=KEY.'
+            )
+        name = batch.number(text or "", run) if data.get("id") is None else data["id"]
+        used = ("id", text_key or "", *keys, *found, *_ABOUT_THE_RUN, *_REPLIES, "prompt", "finish_reason")
+        record = batch.record(name, where, text, fields=data, used=used)
+
+        def place(record: Record) -> None:
+            finder = _Finder(with_text(record).text or "", batch.choices.strings == "every", where)
+            for key in keys:
+                source = "/".join(filter(None, [run, key * (len(keys) > 1)])) or UNNAMED
+                batch.local.add(source)
+                batch.listed.add(source)
+                who, pairs = quote(source or batch.file.stem), _pairs(data.get(key))
+                usable = [pair for pair in pairs or () if all(pair)]
+                if pairs is None or data.get("finish_reason") == "length" or (pairs and not usable):
+                    batch.notes.repair(f"{who}: refused, cut-off or unparsable reply left unjudged", where)
+                else:
+                    batch.notes.repair(
+                        f"{who}: item without a string or a label dropped", where, len(pairs) - len(usable)
+                    )
+                    batch.answer(record, source, finder.labels(usable, who, batch.notes))
+            if gold and (pairs := _pairs(data.get(gold[0]))) is not None:
+                record.labels = finder.labels(
+                    [pair for pair in pairs if all(pair)], "the gold", batch.notes if not keys else Notes()
+                )
+
+        if text is None:
+            batch.waiting.append(Waiting(record, place))
+            return None
+        place(record)
+        return record
+
+    return batch.each(objects, parse)
+
+
+def _text_key(sample: Sequence[Object], answers: list[str], batch: Batch) -> str | None:
+    """A usual name, or else the field that holds most of the strings, and of those the shortest: a prompt does too."""
+    if usual := next((key for key in _TEXTS if any(isinstance(data.get(key), str) for data in sample)), None):
+        return usual
+    held: dict[str, list[int]] = defaultdict(lambda: [0, 0])
+    for data in sample[:100]:
+        strings = [string for key in answers for string, _ in (_pairs(data.get(key)) or ())[:20] if string]
+        for key, value in data.items():
+            if isinstance(value, str) and key not in (*answers, *_REPLIES, *_ABOUT_THE_RUN, "id"):
+                held[key][0] += sum(string in value for string in strings)
+                held[key][1] += len(value)
+    most = max((count for count, _ in held.values()), default=0)
+    best = min((key for key in held if held[key][0] >= 0.8 * most > 0), key=lambda key: held[key][1], default=None)
+    if best:
+        batch.notes.tell(f"the text is the field {quote_some([best])} (--column text=KEY names another)")
+    return best
+
+
+def _loose(word: str) -> str:
+    return unicodedata.normalize("NFKC", word).casefold().translate(_LOOK_ALIKES)
+
+
+class _Finder:
+    """Finds strings in one text, on the edges of its tokens."""
+
+    def __init__(self, text: str, every: bool, where: str) -> None:
+        self.text, self.every, self.where = text, every, where
+        words, starts, ends = tokenize(text)
+        self.words, self.starts, self.ends = list(map(_loose, words)), starts.tolist(), ends.tolist()
+        self.places: dict[str, list[int]] = defaultdict(list)
+        for number, word in enumerate(self.words):
+            self.places[word].append(number)
+
+    def _occurrences(self, string: str) -> tuple[list[Range], bool]:
+        """Ranges of tokens, and whether they match exactly."""
+        words = list(map(_loose, tokenize(string)[0]))
+        if not words:
+            return [], False
+        rarest = min(range(len(words)), key=lambda k: len(self.places.get(words[k], ())))
+        firsts = (place - rarest for place in self.places.get(words[rarest], ()))
+        loose = [(k, k + len(words)) for k in firsts if k >= 0 and self.words[k : k + len(words)] == words]
+        exact = [(a, b) for a, b in loose if self.text[self.starts[a] : self.ends[b - 1]] == string]
+        return exact or loose, bool(exact)
+
+    def labels(self, pairs: Sequence[tuple[str, str]], who: str, notes: Notes) -> Labels:
+        """Longer strings go first, so that a shorter one lies inside them only if it occurs nowhere else."""
+        by_string: dict[str, list[str]] = defaultdict(list)
+        for string, label in pairs:
+            by_string[string].append(label)
+        taken = bytearray(len(self.words))
+        spans: set[Span] = set()
+        for string in sorted(by_string, key=len, reverse=True):
+            labels, (found, exact) = by_string[string], self._occurrences(string)
+            if not found:
+                cause = "that is only part of a word" if string in self.text[: 2**16] else "that is not in the text"
+                notes.repair(f"{who}: string {cause} dropped", f"{self.where}, {quote(string, 40)}")
+                continue
+            notes.repair(f"{who}: string found by ignoring case and spacing", self.where, not exact)
+            free: list[Range] = []
+            for first, stop in found:
+                if not any(taken[first:stop]) and not (free and first < free[-1][1]):
+                    free.append((first, stop))
+            places = free or found[:1]
+            if len(places) > len(labels):
+                outcome = "marked each time" if self.every else "marked in order"
+                notes.repair(f"{who}: string that occurs more often than listed {outcome} (--strings)", self.where)
+            size = max(len(labels), len(places) if self.every else 0)
+            for number in range(size):
+                first, stop = places[min(number, len(places) - 1)]
+                spans.add((self.starts[first], self.ends[stop - 1], labels[min(number, len(labels) - 1)]))
+                taken[first:stop] = b"\1" * (stop - first)
+        return Labels(sorted(spans))

@@ -1,0 +1,244 @@
+"""WebAnno TSV 3, as INCEpTION exports it: one document a file. It counts UTF-16 units over the whole document."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from bayesseq.errors import InputError, quote, quote_some
+from bayesseq.formats.batch import UNNAMED, Batch, remember
+from bayesseq.formats.files import File
+from bayesseq.formats.offsets import UTF_16, Ruler, trimmed
+from bayesseq.formats.text import Opened, lines_of
+from bayesseq.records import Record
+from bayesseq.spans import Labels, Span
+from bayesseq.tags import clean_label
+from bayesseq.tokens import composed
+
+_HEADER = re.compile(r"^\W*#FORMAT=WebAnno TSV 3", re.MULTILINE | re.IGNORECASE)
+_ROW = re.compile(r"\d+-\d+(\.\d+)?\t(\d{1,12})-(\d{1,12})\t([^\t]*)\t?(.*)")
+_VALUE = re.compile(r"((?:\\.?|[^\\|\[])*+)(?:\[(\d+)\])?(?:\||$)")
+_ESCAPE = re.compile(r"\\(.)")
+_LABEL_FEATURES = ("value", "label", "kind", "type", "tag")
+_LINGUISTIC = re.compile(r"dkpro\.core\.api\.(lexmorph|segmentation|syntax|transform)\.")
+_PROJECT_FOLDERS = ("annotation", "curation")
+_WIDEST_GAP = 10_000
+
+
+class _Row(NamedTuple):
+    start: int
+    end: int
+    word: str
+    is_part: bool
+    cells: list[str]
+    where: str
+
+
+@dataclass
+class _Sentence:
+    lines: list[str] = field(default_factory=list)
+    rows: list[_Row] = field(default_factory=list)
+
+
+def looks_like(head: str) -> bool:
+    return _HEADER.search(head[:4096]) is not None
+
+
+def is_project_furniture(file: File) -> bool:
+    """What a project's archive holds besides people's work."""
+    inside = file.parts[-file.depth :]
+    if file.stem == "INITIAL_CAS" or inside[-1].startswith("exportedproject"):
+        return True
+    return any(part in ("annotation_ser", "curation_ser") for part in inside[:-1]) or (
+        len(inside) > 1 and inside[-2] in ("source", "log") and _project_file(file, 1) is not None
+    )
+
+
+def _project_file(file: File, levels: int) -> File | None:
+    return file.beside("exportedproject.json", levels)
+
+
+def read(opened: Opened, batch: Batch) -> Iterator[Record]:
+    file = opened.file
+    columns, sentences = _parse(opened, batch)
+    text, tokens, places, breaks = _lay_out(sentences, batch)
+    column = _choose(columns, [row for sentence in sentences for row in sentence.rows], batch)
+    record = batch.record(file.stem, file.name, text, tokens)
+    remember(record, "sentences", starts=breaks)
+    labels = _labels(places, column, columns[column], text, batch)
+    batch.unsure_empty = True
+    if file.stem == "CURATION_USER" or (file.parts[-3:-2] == ("annotation",) and _named_like_a_document(file)):
+        record.id = record.fields["doc"] = file.parts[-2]
+        if file.stem == "CURATION_USER":
+            record.labels = labels
+        elif _is_unopened(file, batch):
+            batch.notes.repair("document that its annotator never started or set aside left unjudged", file.name)
+        else:
+            record.annotations[clean_label(file.stem)] = labels
+    else:
+        batch.document, record.annotations[UNNAMED] = True, labels
+    yield record
+
+
+def _named_like_a_document(file: File) -> bool:
+    """In a project, annotation/<document>/<user>.tsv, a folder has the name of the file that was imported."""
+    return "." in file.parts[-2] or _project_file(file, 2) is not None
+
+
+def _is_unopened(file: File, batch: Batch) -> bool:
+    project = _project_file(file, 2)
+    if project is None:
+        return False
+    if project not in batch.shared:
+        try:
+            listed = json.loads(Opened(project, batch.notes).text)["annotation_documents"]
+            batch.shared[project] = {(each["name"], each["user"]): each["state"] for each in listed}
+        except (ValueError, LookupError, TypeError, RecursionError):
+            batch.shared[project] = {}
+    state = batch.shared[project].get((file.parts[-2], file.stem))
+    if state == "IN_PROGRESS":
+        batch.notes.warn("some documents are not marked as finished, and count as read to the end", file.name)
+    return state in ("NEW", "IGNORE")
+
+
+def _unescaped(text: str) -> str:
+    return _ESCAPE.sub(lambda match: {"t": "\t", "n": "\n", "r": "\r"}.get(match[1], match[1]), text)
+
+
+def _parse(opened: Opened, batch: Batch) -> tuple[list[tuple[str, str]], list[_Sentence]]:
+    """(layer, feature) for each column of a span layer, and the sentences."""
+    name = opened.file.name
+    columns: list[tuple[str, str]] = []
+    sentences: list[_Sentence] = []
+    for number, line in enumerate(lines_of(opened.pieces(), name), 1):
+        line, where = line.lstrip("\ufeff ").rstrip("\t\x1a"), f"{name}, line {number}"
+        if line.startswith('"#') and line.endswith('"'):  # as a spreadsheet saves it
+            line = line[1:-1].replace('""', '"')
+        if line[:6].upper() == "#T_SP=":
+            layer, *features = line[6:].strip().split("|")
+            columns += [(layer, feature) for feature in features or [""]]
+        elif line[:6].lower() == "#text=":
+            if not sentences or sentences[-1].rows:
+                sentences.append(_Sentence())
+            sentences[-1].lines.append(line[6:])
+        elif sentences and (match := _ROW.fullmatch(line)):
+            cells = [cell.strip() for cell in match[5].split("\t")]
+            if len(cells) < len(columns):
+                raise InputError(
+                    f"the row has too few cells for the header's {len(columns)} features. Export it again.", where
+                )
+            sentences[-1].rows.append(_Row(int(match[2]), int(match[3]), match[4], bool(match[1]), cells, where))
+        elif line.strip() and not line.startswith("#"):
+            if columns or sentences:
+                raise InputError(
+                    f"{quote(line)} is not a row of WebAnno TSV 3, which has tabs between a number such as 1-1, "
+                    "offsets such as 0-3, and the token. A spreadsheet turns those into dates; "
+                    "use the export as it came.",
+                    where,
+                )
+            batch.notes.repair("title or comment line skipped", where)
+    if not columns:
+        raise InputError("it has no span layer (#T_SP). Export WebAnno TSV 3 from a project that has one.", name)
+    return columns, [sentence for sentence in sentences if sentence.rows]
+
+
+def _lay_out(sentences: list[_Sentence], batch: Batch) -> tuple[str, list[str], list[tuple[int, int, _Row]], list[int]]:
+    """The text, its tokens, each row's code points, and how many characters other than space precede each sentence."""
+    parts: list[str] = []
+    tokens, places, breaks = [], [], []
+    length = units = solid = 0
+    for sentence in sentences:
+        raw, first = "\n".join(sentence.lines), sentence.rows[0]
+        text = _unescaped(raw).lstrip()
+        gap = min(max(first.start - units, bool(parts)), _WIDEST_GAP)  # what lies between sentences is not stored
+        parts += ["\n" * gap, text]
+        length += gap
+        breaks.append(solid)
+        ruler, position, parent = Ruler(text, UTF_16), 0, (0, first)
+        for row in sentence.rows:
+            word = _word(row, text, position if not row.is_part else parent[0])
+            if row.is_part:
+                inner = Ruler(text[parent[0] : position], UTF_16).inward(row.start - parent[1].start)
+                start = text.find(word, parent[0] + (inner or 0))
+            else:
+                start = text.find(word, position)
+            if start < 0:
+                raise InputError(f"the token {quote(word)} is not in its sentence. Export the file again.", row.where)
+            if not row.is_part:
+                position, parent = start + len(word), (start, row)
+                tokens += [word] * bool(word.strip())
+                misplaced = ruler.outward(start) != row.start - first.start
+                batch.notes.repair("token whose offsets miss it placed by its string", row.where, misplaced)
+            places.append((length + start, length + start + len(word), row))
+        length, units = length + len(text), first.start + ruler.outward(len(text))
+        solid += len("".join(text.split()))
+    return "".join(parts), tokens, places, breaks
+
+
+def _word(row: _Row, text: str, position: int) -> str:
+    word = _unescaped(row.word)
+    if word.startswith('"') and word.endswith('"') and len(word) > 2 and word not in text[position : position + 999]:
+        return word[1:-1].replace('""', '"')
+    return word
+
+
+def _choose(columns: list[tuple[str, str]], rows: list[_Row], batch: Batch) -> int:
+    names = [f"{layer.rpartition('.')[2]}.{feature}".rstrip(".") for layer, feature in columns]
+    candidates = list(range(len(columns)))
+    if wanted := batch.choices.layer:
+        spellings = [
+            (name, layer, f"{layer}.{f}", f, name.partition(".")[0])
+            for name, (layer, f) in zip(names, columns, strict=True)
+        ]
+        candidates = [k for k in candidates if composed(wanted).casefold() in map(str.casefold, spellings[k])]
+        if not candidates:
+            raise InputError(f"--layer is {quote(wanted)}, but it has {quote_some(names, 10)}.", batch.file.name)
+
+    def has_values(column: int) -> bool:
+        return any(value not in ("_", "*") for row in rows for value, _ in _values(row.cells[column], row.where))
+
+    candidates = [k for k in candidates if not _LINGUISTIC.search(columns[k][0])] or candidates
+    if len({columns[k][0] for k in candidates}) > 1:
+        used = {columns[k][0] for k in candidates if any(row.cells[k] != "_" for row in rows)}
+        candidates = [k for k in candidates if columns[k][0] in used] or candidates[:1]
+    if len({columns[k][0] for k in candidates}) == 1:
+        candidates = [k for k in candidates if columns[k][1].lower() in _LABEL_FEATURES] or candidates
+        candidates = [k for k in candidates if has_values(k)] or candidates[:1]
+    if len(candidates) > 1:
+        options = quote_some([names[k] for k in candidates], 10)
+        raise InputError(f"several features could hold the labels: {options}. Name one with --layer.", batch.file.name)
+    if len(columns) > 1:
+        batch.notes.tell(f"the labels are those of {names[candidates[0]]} (--layer names another feature)")
+    return candidates[0]
+
+
+def _values(cell: str, where: str) -> list[tuple[str, str | None]]:
+    """Each stacked value, still escaped, with the number that ties its rows together."""
+    values, position = [], 0
+    while position < len(cell):
+        if not (match := _VALUE.match(cell, position)):
+            raise InputError(f"{quote(cell)} is not a value. Write it as in LOC, LOC[4] or LOC[4]|PER[5].", where)
+        values.append((match[1], match[2]))
+        position = match.end()
+    return values
+
+
+def _labels(
+    places: list[tuple[int, int, _Row]], column: int, named: tuple[str, str], text: str, batch: Batch
+) -> Labels:
+    found: dict[object, Span] = {}
+    for start, end, row in places:
+        for order, (value, number) in enumerate(_values(row.cells[column], row.where)):
+            if value == "_":
+                continue
+            label = clean_label(_unescaped(value)) if value != "*" else "" if named[1] else named[0].rpartition(".")[2]
+            key = number or (row.where, order)
+            first, last, _ = found.get(key, (start, end, label))
+            found[key] = min(first, start), max(last, end), label
+    where = batch.file.name
+    batch.notes.repair("span without a label dropped", where, sum(not label for _, _, label in found.values()))
+    spans = (trimmed(span, text, batch.notes, where) for span in found.values() if span[2])
+    return Labels(sorted(set(filter(None, spans))))

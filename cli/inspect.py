@@ -1,0 +1,78 @@
+"""`bayesseq inspect`."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+from typer import Option
+
+import bayesseq
+from bayesseq.cli.common import Encoding, counted, note_rows, running, span_counts, summary_lines
+from bayesseq.cli.reading_options import reads
+
+if TYPE_CHECKING:
+    from bayesseq.inspection import Inspection
+
+_MOST_SOURCES = 50
+
+
+@reads(gold=False)
+def command(
+    inputs: Annotated[list[str], typer.Argument(metavar="INPUT...", help="Files, folders or archives in any format.")],
+    as_json: Annotated[bool, Option("--json", help="Print everything as JSON.")] = False,
+    encoding: Encoding = None,
+    **reading: Any,
+) -> None:
+    """Show what was read and what looks wrong, before any fit."""
+    with running():
+        found = bayesseq.inspect(inputs, encoding=encoding, **reading)
+        lines = [json.dumps(found.to_dict(), indent=2)] if as_json else [*summary_lines(_rows(found)), *_table(found)]
+        typer.echo("\n".join(lines))
+
+
+def _rows(found: Inspection) -> Iterator[tuple[str, str]]:
+    formats = ", ".join(f"{name} ({counted(count, 'file')})" for name, count in found.formats.items())
+    yield "Format", formats
+    documents = f" in {counted(found.documents, 'document')}" if found.documents else ""
+    yield (
+        "Read",
+        f"{counted(found.records, 'record')}{documents}, {counted(found.tokens, 'token')}, "
+        f"{counted(len(found.sources), 'source')}",
+    )
+    for number, what in ((found.labelled, "labels"), (found.counted, "counts")):
+        if number:
+            yield "Read", f"{counted(number, 'record')} with {what} of their own"
+    yield from (("Read", fact) for fact in found.facts if fact != formats)
+    if found.sources:
+        yield (
+            "Overlap",
+            "; ".join(f"{counted(n, 'record')} with {counted(k, 'source')}" for k, n in found.answers.items()),
+        )
+    for one, other, shared in found.overlap[:3]:
+        yield "Overlap", f"{one} and {other} share {counted(shared, 'record')}"
+    yield "Labels", span_counts(found.labels)
+    for number, types in enumerate(found.later_layers, 2):
+        yield "Labels", f"{', '.join(types)}: overlap other types, and will be aggregated in layer {number}"
+    yield from note_rows([*found.repairs, *found.warnings])
+
+
+def _table(found: Inspection) -> list[str]:
+    from bayesseq.terminal import table_lines
+
+    rows = [
+        [
+            name,
+            *(f"{n:,}" for n in (f.records, f.shared, f.empty, f.spans)),
+            ", ".join(list(f.labels)[:6]) + ", ..." * (len(f.labels) > 6),
+        ]
+        for name, f in list(found.sources.items())[:_MOST_SOURCES]
+    ]
+    more = [f"and {len(found.sources) - len(rows):,} more; --json has all"] * (len(found.sources) > len(rows))
+    return (
+        ["", *table_lines(["source", "records", "shared", "empty", "spans", "labels"], rows, (0, 5)), *more]
+        if rows
+        else []
+    )

@@ -1,0 +1,240 @@
+"""Each format's own traps."""
+
+import json
+import sys
+
+import pytest
+
+from bayesseq import BayesseqError, InputError, Notes, convert, evaluate, inspect
+from tests.formats.exports import EXPORTS, TEXTS, annotation, answers, jsonl, save, tasks
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(files, **options):
+        read.notes = Notes()
+        records = convert([save(tmp_path, files) / name for name in files], to="jsonl", notes=read.notes, **options)
+        read.said = "\n".join([*map(str, read.notes), *read.notes.facts])
+        return records
+
+    return read
+
+
+def test_label_studio_tells_no_vote_from_an_empty_one(read):
+    given = [
+        annotation(0, "kim", was_cancelled=True, completed_by=1),
+        annotation(1, "kim", completed_by=2),
+        annotation(0, "kim", ground_truth=True, completed_by=3),
+        annotation(0, "kim", completed_by=4, reviews=[{"accepted": False}]),
+        annotation(0, "kim", completed_by=5, updated_at="2"),
+        annotation(0, "lee", completed_by=5, updated_at="1"),
+    ]
+    given[1]["result"] += [{"type": "relation", "from_id": "a"}, {"type": "choices", "value": {"choices": ["x"]}}]
+    task = tasks()[0] | {"annotations": given, "drafts": [annotation(0, "lee")]}
+    task["predictions"] = [annotation(0, "lee", model_version="m")]
+    first, second = read({"a.json": json.dumps([task, {"id": 9, "data": {"body": "Hi"}}])})
+    assert answers([first, second]) == [
+        {"2": [], "5": [("Ana Ré", "PER"), ("Oslo", "LOC")], "m": [("Ana", "PER"), ("Oslo", "LOC")]},
+        {},
+    ]
+    assert len(first["spans"]) == 2
+    assert "2 x skipped" in read.said
+
+
+def region(start, end, text):
+    value = {"start": start, "end": end, "text": text, "labels": ["X"]}
+    return {"data": {"text": "e\u0301 👩‍👩‍👧 a\r\nb Oslo Oslo"}, "annotations": [{"result": [{"value": value}]}]}
+
+
+@pytest.mark.parametrize(
+    ("start", "end", "text", "said"),
+    [
+        (14, 18, "Oslo", ""),
+        (17, 21, "Oslo", "utf-16"),
+        (13, 17, "Oslo", "CRLF as one"),
+        (8, 12, "Oslo", "graphemes"),
+        (13, 19, " Oslo ", "trimmed"),
+        (10, 14, "Oslo", "moved to the string"),
+    ],
+)
+def test_the_covered_string_decides_the_unit(start, end, text, said, read):
+    (record,) = read({"a.json": json.dumps([region(start, end, text)])})
+    assert record["annotations"] == {"a": [[14, 18, "X"]]}
+    assert said in read.said
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (json.dumps([region(14, 18, "Rome")]), 'says it covers "Rome"'),
+        (json.dumps([{"data": {"text": "https://example.org/a.txt"}}]), "holds a link"),
+        ('{"text": "Ana", "label": [[0, 9, "X"]]}', "--offsets"),
+        ('{"tokens": ["Ana"], "ner_tags": [1]}', "--tag-names"),
+        ('{"id": 1, "entities": [["Ana", "PER"]]}', "no other input has that id"),
+        ("task,worker,label\nd7:2,kim,B-LOC\n", "--column id=doc --column position=place"),
+        ("id,token,worker,label,position\n1,a,kim,O,0\n1,a,kim,B-X,0\n", "line 3.*another tag"),
+        ('id,text,start,end,label\n1,"Ana,0,3,X\n', "line 2.*cannot be read"),
+        ("a O O\nb O O\nc O\nd O O\n", "line 3.*2 columns"),
+        ("Dear all,\nthe labels follow.\n", "not recognised"),
+        (EXPORTS["webanno"]["annotation/job.txt/kim.tsv"].replace("note|value", "a|b").replace("*", "x"), "--layer"),
+    ],
+    ids=range(11),
+)
+def test_a_message_names_the_cause_or_the_choice(content, cause, read):
+    with pytest.raises(InputError, match=cause):
+        read({"export": content})
+
+
+def test_doccano_offsets(read):
+    def first(spans, **options):
+        return answers(read({"k.jsonl": jsonl([{"text": "🙂🙂 Ana left Oslo", "label": spans}])}, **options))[0]["k"]
+
+    both = [("Ana", "X"), ("Oslo", "X")]
+    assert first([[5, 8, "X"], [14, 18, "X"]]) == first([[3, 6, "X"], [12, 16, "X"]]) == both
+    assert "code-points" in read.said
+    assert first([[3, 5, "X"]], offsets="code-points") == [("An", "X")]
+
+
+def test_doccano_idle_and_half_done_members(read):
+    def member(done):
+        return jsonl({"id": n, "text": f"Ana {n}", "label": [[0, 3, "X"]] * (n < done)} for n in range(10))
+
+    files = {"kim.jsonl": member(10), "lee.jsonl": member(4), "sam.jsonl": member(9), "admin.jsonl": member(0)}
+    assert answers(read(files))[-1] == {"kim": [("Ana", "X")], "sam": []}
+    assert 'idle, having marked nothing: "admin"' in read.said
+    assert list(answers(read(files, empty="unread"))[-1]) == ["kim"]
+    assert len(answers(read(files, empty="nothing"))[-1]) == 4
+
+
+def test_prodigy_decisions(read):
+    ana, oslo = {"start": 0, "end": 3, "label": "PER"}, {"start": 9, "end": 13, "label": "LOC"}
+    lines = [
+        {"_annotator_id": "a", "answer": "ignore", "spans": [ana]},
+        {"_annotator_id": "b", "answer": "reject", "spans": [ana]},
+        {"_annotator_id": "c", "answer": "accept", "spans": [ana], "_timestamp": 9},
+        {"_annotator_id": "c", "answer": "accept", "spans": [oslo], "_timestamp": 1},
+        {"_annotator_id": "d", "answer": "accept", "spans": [oslo], "_is_binary": True},
+        {"_annotator_id": "d", "answer": "reject", "spans": [ana], "_is_binary": True},
+        {"_annotator_id": "e", "answer": "accept", "spans": [oslo], "versions": [{"sessions": ["f"], "spans": []}]},
+    ]
+    (record,) = read({"db.jsonl": jsonl({"text": "Ana left Oslo", "_input_hash": 4} | line for line in lines)})
+    assert record["annotations"] == {"c": [[0, 3, "PER"]], "d": ["O", None, "B-LOC"], "f": []}
+    assert record["spans"] == [oslo]
+
+
+def test_brat_fragments(read):
+    marks = "T1\tPER 0 3;4 6\tAna Ré\nT2\tX 0 3;12 16\tAna Oslo\nR1\tIn Arg1:T1 Arg2:T2\n#1\tAnnotatorNotes T1\tok\n"
+    (record,) = read({"kim/d.ann": marks, "kim/d.txt": "Ana\r\nRé left Oslo"})
+    assert answers([record]) == [{"kim": [("Ana", "X"), ("Ana\r\nRé", "PER"), ("Oslo", "X")]}]
+    assert "1 x discontinuous" in read.said
+
+
+def test_webanno_cells_and_projects(tmp_path):
+    rows = "1-1\t0-3\ta\\_b\tX|Y[1]\n1-2\t4-8\tleft\tY[1]\n1-2.1\t5-8\teft\tZ\\|z\n1-3\t9-10\tc\tX\n1-4\t11-12\td\t*\n"
+    text = "#FORMAT=WebAnno TSV 3.3\n#T_SP=custom.M|kind\n\n\n#Text=a\\_b left\n#Text=c d\n" + rows
+    states = {"annotation_documents": [{"name": "d", "user": "lee", "state": "IGNORE"}]}
+    names = ["annotation/d/kim", "annotation/d/lee", "annotation/d/INITIAL_CAS", "curation/d/CURATION_USER", "source/d"]
+    save(tmp_path, {f"{name}.tsv": text for name in names} | {"exportedproject.json": json.dumps(states)})
+    (record,) = convert(tmp_path, to="jsonl")
+    assert answers([record]) == [{"kim": [("a_b", "X"), ("a_b left", "Y"), ("eft", "Z|z"), ("c", "X")]}]
+    assert len(record["spans"]) == 4
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "-DOCSTART- -X- -X- O\n\n# NN B-NP I-PER\n? . B-VP O\nOslo NNP B-NP I-LOC\n",
+        "# id = 7\n1\t#\tS-PER\n2\t?\tO\n3\tOslo\tU-LOC\n",
+        "#\tPER\n?\tO\nOslo\tLOC\n\nb\tO\nc\tO\nd\tO\n",
+        "Word;Tag\n#;B-PER\n?;O\nOslo;B-LOC\n;\n",
+    ],
+)
+def test_conll_layouts(content, read):
+    assert answers(read({"k.txt": content}))[0] == {"k": [("#", "PER"), ("Oslo", "LOC")]}
+
+
+def test_conll_copies_are_aligned_to_the_commonest(tmp_path):
+    same = "Ana B-PER\nleft O\n\nNew B-LOC\nYork I-LOC\ntoday O\n"
+    files = {f"{who}/d1.txt": same for who in "bc"} | {"b/d2.txt": "Hi O\n"}
+    files["a/d1.txt"] = "Ana/PER B-PER\nleft O\nNew B-LOC\n I-LOC\nYork I-LOC\nto O\nday O\n"
+    notes = Notes()
+    first, _ = convert(save(tmp_path / "workers", files), to="jsonl", notes=notes)
+    assert first["tokens"] == ["Ana", "left", "New", "York", "today"]
+    assert first["annotations"]["a"] == [None, "O", "B-LOC", "I-LOC", "O"]
+    assert [note.count for note in notes] == [1, 1, 1]
+    scores = evaluate(
+        tmp_path / "workers" / "a" / "d1.txt",
+        save(tmp_path, {"g.txt": same.replace("\n\n", "\n")}) / "g.txt",
+        join="id",
+    )
+    assert (scores.precision, scores.recall) == (1, 0.5)
+
+
+def test_a_crowd_kit_table_takes_its_tokens_from_another_file(read):
+    files = {
+        "t.csv": "task,worker,label\n007:10,NA,B-X\n007:0,NA,O\n",
+        "r.jsonl": jsonl([{"id": "007", "tokens": list("abcdefghijk")}]),
+    }
+    (record,) = read(files, columns={"id": "task", "position": "task"})
+    assert (record["id"], record["annotations"]) == ("007", {"NA": ["O", *[None] * 9, "B-X"]})
+
+
+def test_counts_in_a_spreadsheet(read):
+    first, second = read({"c.csv": "Text;PER;LOC;Outside runs;Year\nAna left Oslo;1;1,0;1;2024\nHi;0;;;2025\n"})
+    assert (first["counts"], first["outside_runs"], first["Year"]) == ({"PER": 1, "LOC": 1}, 1, "2024")
+    assert second["counts"] == {"PER": 0, "LOC": None}
+    (record,) = read({"c.csv": "text,worker,PER\nAna,kim,1\nAna,lee,0\n"})
+    assert record["annotations"] == {"kim": {"counts": {"PER": 1}}, "lee": {"counts": {"PER": 0}}}
+
+
+def test_huggingface_numbers_take_the_names_given(read):
+    files = {"k.jsonl": jsonl([{"tokens": ["a", "b", "c"], "pos_tags": [5, 5, 5], "ner_tags": [0, 1, -100]}])}
+    assert read(files, tag_names="B-X,O")[0]["annotations"] == {"k": ["B-X", "O", None]}
+
+
+def test_a_models_strings(read):
+    text = "New York and York \u2013 Leeds, Yorkshire, York"
+    replies = {
+        "pairs": [["York", "A"], ["New York", "B"], ["Rome", "A"], ["shire", "A"]],
+        "map": {"A": ["york-leeds"]},
+        "raw": 'Sure!\n```json\n{"entities": [{"entity": "Leeds", "type": "A"}]}\n```',
+        "empty": [],
+        "refusal": "I cannot help with that.",
+        "cut": '[{"entity": "Leeds", "ty',
+    }
+    files = {
+        "m.jsonl": jsonl({"id": 1, "model": model, "entities": reply} for model, reply in replies.items()),
+        "t.jsonl": jsonl([{"id": 1, "text": text}]),
+    }
+    assert read(files)[0]["annotations"] == {
+        "pairs": [[0, 8, "B"], [13, 17, "A"], [38, 42, "A"]],
+        "map": [[13, 25, "A"]],
+        "raw": [[20, 25, "A"]],
+        "empty": [],
+    }
+    assert '1 x "pairs": string that is not in the text' in read.said
+    assert '1 x "pairs": string that is only part of a word' in read.said
+    assert len(read(files, strings="in-order")[0]["annotations"]["pairs"]) == 2
+
+
+def test_span_groups(tmp_path):
+    spacy = pytest.importorskip("spacy")
+    doc = spacy.blank("xx")(TEXTS[2])
+    for name, token in {"rule": 0, "hmm": 2, "helper": 2}.items():
+        doc.spans[name] = [spacy.tokens.Span(doc, token, token + 1, "PER")]
+    doc.spans["silent"], doc.ents = [], [spacy.tokens.Span(doc, 4, 5, "LOC")]
+    doc.spans["hmm"].attrs["aggregated"] = doc.spans["helper"].attrs["avoid_in_aggregation"] = True
+    spacy.tokens.DocBin(docs=[doc]).to_disk(tmp_path / "d")
+    assert answers(convert(tmp_path / "d", to="jsonl")) == [{"rule": [("Tarek", "PER")]}]
+    assert answers(convert(tmp_path / "d", to="jsonl", layer="ents")) == [{"d": [("Lyon", "LOC")]}]
+
+
+def test_a_missing_library_says_what_to_install(tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "pyarrow", None)
+    with pytest.raises(BayesseqError, match="pip install pyarrow"):
+        inspect(save(tmp_path, {"d.arrow": b"ARROW1\0\0"}))
+
+
+def test_a_records_own_fields_do_not_make_it_another_tools(read):
+    record = {"id": 1, "text": "Ana", "label": [[0, 1, "X"]], "entities": [["Ana", "Y"]], "annotations": {"k": []}}
+    assert read({"r.jsonl": jsonl([record])}) == [record]
