@@ -64,7 +64,8 @@ def test_tags_and_offsets_meet_when_both_text_and_tokens_are_given():
 
 def test_overlaps_keep_the_longer_then_the_earlier_span():
     consensus = aggregate(
-        {"tokens": list("abcdefg"), "annotations": {"k": [[1, 2, "A"], [0, 3, "B"], [5, 7, "A"], [4, 6, "B"]]}}
+        {"tokens": list("abcdefg"), "annotations": {"k": [[1, 2, "A"], [0, 3, "B"], [5, 7, "A"], [4, 6, "B"]]}},
+        flat=True,
     )
     assert spans_of(consensus[0]) == [(0, 3, "B"), (4, 6, "B")]
     assert list(repairs(consensus).values()) == [2]
@@ -81,4 +82,4 @@ def test_flatten_is_the_greedy_rule(raw):
 
 def test_text_decomposed_after_labelling_is_pointed_out():
     record = {"text": unicodedata.normalize("NFD", "Zoë left Oslo"), "annotations": {"k": [[4, 8, "X"]]}}
-    assert "composed" in str(aggregate(record).summary.warnings[0], flat=True)
+    assert "composed" in str(aggregate(record).summary.warnings[0])
