@@ -30,6 +30,9 @@ if TYPE_CHECKING:
     from bayesseq.ppl.bridge import to_pyro as to_pyro
     from bayesseq.prediction import Predictions as Predictions
     from bayesseq.prediction import predict as predict
+    from bayesseq.quality.agreement import Agreement as Agreement
+    from bayesseq.quality.ratings import Ratings as Ratings
+    from bayesseq.quality.review import Review as Review
     from bayesseq.simulation import Simulation as Simulation
     from bayesseq.simulation import simulate as simulate
     from bayesseq.taggers.choosing import load_tagger as load_tagger
@@ -40,6 +43,7 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 
 _HOMES = {
+    "Agreement": "quality.agreement",
     "BayesseqError": "errors",
     "Consensus": "consensus",
     "InputError": "errors",
@@ -50,6 +54,8 @@ _HOMES = {
     "Predictions": "prediction",
     "Priors": "inference.priors",
     "ProgramError": "errors",
+    "Ratings": "quality.ratings",
+    "Review": "quality.review",
     "Scores": "evaluation",
     "Simulation": "simulation",
     "Summary": "consensus",

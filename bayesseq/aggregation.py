@@ -154,6 +154,7 @@ def aggregate(
             threshold=threshold,
             input_files=files_in(inputs, gold, tune),
             nested=prepared.nested,
+            inputs=gathered.records,
             later=later if is_first else (),
         )
         later = [consensus, *later]

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice, pairwise
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -17,15 +17,27 @@ from bayesseq.corpus import OPEN, Corpus, Floats
 from bayesseq.formats.outgoing import CONSENSUS, Outgoing
 from bayesseq.formats.output import write_jsonl
 from bayesseq.formats.writing import check_token_probabilities, target_named, write_for_tool
+from bayesseq.inference import vb
+from bayesseq.inference.assembly import Assembly
 from bayesseq.inference.decode import Decoder, normalised
 from bayesseq.inference.profiles import KINDS, Profiles
+from bayesseq.inference.settings import make_settings
 from bayesseq.labelling import by_record, in_record_unit, output_record, token_probabilities
 from bayesseq.layers import Nested
 from bayesseq.model import Model
 from bayesseq.notes import Note, Notes
+from bayesseq.quality.tabular import as_frame
+from bayesseq.records import Record
+from bayesseq.report.notebook import records_html
 from bayesseq.spans import Labels, Span
+from bayesseq.tagged_model import TaggedModel
 from bayesseq.tags import tag_names, write_tags
 from bayesseq.tuning import Tuning
+
+if TYPE_CHECKING:
+    from bayesseq.quality.agreement import Agreement
+    from bayesseq.quality.ratings import Ratings
+    from bayesseq.quality.review import Review
 
 
 @dataclass(frozen=True)
@@ -70,14 +82,17 @@ class Consensus(Sequence[dict[str, Any]]):
         input_files: Sequence[str] = (),
         nested: Nested | None = None,
         later: Sequence[Consensus] = (),
+        inputs: Sequence[Record] | None = None,
     ) -> None:
         """The decoder's corpus may end with records that only informed the fit; `n_records` leaves them out.
 
         `later` holds the other layers' results. `decoder`, `corpus` and `labelling` are this layer's alone.
+        `inputs` has the records with the sources' spans of every layer.
         """
         self.model, self.notes, self.tuning, self.decoder = model, notes, tuning, decoder
         self.corpus: Corpus = decoder.layout.corpus
         self.labelling = decoder.decode(threshold)
+        self.inputs = self.corpus.records if inputs is None else inputs
         self.layers, self.nested = [self, *later], nested or {}
         self.input_files, self._loaded, self._threshold = input_files, loaded, threshold or 0.0
         self._found = list(islice(by_record(self.labelling, self.corpus.offsets, self.corpus.schema.types), n_records))
@@ -171,15 +186,59 @@ class Consensus(Sequence[dict[str, Any]]):
             write_for_tool([self.outgoing(index) for index in range(len(self))], path, to, self.notes, self.input_files)
 
     def outgoing(self, index: int, *, to_review: bool = False) -> Outgoing:
-        """A record for a tool. Where nobody judged it and nothing was found, it has no answer."""
+        """A record for a tool. One that nobody judged has no answer, unless a tagger gave it one."""
         record, (spans, probabilities, _) = self.corpus.records[index], self.spans_in(index)
         scores = dict(zip(in_record_unit(spans, record), probabilities, strict=True))
-        answered = spans or index not in self._unlabelled
+        answered = index not in self._unlabelled or isinstance(self.model, TaggedModel)
         return Outgoing.of(record, {CONSENSUS: Labels(list(scores))} if answered else {}, scores, to_review=to_review)
 
     @cached_property
     def _unlabelled(self) -> set[int]:
         return set(self.corpus.unlabelled.tolist())
+
+    @cached_property
+    def referee(self) -> Assembly:
+        """The fit of `auto` on which this layer's ratings and doubts rest, whichever model made the consensus."""
+        model, layout = self.model, self.decoder.layout
+        if (model.settings.model, model.settings.engine) != ("auto", "vb"):
+            with progress.listening(None):
+                model = Model.of(*vb.fit(layout.labelled, make_settings("auto")))
+        return model.assemble(layout)
+
+    @cached_property
+    def ratings(self) -> Ratings:
+        """Each source's estimated precision, recall and F1, and its kind of error."""
+        from bayesseq.quality.ratings import rate_sources
+
+        return rate_sources(self)
+
+    @cached_property
+    def agreement(self) -> Agreement:
+        """Span F1 between the sources, and Krippendorff's alpha."""
+        from bayesseq.quality.agreement import measure_agreement
+
+        return measure_agreement([layer.corpus for layer in self.layers], len(self), self.input_files)
+
+    @cached_property
+    def review(self) -> Review:
+        """The records from the most doubtful down."""
+        from bayesseq.quality.review import Review
+
+        return Review(self)
+
+    def write_report(self, path: str | os.PathLike[str]) -> None:
+        """Write one HTML page that works offline, with the ratings and the records to review."""
+        from bayesseq.report.page import write_report
+
+        write_report(self, path)
+
+    def to_frame(self) -> Any:
+        """A pandas data frame with a row for each span."""
+        rows = [{"id": record["id"], **span} for record in self for span in record["spans"]]
+        return as_frame(rows, ["id", "start", "end", "label", "text", "probability"])
+
+    def _repr_html_(self) -> str:
+        return records_html(self)
 
     def _kinds(self) -> dict[str, str]:
         if "profile.kind" not in self.model.learned:

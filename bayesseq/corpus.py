@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain, count
 
@@ -74,6 +74,8 @@ class Corpus:
     gold: NDArray[np.int16]
     """[token]: the tag that is held fixed, or `OPEN`."""
     counts: Reports
+    closed: Ints = field(default_factory=lambda: np.zeros(0, dtype=np.int64))
+    """The open tokens that follow a gold span which is known to end there."""
 
     @property
     def n_records(self) -> int:
@@ -144,6 +146,7 @@ class Corpus:
             Reports(
                 np.searchsorted(records, self.counts.record[told]), self.counts.source[told], self.counts.reports[told]
             ),
+            np.searchsorted(tokens, np.intersect1d(self.closed, tokens)) if len(self.closed) else self.closed,
         )
 
 
@@ -215,6 +218,13 @@ def build_corpus(
     held = np.full(len(words), OPEN, dtype=np.int16)
     for index, labels in fixed.items():
         held[offsets[index] : offsets[index + 1]] = number_tags(labels, records[index], schema.types)
+    closed = [
+        offsets[index] + end
+        for index, labels in fixed.items()
+        if gold and gold[records[index].key].fields.get("whole_spans") is True
+        for _, end, _ in labels.spans
+        if offsets[index] + end < offsets[index + 1] and held[offsets[index] + end] == OPEN
+    ]
     pair_offsets = offsets_of([len(answer) for answer in answers])
     return Corpus(
         records,
@@ -227,6 +237,7 @@ def build_corpus(
         marks,
         held,
         _number_counts(records, schema, notes),
+        np.array(closed, dtype=np.int64),
     )
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, field, fields, replace
 from typing import Any, Unpack
 
 import numpy as np
@@ -19,6 +19,7 @@ from bayesseq.metrics.bootstrap import Floats
 from bayesseq.metrics.pairs import Pair
 from bayesseq.notes import Note, Notes
 from bayesseq.options import choose, whole_number
+from bayesseq.quality.tabular import Tabular
 from bayesseq.records import Record
 
 METRICS = ("strict-f1", "relaxed-f1", "cross-entropy", "seqeval")
@@ -41,7 +42,7 @@ class Rates:
 
 
 @dataclass(frozen=True)
-class Scores(Rates):
+class Scores(Rates, Tabular):
     """The figures over all types. The rates are relaxed for "relaxed-f1", and strict for every other metric."""
 
     metric: str
@@ -56,6 +57,13 @@ class Scores(Rates):
     report: str | None = None
     """seqeval's own."""
     notes: list[Note] = field(default_factory=list)
+
+    def rows(self) -> list[dict[str, Any]]:
+        """One for each type, and last one over all types, whose `type` is blank."""
+        keys = [each.name for each in fields(Rates)]
+        return [
+            {"type": name} | {key: getattr(r, key) for key in keys} for name, r in (*self.types.items(), ("", self))
+        ]
 
     def to_dict(self) -> dict[str, Any]:
         """The figures as plain JSON values."""

@@ -16,9 +16,11 @@ from bayesseq.records import Record
 from bayesseq.spans import Labels
 
 
-def read_labelled(inputs: Inputs, notes: Notes, choices: Choices | str | None = None) -> list[Record]:
+def read_labelled(
+    inputs: Inputs, notes: Notes, choices: Choices | str | None = None, role: str = "labels"
+) -> list[Record]:
     """Read records that must each have labels of their own. `choices` may be just an encoding."""
-    records = load(inputs, notes, choices if isinstance(choices, Choices) else Choices(choices), "labels").records
+    records = load(inputs, notes, choices if isinstance(choices, Choices) else Choices(choices), role).records
     for record in records:
         require_labels(record)
     return records

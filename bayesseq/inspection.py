@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
@@ -16,12 +15,12 @@ from bayesseq.formats.choices import Choices, ReadOptions
 from bayesseq.formats.reading import Inputs, load
 from bayesseq.layers import Overlaps
 from bayesseq.notes import Note, Notes
+from bayesseq.quality.tabular import Tabular
 from bayesseq.records import Record
 from bayesseq.schema import warn_of_near_twins
 from bayesseq.spans import Labels, flatten
 
 _MOST_PAIRS = 5000
-_GOLD_NAME = re.compile(r"gold|truth", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -36,7 +35,7 @@ class SourceFacts:
 
 
 @dataclass(frozen=True)
-class Inspection:
+class Inspection(Tabular):
     formats: dict[str, int]
     """How many files of each."""
     records: int
@@ -56,6 +55,11 @@ class Inspection:
     facts: list[str]
     repairs: list[Note]
     warnings: list[Note]
+
+    def rows(self) -> list[dict[str, Any]]:
+        return [
+            {"source": name, **vars(facts), "labels": ", ".join(facts.labels)} for name, facts in self.sources.items()
+        ]
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)
@@ -133,8 +137,6 @@ def _point_out(records: Sequence[Record], sources: dict[str, SourceFacts], overl
         notes.warn(f"no other source answered the records of {quote_some(alone)}; have some labelled twice")
     if silent := [name for name, facts in sources.items() if facts.empty == facts.records]:
         notes.warn(f"{quote_some(silent)} marked nothing, and so vote against every span; --drop-source leaves one out")
-    if gold := [name for name in sources if _GOLD_NAME.search(name)]:
-        notes.warn(f"{quote_some(gold)} counts as an ordinary source; if it is gold, pass it as --gold instead")
     total = overlaps.spans.total()
     users = Counter(label for facts in sources.values() for label in facts.labels)
     rare = [

@@ -7,8 +7,11 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from bayesseq.alignment import TokenGrid
+from bayesseq.errors import InputError
 from bayesseq.formats.copies import relabel
+from bayesseq.formats.native import tags_on
 from bayesseq.inference.priors import VOTE_ACCURACY
+from bayesseq.notes import Notes
 from bayesseq.records import Counts, Record
 from bayesseq.spans import Labels, Span, flatten, overlapping
 
@@ -62,11 +65,26 @@ def only_types(record: Record, wanted: Callable[[str], bool]) -> Record:
     """A copy that has the spans and counts of one layer."""
     copy = replace(record)
     relabel(copy, lambda labels: replace(labels, spans=[span for span in labels.spans if wanted(span[2])]))
+    if (tags := _tags_of_layer(record, wanted)) is not None:
+        try:
+            copy.labels = tags_on(tags, record, Notes())
+        except InputError as error:
+            raise InputError(f'"tags_by_layer": {error.message}', record.where) from None
     copy.source_counts = {
         source: Counts({label: count for label, count in counts.by_type.items() if wanted(label)})
         for source, counts in record.source_counts.items()
     }
     return copy
+
+
+def _tags_of_layer(record: Record, wanted: Callable[[str], bool]) -> list[object] | None:
+    """Gold may decide a token in one layer and leave it open in another. The report writes such gold."""
+    layers = record.fields.get("tags_by_layer")
+    for layer in layers if record.labels and isinstance(layers, list) else ():
+        types, tags = (layer.get(key) if isinstance(layer, dict) else None for key in ("types", "tags"))
+        if isinstance(types, list) and isinstance(tags, list) and types and all(wanted(str(name)) for name in types):
+            return tags
+    return None
 
 
 def take_nested(record: Record, gold: Record | None, types: Callable[[str], bool]) -> dict[Span, float]:

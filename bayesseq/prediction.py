@@ -22,7 +22,9 @@ from bayesseq.inference.chain import forward_backward, span_probabilities, viter
 from bayesseq.inference.decode import Labelling, normalised, spans_of
 from bayesseq.labelling import by_record, output_record, token_probabilities
 from bayesseq.notes import Notes
+from bayesseq.quality.tabular import as_frame
 from bayesseq.records import Record
+from bayesseq.report.notebook import records_html
 from bayesseq.taggers.choosing import TaggerChoice, load_tagger
 from bayesseq.taggers.protocol import chain_of, require_methods
 from bayesseq.tags import tag_names, types_of
@@ -38,6 +40,21 @@ class Predictions(list[dict[str, Any]]):
         self.notes, self._input_files = notes, input_files
         self.span_counts: dict[str, Counter[str]] = {}
         """For each tagger, how many spans it found of each type."""
+
+    def to_frame(self) -> Any:
+        """A pandas data frame with a row for each span."""
+        rows = [
+            {"id": record["id"], "tagger": name, **span}
+            for record in self
+            for name, spans in (
+                record.get("annotations") or dict.fromkeys(self.span_counts, record.get("spans"))
+            ).items()
+            for span in spans or ()
+        ]
+        return as_frame(rows, ["id", "tagger", "start", "end", "label", "text", "probability"])
+
+    def _repr_html_(self) -> str:
+        return records_html(self)
 
     def write(self, path: str | os.PathLike[str], *, to: str | None = None) -> None:
         """Write to a place that is not one of the inputs, or to standard output for "-". `to` is as for `convert`."""

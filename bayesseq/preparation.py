@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from bayesseq.alignment import split_tokens
 from bayesseq.corpus import Corpus, build_corpus
 from bayesseq.errors import InputError, quote_some
 from bayesseq.formats.choices import Choices
-from bayesseq.formats.reading import Inputs, load
+from bayesseq.formats.files import file_at
+from bayesseq.formats.reading import Inputs, files_in, load
 from bayesseq.gold import match_labelled, read_labelled
 from bayesseq.layers import Nested, Overlaps, only_types, take_nested
 from bayesseq.model import Model
@@ -61,7 +62,8 @@ def gather(
     inputs: Inputs, gold: Inputs | None, dev: Inputs | None, choices: Choices, *, needs_answers: bool
 ) -> Gathered:
     notes = Notes()
-    records = load(inputs, notes, choices).records
+    gold_paths = tuple(file_at(path).parts for path in files_in(gold, dev))
+    records = load(inputs, notes, replace(choices, gold_paths=gold_paths)).records
     n_records = len(records)
     check_answers(records, notes, needed=needs_answers)
 
@@ -108,7 +110,7 @@ def prepare_layers(
 
     prepared = []
     for number in range(1 + len(later)):
-        part = _layer(gathered, lambda label, own=number: layer_of.get(label, 0) == own) if later else gathered  # type: ignore[misc]
+        part = _layer(gathered, lambda label, own=number: layer_of.get(label, 0) == own) if later else _copied(gathered)  # type: ignore[misc]
         found = (take_nested(r, part.gold.get(r.key), lambda name: not known or name in known) for r in part.records)
         nested = {index: spans for index, spans in enumerate(found) if spans}
         own_types = later[number - 1] if number else targets and [name for name in targets if name not in layer_of]
@@ -119,6 +121,10 @@ def prepare_layers(
     if n_nested := sum(len(spans) for each in prepared for spans in each.nested.values()):
         notes.tell(f"spans that overlap others of their layer, kept because most sources marked them: {n_nested:,}")
     return prepared
+
+
+def _copied(gathered: Gathered) -> Gathered:
+    return replace(gathered, records=[replace(record) for record in gathered.records])
 
 
 def _layer(gathered: Gathered, wanted: Callable[[str], bool]) -> Gathered:
@@ -165,7 +171,8 @@ def check_answers(records: list[Record], notes: Notes, needed: bool) -> None:
                 records[0].where,
             )
         raise InputError(
-            f'{cause}. Give each source\'s tags or spans, as in "annotations": {{"kim": ["B-PER", "O"]}}.',
+            f'{cause}. Give each source\'s tags or spans, as in "annotations": {{"kim": ["B-PER", "O"]}}, '
+            "or name another tool's format with --from.",
             records[0].where,
         )
     for record in records:

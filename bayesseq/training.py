@@ -68,7 +68,7 @@ def train(
     made = tagger_to_fit(tagger, TaggerOptions(encoder, fine_tune, vectors, epochs, device, seed))
     notes = Notes() if notes is None else notes
     data = training_set(
-        read_labelled(labels if hard else with_probabilities(labels), notes, Choices.of(encoding, reading)),
+        read_labelled(labels if hard else with_probabilities(labels), notes, Choices.of(encoding, reading), "training"),
         notes,
         hard=hard,
     )

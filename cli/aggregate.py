@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import asdict
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -26,10 +25,11 @@ from bayesseq.cli.common import (
     span_counts,
     written_to,
 )
+from bayesseq.cli.quality import check_distinct, is_quick, quality_rows
 from bayesseq.cli.reading_options import reads
 from bayesseq.cli.tagger_options import EncoderName, Epochs, FineTune, Vectors, folders_among
 from bayesseq.errors import UsageError
-from bayesseq.formats.output import check_folder
+from bayesseq.formats.output import check_file, check_folder
 
 if TYPE_CHECKING:
     from bayesseq.consensus import Consensus
@@ -52,6 +52,11 @@ def command(
         str | None, Option("--output", "-o", metavar="FILE", help="Default: consensus.jsonl. - is standard output.")
     ] = None,
     to: To = None,
+    report: Annotated[str | None, Option(metavar="FILE.html", help="Write a page in which to rate and review.")] = None,
+    review: Annotated[str | None, Option(metavar="FILE", help="Write the records, the most doubtful first.")] = None,
+    review_to: Annotated[str | None, Option(metavar="FORMAT", help="Write those for a tool, as --to does.")] = None,
+    ratings: Annotated[str | None, Option(metavar="FILE", help="Write the sources' ratings, as .csv or .json.")] = None,
+    agreement: Annotated[str | None, Option(metavar="FILE", help="Write their agreement, as .csv or .json.")] = None,
     model: Annotated[str, Option(metavar="NAME", help="auto, bsc-seq, hmm-crowd, ibcc or mv.")] = "auto",
     annotator: Annotated[
         str | None, Option(metavar="NAME", help="seq, cm, cv, acc or spam, in place of the model's own.")
@@ -66,7 +71,9 @@ def command(
         float | None, Option(metavar="P", help="Keep the spans with at least this probability.")
     ] = None,
     flat: Annotated[bool, Option("--flat", help="Keep no overlapping spans, even where sources use them.")] = False,
-    gold: Annotated[str | None, Option(metavar="FILE", help="Labels to hold fixed and learn from.")] = None,
+    gold: Annotated[
+        list[str] | None, Option(metavar="FILE", help="Labels to hold fixed and learn from. Repeatable.")
+    ] = None,
     prior: Annotated[
         list[str] | None,
         Option(metavar="NAME=X", help="Set a prior: errors, accuracy, begin, transitions or words. Repeatable."),
@@ -106,13 +113,19 @@ def command(
     from bayesseq.formats.writing import check_token_probabilities, target_named
 
     with running(quiet):
-        read = [*inputs, *filter(None, [gold, tune, load, encoder, vectors]), *folders_among(tagger)]
+        read = [*inputs, *filter(None, [*(gold or ()), tune, load, encoder, vectors]), *folders_among(tagger)]
         output = output_for(output, "consensus", to, read)
         check_token_probabilities(target_named(to), probabilities)
         if save is not None:
             check_folder(save, "model", read)
-            if Path(save).resolve() in (Path(output).resolve(), *Path(output).resolve().parents) and output != "-":
-                raise UsageError("the output would lie in the folder of --save, which holds the model alone. Move one.")
+        for path in filter(None, (report, ratings, agreement)):
+            check_file(path, read)
+        if review is not None:
+            output_for(review, "review", review_to, read)
+        elif review_to is not None:
+            raise UsageError("--review-to is the format of --review FILE. Add that.")
+        more = {"--review": review, "--report": report, "--ratings": ratings, "--agreement": agreement}
+        check_distinct({"--save": save, "the output": output, **more})
         consensus = bayesseq.aggregate(
             inputs,
             model=model,
@@ -121,7 +134,7 @@ def command(
             kinds={name: value for name, _, value in (each.rpartition("=") for each in kind or [])},
             threshold=threshold,
             flat=flat,
-            gold=gold,
+            gold=gold or None,
             priors=named_numbers(prior or [], "--prior", "accuracy=10"),
             tune=tune,
             tune_metric=tune_metric,
@@ -146,8 +159,21 @@ def command(
         if save is not None:
             consensus.model.save(save)
         consensus.write(output, probabilities=probabilities, to=to)
-    wrote = written_to(output) + (f", and the model to {save}" if save else "")
-    show_summary([*_summary(consensus), ("Wrote", wrote)], quiet)
+        if review is not None:
+            consensus.review.write(review, to=review_to)
+        if report is not None:
+            consensus.write_report(report)
+        if ratings is not None:
+            consensus.ratings.write(ratings)
+        if agreement is not None:
+            consensus.agreement.write(agreement)
+        rated = not quiet and (ratings or report or is_quick(consensus))
+        unrated = [("Ratings", "not worked out unasked on this much input; give --ratings FILE.csv")]
+        quality = list(quality_rows(consensus)) if rated else unrated
+    wrote = ", ".join(map(written_to, filter(None, [output, *more.values()]))) + (
+        f", and the model to {save}" if save else ""
+    )
+    show_summary([*_summary(consensus), *quality, *note_rows(consensus.notes), ("Wrote", wrote)], quiet)
 
 
 def _summary(consensus: Consensus) -> Iterator[tuple[str, str]]:
@@ -188,4 +214,3 @@ def _summary(consensus: Consensus) -> Iterator[tuple[str, str]]:
             more = f" and {len(names) - 8:,} more" if len(names) > 8 else ""
             yield "Sources", f"{plural} ({len(names):,}): {', '.join(names[:8])}{more}"
     yield "Spans", span_counts(summary.spans)
-    yield from note_rows(consensus.notes)

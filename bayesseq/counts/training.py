@@ -78,7 +78,10 @@ def train_counts(
 
     notes = Notes() if notes is None else notes
     data = count_data(
-        load(counts, notes, choices, "labels").records, notes, outside_runs=outside_runs, exact=not noise and not reward
+        load(counts, notes, choices, "training").records,
+        notes,
+        outside_runs=outside_runs,
+        exact=not noise and not reward,
     )
     watched = [] if dev is None else read_labelled(dev, notes, choices.for_gold())
     trainer: Trainer

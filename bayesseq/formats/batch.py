@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -22,6 +23,8 @@ from bayesseq.tokens import locate
 
 UNNAMED = ""
 """The source of a file that does not say whose work it is. `naming` names it after the file or its folder."""
+SPLITS = ("train", "validation", "valid", "dev", "test", "data")
+GOLD_NAME = re.compile(r"(?<![a-z])gold(?![a-z])|ground.?truth|gold.?standard", re.IGNORECASE)
 TOOL_FIELDS = "tool_fields"
 """The field in which a record keeps, by format, what only that format's writer needs."""
 SHADOWED = "input_"
@@ -132,7 +135,7 @@ class Batch:
                 yield record
 
 
-REPLACED = "earlier answer of the same source replaced by its later one"
+REPLACED = "earlier answer of one source replaced by its later one (if they are two people, give them two names)"
 SKIPPED = "skipped or unfinished task left unjudged"
 
 

@@ -78,6 +78,8 @@ class Choices:
     drop_labels: tuple[str, ...] = ()
     rename_sources: Mapping[str, str] = field(default_factory=dict)
     drop_sources: tuple[str, ...] = ()
+    gold_paths: tuple[tuple[str, ...], ...] = ()
+    """The parts of the paths of the gold, which is passed over where it lies inside an input folder."""
     beside_input: bool = False
     """Whether this is a second input, such as the gold, in which the labels and sources named need not occur."""
 
@@ -101,7 +103,7 @@ class Choices:
         return cls(encoding, **given)
 
     def for_gold(self) -> Choices:
-        return replace(self, from_=self.gold_from, beside_input=True)
+        return replace(self, from_=self.gold_from, gold_paths=(), beside_input=True)
 
 
 _VALUES = {

@@ -13,7 +13,6 @@ from bayesseq.records import Record, in_characters
 from bayesseq.spans import Labels, Range, merge_ranges, without
 from bayesseq.tokens import composed, locate, same_tokens, squeezed, tokenize
 
-_ALIKE = 0.5
 _MOST_EDITS = 20_000
 """A diff costs its edits times the length, so this keeps it linear."""
 
@@ -22,12 +21,12 @@ def text_key(record: Record) -> str:
     return squeezed("".join(record.words()) if record.text is None else record.text)
 
 
-def similar(one: Record, other: Record) -> bool:
-    """Whether the two hold the same text, but for some words."""
+def similar(one: Record, other: Record, share: float) -> bool:
+    """Whether the two hold the same text, but for at most this share of the words."""
     from rapidfuzz.distance import Levenshtein
 
     left, right = (tokenize(composed(" ".join(r.words()) if r.text is None else r.text))[0] for r in (one, other))
-    most = min(_MOST_EDITS, int(_ALIKE * max(len(left), len(right))))
+    most = min(_MOST_EDITS, int(share * max(len(left), len(right))))
     return Levenshtein.distance(left, right, score_cutoff=most, score_hint=31) <= most
 
 

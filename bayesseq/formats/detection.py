@@ -148,7 +148,7 @@ def _from_objects(objects: Objects, batch: Batch) -> bool:
     recased = any(key not in _DECISIVE and _KEYS.get(plain_name(key)) in _DECISIVE for key in sample[0])
     if name != "jsonl" and (recased or not name) and (other := _format_of(folded := list(map(_folded, sample)))):
         name, sample, objects = other, folded, ((_folded(data), where) for data, where in objects)
-    name = batch.choices.from_ or name
+    name = batch.choices.from_ or name or ("huggingface" if batch.choices.tag_names and "tokens" in sample[0] else None)
     if name in _OF_OBJECTS:
         return _set(batch, name, _OF_OBJECTS[name].read(objects, sample, batch))
     if name is None and batch.file.depth and not {"text", "tokens"} & set(map(plain_name, sample[0])):
@@ -176,7 +176,8 @@ def _is_own(data: Object) -> bool:
     if isinstance(first_item(tokens), dict):
         return False
     if isinstance(data.get("spans"), list):
-        return tags is not None or not (prodigy.looks_like(data) or llm.looks_like(data))
+        others = prodigy.looks_like(data) or llm.looks_like(data) or isinstance(first_item(data["spans"]), str)
+        return tags is not None or not others
     return isinstance(tokens, list) and isinstance(tags, list) and not isinstance(first_item(tags), int)
 
 

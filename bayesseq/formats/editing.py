@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from bayesseq.errors import InputError, quote, quote_some
-from bayesseq.formats.batch import Batch
+from bayesseq.formats.batch import GOLD_NAME, Batch
 from bayesseq.formats.choices import Choices
 from bayesseq.formats.copies import relabel
+from bayesseq.formats.outgoing import CONSENSUS
 from bayesseq.notes import Notes
 from bayesseq.records import Counts, Record
 from bayesseq.spans import Labels, merge_ranges
@@ -114,6 +116,33 @@ def _united(one: Labels, other: Labels) -> Labels:
     return Labels(sorted({*one.spans, *other.spans}), merge_ranges(gaps))
 
 
+def set_gold_aside(batch: Batch) -> None:
+    """A column that a file itself calls gold is that record's own labels, and no source."""
+    for record in batch.records if batch.format != "jsonl" else ():
+        for source in [name for name in record.annotations if GOLD_NAME.search(name)]:
+            record.labels = record.annotations.pop(source)
+            batch.listed.discard(source)
+            batch.notes.tell(f"{quote(source)} is read as gold, and not as a source")
+
+
+def check_sources(records: Sequence[Record], batches: Sequence[Batch], notes: Notes) -> None:
+    """An earlier consensus must not vote again, and some names suggest a mistake."""
+    listed = {source for batch in batches for source in batch.listed}
+    if CONSENSUS in listed and len(listed) > 1:
+        for record in records:
+            notes.repair(
+                "earlier consensus left out", record.where, record.annotations.pop(CONSENSUS, None) is not None
+            )
+    sources = sorted({source for record in records for source in record.annotations})
+    if len(sources) > 1 and (gold := [name for name in sources if GOLD_NAME.search(name)]):
+        notes.warn(f"{quote_some(gold)} counts as an ordinary source; if it is gold, use --drop-source and --gold")
+    first: dict[str, str] = {}
+    for name in sources:
+        twin = first.setdefault(" ".join(unicodedata.normalize("NFKC", name).casefold().split()).rstrip("."), name)
+        if twin != name:
+            notes.warn(f"{quote(twin)} and {quote(name)} count as two sources; --rename-source merges them")
+
+
 def drop_idle(records: Sequence[Record], batches: Sequence[Batch], choices: Choices, notes: Notes) -> None:
     """Take out the answers of tools' users that are no judgements. bayesseq's own format says what it means."""
     tools = [batch for batch in batches if batch.format != "jsonl"]
@@ -140,8 +169,8 @@ def drop_idle(records: Sequence[Record], batches: Sequence[Batch], choices: Choi
     if choices.empty == "auto":
         unread = {source for source in unsure if missed[source] >= max(_MANY_EMPTY, could[source] / 3)}
         _explain_empty(unread, "left many records empty that others marked, so those count as unread", "nothing", notes)
-        doubtful = {source for source in unsure - unread if missed[source]}
-        _explain_empty(doubtful, 'left a few records empty, which count as "found nothing"', "unread", notes)
+        doubtful = {s for s in unsure - unread if missed[s] or (not could[s] and 2 * marked[s] < answered[s])}
+        _explain_empty(doubtful, 'left some records empty, which count as "found nothing"', "unread", notes)
     for record in records if idle or unread else ():
         for source in [
             s for s, labels in record.annotations.items() if s in idle or (s in unread and not labels.spans)
@@ -155,14 +184,14 @@ def _explain_empty(sources: Iterable[str], what: str, other: str, notes: Notes) 
         notes.warn(f"{quote_some(names)} {what}; the export does not say which is right, and --empty {other} overrules")
 
 
-def adopt_answers(
-    records: list[Record], models: set[str], choices: Choices, notes: Notes, *, predicted: bool
-) -> list[Record]:
+def adopt_answers(records: list[Record], models: set[str], choices: Choices, notes: Notes, role: str) -> list[Record]:
     """Records with labels of their own, from tools that only know sources. Those that nobody judged are left out.
 
     The labels are those of `--gold-source`; or else those that the export marks as gold, if it has any; or else the
-    one answer that people gave. As `predicted`, an answer comes before the export's gold.
+    one answer that people gave. In the `role` "predicted", an answer comes before the export's gold. For "training",
+    an answer serves wherever the export has no gold.
     """
+    predicted = role == "predicted"
     wanted = None if predicted else choices.gold_source
     if wanted is not None and not any(wanted in record.annotations for record in records):
         names = sorted({source for record in records for source in record.annotations})
@@ -180,10 +209,11 @@ def adopt_answers(
         elif not record.imported:
             kept.append(record)
             continue
-        elif has_answers if predicted else not has_gold:
+        elif has_answers if predicted else record.labels is None and (role == "training" or not has_gold):
             record.labels = _sole_answer(record, models if has_people else set(), predicted)
         if record.labels is None and record.counts is None:
-            notes.repair("record that has no labels there left out", record.where)
+            cause = "that the export does not mark as gold" if record.annotations and not wanted else "without labels"
+            notes.repair(f"record {cause} left out", record.where)
         else:
             kept.append(record)
     if not kept:

@@ -15,6 +15,8 @@ from bayesseq.records import Record
 Group = list[Record]
 """Copies of one record."""
 _MOST_PASSED = 50
+_EDITS = (0.2, 0.5)
+"""The share of words in which copies may differ: if their id may be chance, and if it is known to be shared."""
 
 
 class Index:
@@ -84,7 +86,10 @@ class Index:
             for group in namesakes(record) if found[number] is None else ():
                 first = group[0]
                 if (record.imported or first.imported) and (ids_agree or record.doc == record.key):
-                    claim(number, [group] if similar(first, record) else [])
+                    claim(
+                        number,
+                        [group] if similar(first, record, _EDITS[self.how == "id" or record.doc == record.key]) else [],
+                    )
                 if found[number] is not None:
                     break
                 if self.how == "id" or not (record.local_id or first.local_id):
@@ -178,10 +183,10 @@ def merge(group: Group, notes: Notes) -> Record:
 
 
 def _take_answers(first: Record, second: Record, notes: Notes) -> None:
-    def differ(what: str) -> InputError:
+    def differ(what: str, remedy: str = "") -> InputError:
         return InputError(
             f"{what} for record {quote(second.id)} differ from those at {first.where}. "
-            "Remove one of the two, or give it another name.",
+            f"Remove one of the two, or give it another name{remedy}.",
             second.where,
         )
 
@@ -204,7 +209,9 @@ def _take_answers(first: Record, second: Record, notes: Notes) -> None:
             setattr(first, name, other)
         elif other is not None and not _same(own, other):
             if not (first.imported or second.imported):
-                raise differ(f"the {name}")
+                raise differ(
+                    f"the {name}", ", or read each file as a source with --from huggingface" * (name == "labels")
+                )
             notes.repair(f"{name} that differ between copies of a record kept from the first", second.where)
         elif other is not None and not second.imported:
             notes.repair(f"repeated {name} of a record counted once", second.where)

@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import os
 from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Mapping, Sequence
-from itertools import takewhile
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 
-from bayesseq.formats.batch import UNNAMED, Batch
+from bayesseq.formats.batch import SPLITS, UNNAMED, Batch
 from bayesseq.formats.copies import text_key
 from bayesseq.formats.files import File
 from bayesseq.formats.tools import conll
@@ -20,8 +19,10 @@ def name_sources(batches: Sequence[Batch]) -> None:
     for batch in batches:
         if batch.format != "jsonl" and (batch.document or any(UNNAMED in r.annotations for r in batch.records)):
             families[batch.format].append(batch)
-    for family in families.values():
-        _name_family(family)
+    named = {batch: name for family in families.values() for batch, name in _name_family(family)}
+    formats = Counter(name for name, _ in {(name, batch.format) for batch, name in named.items()})
+    for batch, name in named.items():
+        rename_sources(batch, {UNNAMED: f"{name} ({batch.format})" if formats[name] > 1 else name})
     _tell_apart([batch for batch in batches if batch.local])
 
 
@@ -49,7 +50,7 @@ def _repeating(batches: Sequence[Batch], texts: Sequence[set[int]], kin: Callabl
     return sum(2 * count > len(own) for count, own in zip(shared, texts, strict=True))
 
 
-def _name_family(batches: Sequence[Batch]) -> None:
+def _name_family(batches: Sequence[Batch]) -> Iterator[tuple[Batch, str]]:
     """One person labels a text once. So where files of one name hold the same texts, the folders are the people."""
     texts = [_texts(batch) if len(batches) > 1 else set() for batch in batches]
     namesakes = _repeating(batches, texts, lambda file: file.stem)
@@ -63,29 +64,28 @@ def _name_family(batches: Sequence[Batch]) -> None:
     by_folder = namesakes > neighbours or (of_documents and not neighbours)
     stems = [(*batch.file.parts[:-1], batch.file.stem) for batch in batches]
     if by_folder:
-        names, documents = _folders_and_documents(batches)
+        names, documents = _folders_and_documents(batches, texts)
     else:
         names = _shortest(stems) if namesakes else [batch.file.stem for batch in batches]
         documents = [stem[-2] if len(stem) > 1 else stem[-1] for stem in stems]
     for batch, name, document in zip(batches, names, documents, strict=True):
-        if by_folder and of_documents and batch.format == "conll":
+        if by_folder and of_documents and batch.format == "conll" and batch.file.stem.lower() not in SPLITS:
             conll.as_document(batch)
         for record in batch.records if batch.document else ():
             record.id = record.fields["doc"] = document
-        rename_sources(batch, {UNNAMED: name})
+        yield batch, name
 
 
-def _folders_and_documents(batches: Sequence[Batch]) -> tuple[list[str], list[str]]:
-    """The source is the folder at which the files' paths part, and the rest of a path names the document."""
-    folders = [batch.file.parts[:-1] for batch in batches]
-    shared = len(list(takewhile(lambda names: len(set(names)) == 1, zip(*folders, strict=False))))
-    ends = [max(min(shared + 1, len(f)), len(f) - b.file.depth + 1) for b, f in zip(batches, folders, strict=True)]
-    rests = [(*f[end:], b.file.stem) for b, f, end in zip(batches, folders, ends, strict=True)]
-    # If files of one name recur mostly at other paths, as in workers/kim/doc1, the innermost folders are the people.
-    n_stems = len({batch.file.stem for batch in batches})
-    if 2 * (len(set(rests)) - n_stems) > len(batches) - n_stems:
-        ends, rests = [len(folder) for folder in folders], [(batch.file.stem,) for batch in batches]
-    return _shortest([folder[:end] for folder, end in zip(folders, ends, strict=True)]), list(map("/".join, rests))
+def _folders_and_documents(batches: Sequence[Batch], texts: Sequence[set[int]]) -> tuple[list[str], list[str]]:
+    """The people are the innermost level of folders at which nobody has a text twice. The rest names the text."""
+    deepest = min(len(batch.file.parts) - 1 for batch in batches)
+    levels = range(1, 1 + max(1, min(deepest, max(batch.file.depth for batch in batches))))
+    twice = {k: _repeating(batches, texts, lambda file, k=k: file.parts[-1 - k : -k]) for k in levels}  # type: ignore[misc]
+    level = next((k for k in levels if 2 * twice[k] < len(batches)), None)
+    if level is None:
+        return _shortest([batch.file.parts[:-1] for batch in batches]), [batch.file.stem for batch in batches]
+    paths = [(*batch.file.parts[-1 - level : -1], batch.file.stem) for batch in batches]
+    return [path[0] for path in paths], ["/".join(path[len(path) > 1 :]) for path in paths]
 
 
 def _shortest(paths: Sequence[tuple[str, ...]]) -> list[str]:

@@ -58,6 +58,10 @@ def _parse(data: dict[str, Any], number: int, where: str, notes: Notes) -> Recor
     if spans is not None:
         record.labels = _read_spans(_require_list(spans, "spans"), record, notes)
         record.scores = _scores(spans)
+        if "doubtful" in data and _tags_say_more(tags, record):
+            notes.warn(
+                'a reviewed record\'s "tags" have a span that its "spans" lack; "spans" counts, so edit that', where
+            )
     elif tags is not None and record.annotations and not _could_be_tags(tags, record):
         notes.repair('"tags" field that holds no token tags left out', where)
     elif tags is not None:
@@ -73,6 +77,12 @@ def _scores(spans: list[Any]) -> dict[Any, float] | None:
     scored = [span for span in spans if type(span) is dict and type(span.get("probability")) is float]
     edges = [(span.get("start"), span.get("end"), span.get("label")) for span in scored]
     return dict(zip(edges, (span["probability"] for span in scored), strict=True)) or None
+
+
+def _tags_say_more(tags: Any, record: Record) -> bool:
+    if not (_could_be_tags(tags, record) and record.labels):
+        return False
+    return not set(tags_on(tags, record, Notes()).spans) <= set(record.labels.spans)
 
 
 def _listed(value: Any) -> Any:

@@ -21,6 +21,7 @@ _SIDE_EFFECTS = (
     "utf-16 with CRLF as one",
     "code-points with LF as two",
     "code-points with accents composed",
+    "utf-16 with accents composed",
     "code-points after a byte-order mark",
 )
 """What a text's offsets turn into when the file is saved again in another way."""
@@ -128,9 +129,11 @@ class Placer:
 
     def learn(self, answers: Iterable[tuple[str, Sequence[Drawn]]]) -> None:
         """For files without covered strings: leave the usual unit only if another cuts far fewer words."""
-        misfits = dict.fromkeys([self.unit, CODE_POINTS, UTF_16, "graphemes", *_SIDE_EFFECTS[:2], _SIDE_EFFECTS[3]], 0)
+        misfits = dict.fromkeys(
+            [self.unit, CODE_POINTS, UTF_16, "graphemes", *_SIDE_EFFECTS[:2], *_SIDE_EFFECTS[3:5]], 0
+        )
         for text, spans in () if self._fixed else answers:
-            if not spans or (text.isascii() and "\r" not in text):
+            if not spans or spans[0].covered or (text.isascii() and "\r" not in text):
                 continue
             _, starts, ends = tokenize(text)
             edges = {*starts.tolist(), *ends.tolist()}

@@ -11,8 +11,9 @@ from typing import Any, TypeAlias
 
 from bayesseq.errors import InputError, quote, quote_some
 from bayesseq.formats import editing
-from bayesseq.formats.batch import Batch
+from bayesseq.formats.batch import SHADOWED, Batch
 from bayesseq.formats.choices import Choices
+from bayesseq.formats.copies import text_key
 from bayesseq.formats.detection import is_companion, recognise
 from bayesseq.formats.files import File, file_at, files_of
 from bayesseq.formats.join import Group, Index, group_by_id, make_ids_distinct, merge
@@ -39,7 +40,7 @@ def read_records(inputs: Inputs, notes: Notes, *, encoding: str | None = None) -
 
 
 def load(inputs: Inputs, notes: Notes, choices: Choices, role: str = "sources") -> Loaded:
-    """`role` says what the records are wanted for: their "sources", their "labels", as "predicted" ones, or "text"."""
+    """`role` is what the records are wanted for: "sources", "labels", "training", "predicted" labels or "text"."""
     editor, types = editing.Editor(choices, notes), set[str]()
 
     def checked(record: Record) -> Record:
@@ -54,6 +55,8 @@ def load(inputs: Inputs, notes: Notes, choices: Choices, role: str = "sources") 
         batches.append(batch)
     for batch, placed in _waited_for(batches):
         batch.records = [*batch.records, *map(checked, placed)]
+    for batch in batches:
+        editing.set_gold_aside(batch)
     name_sources(batches)
     for batch in batches:
         if batch.format != "jsonl":
@@ -71,9 +74,11 @@ def load(inputs: Inputs, notes: Notes, choices: Choices, role: str = "sources") 
     for record in records:
         editor.edit_sources(record)
     editor.check_names()
-    if role in ("labels", "predicted"):
+    if role == "sources":
+        editing.check_sources(records, batches, notes)
+    elif role != "text":
         models = {choices.rename_sources.get(source, source) for batch in batches for source in batch.models}
-        records = editing.adopt_answers(records, models, choices, notes, predicted=role == "predicted")
+        records = editing.adopt_answers(records, models, choices, notes, role)
     return Loaded(records, batches)
 
 
@@ -113,6 +118,11 @@ def _recognised(files: Sequence[File], notes: Notes, choices: Choices, plain_tex
         batch = Batch(file, choices, notes, shared=shared)
         if is_companion(batch):
             continue
+        if file.depth and any(
+            file.parts[: len(gold)] == gold and len(file.parts) - file.depth < len(gold) for gold in choices.gold_paths
+        ):
+            notes.tell("the gold lies among the input's files, and is not read as a source")
+            continue
         if recognise(batch, plain_text=plain_text):
             yield batch
         else:
@@ -123,12 +133,25 @@ def _waited_for(batches: Sequence[Batch]) -> Iterator[tuple[Batch, list[Record]]
     """The records of answers that came without text, each with that of the first other record of its id."""
     if not any(batch.waiting for batch in batches):
         return
-    texts = {record.key: record for batch in reversed(batches) for record in reversed(list(batch.records))}
+    texts: dict[str, dict[str, Record]] = {}
+    for record in (record for batch in batches for record in batch.records):
+        own = record.fields.get(SHADOWED + "id")  # Label Studio numbers its tasks, and keeps a user's ids in their data
+        texts.setdefault(record.key if own is None else str(own), {}).setdefault(text_key(record), record)
+        if own is not None:
+            texts.setdefault(f"\0{record.key}", {}).setdefault(text_key(record), record)
     for batch in batches:
         placed = []
         for waiting in batch.waiting:
             record, _, stand_in = waiting
-            if known := texts.get(record.key):
+            if found := texts.get(record.key) or texts.get(f"\0{record.key}"):
+                known, *others = found.values()
+                if others:
+                    raise InputError(
+                        f"record {quote(record.id)} has no text, and that id has one text at {known.where} and another "
+                        f"at {others[0].where}. Add the text to it.",
+                        record.where,
+                    )
+                record.id = known.id
                 record.text, record.tokens = known.text, known.tokens
             elif stand_in is not None:
                 record.tokens, record.local_id = stand_in, False

@@ -25,6 +25,8 @@ Row = tuple[int, list[str]]
 SEPARATORS = ",\t;|"
 _MOST_TITLE_ROWS = 20
 _BARE_QUOTE = re.compile(r'(?:^|\t)"(?:\t|\r?$)', re.MULTILINE)
+_SPACED = {each: re.compile(rf'^[\w"]*(?:{re.escape(each)} [\w"]+){{2,}}\r?$', re.MULTILINE) for each in SEPARATORS}
+"""A header with a space after each separator."""
 _STRUCTURE = re.compile(r"""\s*(?:\[\s*(?:[\[{]|\])|\{\s*["'])""")
 
 
@@ -81,7 +83,7 @@ def split_rows(text: str, separator: str, name: str) -> Iterator[Row]:
         delimiter=separator,
         quoting=csv.QUOTE_NONE if unquoted else csv.QUOTE_MINIMAL,
         strict=separator != "\t",
-        skipinitialspace=f'{separator} "' in text[:4096] and f'{separator}"' not in text[:4096],
+        skipinitialspace=_SPACED[separator].search(text, 0, 4096) is not None,
     )
     line = 1
     try:

@@ -6,14 +6,14 @@ the tokens where it does not are listed, as events. So the work follows the mark
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
 
-from bayesseq.corpus import OPEN, Corpus, Ints, expand, spell
+from bayesseq.corpus import OPEN, Corpus, Ints, expand, offsets_of, spell
 
 _BLOCK_SCORES = 2**15
 
@@ -50,10 +50,26 @@ class Block:
     """The tokens that no source judged."""
     gold_token: Ints
     gold_tag: Ints
+    closed: Ints
+    """The tokens, open in the gold, at which no span may go on."""
 
     @property
     def n_tokens(self) -> int:
         return len(self.words)
+
+    def without(self, left_out: Ints, family: Ints, cells: Cells) -> Block:
+        """The block without the answers of one family of sources in each record. `family` is [source]."""
+        sizes = np.diff(self.pair_offsets)
+        kept = family[self.pair_source] != np.repeat(left_out, sizes)
+        of_event = np.concatenate([family[cells.source], family])[self.event_cell]
+        events = of_event != np.repeat(left_out, np.diff(self.offsets))[self.event_token]
+        return replace(
+            self,
+            pair_offsets=offsets_of(kept.astype(np.int64))[self.pair_offsets],
+            pair_source=self.pair_source[kept],
+            event_token=self.event_token[events],
+            event_cell=self.event_cell[events],
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,6 +109,8 @@ def lay_out(corpus: Corpus) -> Layout:
                 unjudged=np.flatnonzero(corpus.judges[tokens] == 0),
                 gold_token=gold_token,
                 gold_tag=corpus.gold[tokens][gold_token].astype(np.int64),
+                closed=corpus.closed[slice(*np.searchsorted(corpus.closed, [tokens.start, tokens.stop]))]
+                - tokens.start,
             )
         )
     return Layout(corpus, cells, blocks)

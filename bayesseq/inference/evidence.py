@@ -79,6 +79,7 @@ class Gold(Evidence):
             kept = scores[block.gold_token, block.gold_tag]
             scores[block.gold_token] = -np.inf
             scores[block.gold_token, block.gold_tag] = kept
+            scores[block.closed, 2::2] = -np.inf
 
 
 class FixedScores(Evidence):

@@ -13,12 +13,18 @@ LOWEST = 0.01
 
 def spans_above(posterior: Posterior, threshold: float) -> tuple[Ints, Ints, Ints, Floats]:
     """Start, end, type and probability of each span that reaches `threshold`. In an overlap the likelier stays."""
+    starts, ends, types, probability = candidates_above(posterior, threshold)
+    kept = np.flatnonzero(
+        _without_overlaps(starts, ends, np.argsort(-probability, kind="stable"), len(posterior.marginals))
+    )
+    return starts[kept], ends[kept], types[kept], probability[kept]
+
+
+def candidates_above(posterior: Posterior, threshold: float) -> tuple[Ints, Ints, Ints, Floats]:
+    """The same, by start, with the overlaps left in."""
     found = _candidates(posterior.marginals, posterior.extends, threshold)
     starts, ends, types = (np.ascontiguousarray(found[:, column].astype(np.int64)) for column in range(3))
-    kept = np.flatnonzero(
-        _without_overlaps(starts, ends, np.argsort(-found[:, 3], kind="stable"), len(posterior.marginals))
-    )
-    return starts[kept], ends[kept], types[kept], np.minimum(found[kept, 3], 1.0)
+    return starts, ends, types, np.minimum(found[:, 3], 1.0)
 
 
 @kernel

@@ -44,7 +44,7 @@ def test_save_load_priors_and_tuning(run):
         ([CROWD, "--save", "."], 1, "folder of its own"),
         ([CROWD, "-o", "."], 1, "is a folder"),
         ([CROWD, "--gold", "consensus.jsonl"], 1, "overwrite the input"),
-        ([CROWD, "--save", "m", "-o", "m/out.jsonl"], 2, "folder of --save"),
+        ([CROWD, "--save", "m", "-o", "m/out.jsonl"], 2, "place of --save"),
         ([CROWD, "--model", "best"], 2, "Choose from"),
         ([CROWD, "--prior", "errors"], 2, "accuracy=10"),
         ([CROWD, "--encoding", "hex"], 2, "not an encoding"),

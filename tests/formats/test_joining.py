@@ -109,3 +109,35 @@ def test_a_suggestion_that_nobody_reviewed_is_not_gold(tmp_path):
 def test_an_exports_gold_is_never_a_source(tmp_path):
     assert aggregate(save(tmp_path / "job", EXPORTS["wrench"])).summary.gold_tokens == 0
     assert sorted(inspect(tmp_path / "job").sources) == ["kim", "lee"]
+
+
+@pytest.mark.parametrize("layout", ["{batch}/{who}/d{n}", "{who}/{batch}/d{n}", "{batch}/{who}/d"])
+def test_the_people_are_found_at_any_level_of_folders(layout, tmp_path):
+    for n, text in enumerate(TEXTS):
+        for who in ("kim", "lee"):
+            stem = layout.format(batch=f"batch{n}", who=who, n=n)
+            save(tmp_path, {f"{stem}.txt": text, f"{stem}.ann": f"T1\tX 0 2\t{text[:2]}"})
+    found = inspect(tmp_path)
+    assert (list(found.sources), found.answers) == (["kim", "lee"], {2: 3})
+
+
+def test_files_of_one_name_in_two_formats_are_two_sources(tmp_path):
+    files = {"data.conll": "Ana B-X\n", "data.jsonl": jsonl([{"text": "Ana", "label": [[0, 3, "X"]]}])}
+    assert inspect(paths(tmp_path, files)).answers == {2: 1}
+
+
+def test_gold_inside_the_input_folder_is_no_source(tmp_path):
+    folder = save(tmp_path / "job", EXPORTS["doccano"])
+    assert aggregate(folder, gold=folder / "lee.jsonl").summary.sources == 1
+
+
+def test_an_earlier_consensus_does_not_vote_again(tmp_path):
+    crowd = paths(tmp_path, EXPORTS["label-studio"])
+    aggregate(crowd).write(tmp_path / "old.json", to="label-studio")
+    assert aggregate([*crowd, tmp_path / "old.json"]).summary.sources == 2
+
+
+def test_an_answer_without_text_needs_an_id_that_one_text_has(tmp_path):
+    files = {f"{word}.jsonl": jsonl([{"id": 1, "text": word, "label": [[0, 3, "X"]]}]) for word in ("one", "two")}
+    with pytest.raises(InputError, match="and another at"):
+        inspect(paths(tmp_path, files | {"m.jsonl": jsonl([{"id": 1, "entities": [["two", "X"]]}])}))

@@ -238,3 +238,41 @@ def test_a_missing_library_says_what_to_install(tmp_path, monkeypatch):
 def test_a_records_own_fields_do_not_make_it_another_tools(read):
     record = {"id": 1, "text": "Ana", "label": [[0, 1, "X"]], "entities": [["Ana", "Y"]], "annotations": {"k": []}}
     assert read({"r.jsonl": jsonl([record])}) == [record]
+
+
+@pytest.mark.parametrize(
+    ("reply", "expected"),
+    [
+        ({"entities": [], "response": "I cannot help with that."}, None),
+        ({"entities": [], "error": "429"}, None),
+        ({"entities": "No [ ] here, sorry."}, None),
+        ({"entities": "```json\n[]\n```"}, []),
+        ({"entities": {"PER": ["Ana"], "ORG": None}}, [[0, 3, "PER"]]),
+        ({"entities": {"Ana": "PER"}}, [[0, 3, "PER"]]),
+        ({"entities": 'See [1] and [this]: [["Ana", "PER"]]'}, [[0, 3, "PER"]]),
+    ],
+)
+def test_a_failed_reply_is_no_vote_and_a_usable_one_is_read(reply, expected, read):
+    lines = [{"text": "Ana left"} | reply, {"text": "Bo", "entities": [["Bo", "PER"]]}]
+    assert read({"m.jsonl": jsonl(lines)})[0].get("annotations", {}).get("m") == expected
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "token\tgold\tkim\nAna\tB-X\tO\nleft\tO\tB-Y\n",
+        jsonl([{"tokens": ["Ana", "left"], "gold_tags": ["B-X", "O"], "kim": ["O", "B-Y"]}]),
+        jsonl([{"text": "Ana left", "model": "kim", "gold": [["Ana", "X"]], "entities": [["left", "Y"]]}]),
+    ],
+)
+def test_what_a_file_calls_gold_is_no_source(content, read, tmp_path):
+    assert answers(read({"f": content})) == [{"kim": [("left", "Y")]}]
+    assert evaluate(tmp_path / "f", tmp_path / "f").f1 == 0
+
+
+def test_people_in_rows_stay_apart(read):
+    rows = [{"tokens": ["a"], "ner_tags": [tag], "annotator": who} for who, tag in (("kim", "O"), ("lee", "B-X"))]
+    assert answers(read({"d.jsonl": jsonl(rows)})) == [{"kim": [], "lee": [("a", "X")]}]
+    read({"t.csv": "id, text, by, start, end, label\n1, Ana, kim, 0, 3, X\n1, Ana, lee, 0, 3, Y\n"})
+    assert "--column source=" in read.said
+    assert "trimmed" not in read.said

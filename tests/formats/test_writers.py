@@ -134,6 +134,6 @@ def test_convert_says_what_the_target_cannot_hold(tmp_path):
 
 @pytest.mark.parametrize("target", [name for name in TARGETS if name != "jsonl"])
 def test_a_record_that_nobody_judged_does_not_come_back_as_empty(target, tmp_path):
-    records = [{"id": "a", "text": "Ana left", "annotations": {"k": [[0, 3, "X"]]}}, {"id": "b", "text": "left left"}]
-    aggregate(records, model="mv").write(tmp_path / TARGETS[target], to=target.split()[0])
+    records = [{"id": "a", "text": "Ana left", "annotations": {"k": [[0, 3, "X"]]}}, {"id": "b", "text": "Ana Ana"}]
+    aggregate(records).write(tmp_path / TARGETS[target], to=target.split()[0])
     assert [len(each) for each in answers(convert(tmp_path / TARGETS[target], to="jsonl"))] == [1, 0]

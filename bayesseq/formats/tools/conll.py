@@ -172,7 +172,11 @@ def _sentences(lines: Sequence[str], layout: _Layout, names: dict[int, str], bat
         if len(row) > layout.width and not any(row[layout.width :]):
             del row[layout.width :]
         tagged = len(row) == layout.width and any(is_tag(row[k]) or row[k] in _UNJUDGED for k in layout.tags)
-        if not tagged and line.startswith("#") and not (layout.bare and len(row) == layout.width and row[0] == "#"):
+        if (
+            not tagged
+            and line.startswith("#")
+            and not (layout.bare and len(row) == layout.width and (sentence or row[0] != "#" or row[-1].isupper()))
+        ):
             own_id = match[1] if (match := _ID.match(line)) else own_id
             continue
         if not (

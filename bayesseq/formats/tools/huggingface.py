@@ -12,13 +12,13 @@ from typing import Any
 from bayesseq import limits
 from bayesseq.errors import InputError, quote, quote_some
 from bayesseq.extras import optional
-from bayesseq.formats.batch import UNNAMED, Batch, Objects, remember, remembered
+from bayesseq.formats.batch import SPLITS, UNNAMED, Batch, Objects, remember, remembered
 from bayesseq.formats.files import too_expansive
 from bayesseq.formats.native import tags_on
 from bayesseq.formats.outgoing import Outgoing, sources_of
 from bayesseq.formats.text import Opened
 from bayesseq.formats.tools.conll import are_chunks, is_tag
-from bayesseq.formats.values import Object, first_item, maybe, needed, whole
+from bayesseq.formats.values import Object, first_item, maybe, name_of, needed, whole
 from bayesseq.notes import Notes
 from bayesseq.records import Record
 from bayesseq.tags import tag_names
@@ -29,7 +29,7 @@ _TAGS = ("ner_tags", "ner", "tags", "labels", "label", "ner_labels", "bio_tags")
 _OF_A_SOURCE = "ner_tags_"
 KEYS = ("id", *_TOKENS, *_TAGS)
 _NO_JUDGEMENT = -100
-_SPLITS = ("train", "validation", "valid", "dev", "test", "data")
+_PEOPLE = ("annotator", "annotator_id", "worker", "worker_id")
 
 
 def looks_like(data: Object) -> bool:
@@ -67,7 +67,7 @@ def read_arrow(data: bytes, batch: Batch) -> Iterator[Record]:
     records = read(((row, f"{name}, row {k}") for k, row in enumerate(rows, 1)), rows[:1000], batch, described)
     if batch.file.stem.startswith("data-"):  # the folder names a saved dataset, whatever its splits and shards
         folders = batch.file.parts[:-1]
-        folders = folders[:-1] if len(folders) > 2 and folders[-1] in _SPLITS else folders
+        folders = folders[:-1] if len(folders) > 2 and folders[-1] in SPLITS else folders
         batch.file = replace(batch.file, parts=(*folders[:-1], f"{folders[-1]}.arrow"))
     return records
 
@@ -97,14 +97,16 @@ def read(objects: Objects, sample: Sequence[Object], batch: Batch, described: by
             raise InputError(f"{quote(token_key)} must be a list of strings.")
         text = data.get("text")
         text = text if isinstance(text, str) and "".join(text.split()) == "".join(tokens) and all(tokens) else None
-        used = ("id", token_key, *columns, *["text"] * (text is not None))
-        record = batch.record(data.get("id"), where, text, tokens, data, used)
+        person = next((name for key in _PEOPLE if (name := name_of(data.get(key)))), UNNAMED)
+        own_id = batch.number("\n".join(tokens), person) if person and data.get("id") is None else data.get("id")
+        used = ("id", *_PEOPLE, token_key, *columns, *["text"] * (text is not None))
+        record = batch.record(own_id, where, text, tokens, data, used)
         for key in columns:
             known = batch.choices.tag_names or names.get(key, ())
             tags = [_tag(value, known, key) for value in maybe(data, key, list) or ()]
             if any(tags) or data.get(key) == tokens == []:
                 source = key.removeprefix(_OF_A_SOURCE) if len(columns) > 1 or key.startswith(_OF_A_SOURCE) else UNNAMED
-                record.annotations[source] = tags_on(tags, record, batch.notes)
+                record.annotations["/".join(filter(None, [person, source]))] = tags_on(tags, record, batch.notes)
         if len(columns) == 1:
             remember(record, NAME, tokens=token_key, tags=columns[0], names=names.get(columns[0]))
         return record
@@ -123,6 +125,8 @@ def _tag_columns(sample: Sequence[Object], tokens: str, names: Mapping[str, list
     tagged = [key for key, tags in values.items() if _holds_tags(tags) or key.startswith(_OF_A_SOURCE)]
     columns = [key for key in tagged if not are_chunks(map(str, values[key])) and "chunk" not in key]
     columns = columns or [key for key in _TAGS if key in values][:1] or tagged
+    if not columns and batch.choices.tag_names:
+        columns = [key for key, numbers in values.items() if all(type(number) is int for number in numbers)]
     if not columns and sample:
         lists = quote_some(list(values)) or "none"
         raise InputError(f"no column holds tags; those with lists are {lists}. Name one with --layer.", batch.file.name)

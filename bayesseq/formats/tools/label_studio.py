@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -15,6 +16,7 @@ from bayesseq.notes import Notes
 from bayesseq.records import Record
 
 NAME = "label-studio"
+_LINK = re.compile(r"(?:https?://|s3://|gs://|/data/)\S+")
 _ABOUT_THE_ROW = ("id", "annotator", "annotation_id", "created_at", "updated_at", "lead_time", "agreement")
 KEYS = (
     *_ABOUT_THE_ROW,
@@ -54,6 +56,13 @@ def _is_regions(value: Any) -> bool:
 def read(objects: Objects, sample: Sequence[Object], batch: Batch) -> Iterator[Record]:
     reader = _Reader(batch)
     tasks = [_as_task(data) for data in sample]
+    texts = [
+        [v for v in task["data"].values() if isinstance(v, str)] for task in tasks if isinstance(task.get("data"), dict)
+    ]
+    if texts and all(own and all(map(_LINK.fullmatch, own)) for own in texts):
+        raise InputError(
+            f"each task holds a link, such as {quote(texts[0][0])}. Put the text in its place.", batch.file.name
+        )
     marked = next((task for task in tasks if reader.has_regions(task)), tasks[0])
     return batch.each(objects, lambda data, where: reader.record(_as_task(data), marked, where))
 
@@ -92,14 +101,14 @@ class _Reader:
         if self.text_key is None:
             self.text_key = self._text_key(example)
         key = self.text_key if self.text_key in data else self._text_key(task)
-        text = needed(data, key, str)
-        if text.startswith(("http://", "https://", "s3://", "gs://", "/data/")) and len(text.split()) == 1:
-            raise InputError(f"the task holds a link, {quote(text)}, and not its text. Put the text in its place.")
+        text = str(data[key]) if type(data.get(key)) in (int, float) else needed(data, key, str)
         record = batch.record(task.get("id"), where, text, fields=data, used=[key])
         controls: dict[str, str] = {}
 
         def spans(answer: Object) -> Any:
             found = []
+            values = (maybe(region, "value", dict) or {} for region in objects_at(answer, "result"))
+            batch.notes.repair("span without a label dropped", where, sum(v.get("labels") == [] for v in values))
             for region, span in self._regions(answer):
                 found.append(span)
                 controls[span.label] = name_of(region.get("from_name")) or "label"
@@ -172,7 +181,12 @@ class _Reader:
             held = sum((span.covered or "").strip() in texts[key] for _, span in regions)
             return held, key in targets, key.lower() == "text", len(texts[key])
 
-        return max(texts, key=evidence)
+        best = max(texts, key=evidence)
+        if regions and _LINK.fullmatch(texts[best]) and evidence(best)[0] < len(regions):
+            raise InputError(
+                f"the task holds a link, {quote(texts[best])}, and not its text. Put the text in its place."
+            )
+        return best
 
 
 _ECHO = (

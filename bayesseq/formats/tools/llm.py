@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import re
 import unicodedata
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -25,8 +25,9 @@ _LABELS = ("label", "type", "entity_type", "entity_group", "category", "tag", "c
 _REPLIES = ("response", "output", "completion", "reply")
 _ANSWER = re.compile(r"entit|span|extraction|predict|mention|^ner$|^labels$|^answer$|^result$")
 _GOLD = re.compile(r"gold|truth|^true|expected|reference")
-_ABOUT_THE_RUN = ("model", "prompt_id", "run")
+_ABOUT_THE_RUN = ("model", "model_name", "prompt_id", "prompt_name", "run")
 KEYS = ("id", "entities", *_ABOUT_THE_RUN, *_TEXTS, *_STRINGS, *_LABELS, *_REPLIES)
+_BRACKET, _JSON_START, _MOST_BRACKETS = re.compile(r"[\[{]"), re.compile(r'[\[{\s]+"'), 20
 _LOOK_ALIKES = str.maketrans("\u2010\u2011\u2012\u2013\u2014\u2212\u2018\u2019\u201c\u201d", "------''\"\"")
 
 
@@ -37,7 +38,7 @@ def looks_like(data: Object) -> bool:
 
 
 def _is_answer(key: str, value: Any) -> bool:
-    if not (key in _REPLIES or _ANSWER.search(key.lower())):
+    if not (key in _REPLIES or _ANSWER.search(key.lower()) or _GOLD.search(key.lower())):
         return False
     if key == "spans" and isinstance(item := first_item(value), dict) and "start" in map(plain_name, item):
         return False
@@ -47,18 +48,16 @@ def _is_answer(key: str, value: Any) -> bool:
 def _pairs(value: Any) -> list[tuple[str, str]] | None:
     """(string, label) for each item of a reply, with "" for what is missing. `None` if it is no such reply."""
     if isinstance(value, str):
-        starts = [place for bracket in "[{" if (place := value.find(bracket)) >= 0]
-        try:
-            value = json.JSONDecoder().raw_decode(value, min(starts))[0]
-        except (ValueError, RecursionError):
-            return None
+        return _pairs_in_prose(value)
     if isinstance(value, dict):
         inner = next((value[key] for key in value if _ANSWER.search(key.lower())), None)
         if isinstance(inner, list | dict) and not isinstance(first_item(inner), str):
             return _pairs(inner)
-        if not all(isinstance(strings, list) for strings in value.values()):
-            return None
-        value = [[string, label] for label, strings in value.items() for string in strings]
+        if all(strings is None or isinstance(strings, list) for strings in value.values()):
+            value = [[string, label] for label, strings in value.items() for string in strings or ()]
+        elif value.keys().isdisjoint(["error", "refusal"]) and all(isinstance(label, str) for label in value.values()):
+            is_item = not (value.keys().isdisjoint(_STRINGS) or value.keys().isdisjoint(_LABELS))
+            value = [value] if is_item else list(map(list, value.items()))
     if not isinstance(value, list):
         return None
     pairs = []
@@ -72,6 +71,34 @@ def _pairs(value: Any) -> list[tuple[str, str]] | None:
     return pairs
 
 
+def _pairs_in_prose(reply: str) -> list[tuple[str, str]] | None:
+    """The first JSON in a reply that names spans. An empty one counts only if it stands alone or in a code fence."""
+    empty, position = None, 0
+    for _ in range(_MOST_BRACKETS):
+        if not (bracket := _BRACKET.search(reply, position)):
+            break
+        try:
+            value, position = json.JSONDecoder().raw_decode(reply, bracket.start())
+        except (ValueError, RecursionError):
+            if _JSON_START.match(reply, bracket.start()):
+                return None  # it was cut off
+            position = bracket.end()
+            continue
+        pairs, before = _pairs(value), reply[: bracket.start()].strip()
+        if any(map(all, pairs or ())):
+            return pairs
+        if pairs == [] and (value or not before or before.endswith(("```", "```json"))):
+            empty = pairs
+    return empty
+
+
+def _failed(data: Object, pairs: list[tuple[str, str]]) -> bool:
+    """A script often records an empty list beside a reply that it could not parse."""
+    if data.get("finish_reason") in ("length", "content_filter", "error") or data.get("refusal") or data.get("error"):
+        return True
+    return not pairs and any(isinstance(data.get(key), str) and _pairs(data[key]) is None for key in _REPLIES)
+
+
 def read(objects: Objects, sample: Sequence[Object], batch: Batch) -> Iterator[Record]:
     found = list(dict.fromkeys(key for data in sample for key, value in data.items() if _is_answer(key, value)))
     gold = [key for key in found if _GOLD.search(key.lower())]
@@ -81,6 +108,8 @@ def read(objects: Objects, sample: Sequence[Object], batch: Batch) -> Iterator[R
     keys = [key for key in keys if key not in _REPLIES] or keys  # a parsed reply is as good as the raw one
     text_key = batch.choices.columns.get("text") or _text_key(sample, found, batch)
 
+    replies: Counter[tuple[str, str, str | None]] = Counter()
+
     def parse(data: Object, where: str) -> Record | None:
         text = maybe(data, text_key, str) if text_key else None
         run = "/".join(name for key in _ABOUT_THE_RUN if (name := name_of(data.get(key))))
@@ -88,6 +117,10 @@ def read(objects: Objects, sample: Sequence[Object], batch: Batch) -> Iterator[R
             raise InputError(
                 'the reply has neither a text nor an "id" to find one by. Add one, or name it with --column text=KEY.'
             )
+        if data.get("id") is not None:  # a second reply to the same text is another run
+            replies[run, str(data["id"]), text] += 1
+            if (number := replies[run, str(data["id"]), text]) > 1:
+                run = f"{run or batch.file.stem}#{number}"
         name = batch.number(text or "", run) if data.get("id") is None else data["id"]
         used = ("id", text_key or "", *keys, *found, *_ABOUT_THE_RUN, *_REPLIES, "prompt", "finish_reason")
         record = batch.record(name, where, text, fields=data, used=used)
@@ -100,7 +133,7 @@ def read(objects: Objects, sample: Sequence[Object], batch: Batch) -> Iterator[R
                 batch.listed.add(source)
                 who, pairs = quote(source or batch.file.stem), _pairs(data.get(key))
                 usable = [pair for pair in pairs or () if all(pair)]
-                if pairs is None or data.get("finish_reason") == "length" or (pairs and not usable):
+                if pairs is None or _failed(data, pairs) or (pairs and not usable):
                     batch.notes.repair(f"{who}: refused, cut-off or unparsable reply left unjudged", where)
                 else:
                     batch.notes.repair(

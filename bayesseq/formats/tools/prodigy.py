@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 
 from bayesseq.alignment import TokenGrid
+from bayesseq.errors import InputError, quote
 from bayesseq.formats.batch import REPLACED, SKIPPED, UNNAMED, Batch, Objects, remember, remembered
-from bayesseq.formats.offsets import CODE_POINTS, Placer, drawn
+from bayesseq.formats.offsets import CODE_POINTS, Drawn, Placer, drawn
 from bayesseq.formats.outgoing import CONSENSUS, Outgoing, sources_of
 from bayesseq.formats.values import Object, first_item, given_id, maybe, name_of, needed, objects_at, truth, whole
 from bayesseq.notes import Notes
@@ -20,6 +22,7 @@ _ABOUT_THE_DECISION = (
     *("_task_hash", "_annotator_id", "_session_id", "_timestamp", "_is_binary"),
 )
 KEYS = (*_ABOUT_THE_DECISION, "_input_hash", "start", "end", "label")
+_NOT_OF_SPANS = ("classification", "choice", "text", "text_input", "html", "diff", "compare")
 _START_UP_TIME = re.compile(r"\d{4}-\d\d-\d\d_\d\d-\d\d-\d\d$")
 
 
@@ -31,6 +34,8 @@ def looks_like(data: Object) -> bool:
 
 def read(objects: Objects, sample: Sequence[Object], batch: Batch) -> Iterator[Record]:
     placer = batch.placer(CODE_POINTS)
+    with suppress(InputError):  # reported with its place when its turn comes
+        placer.learn((needed(data, "text", str), _drawn(data)) for data in sample)
     records: dict[tuple[str, str], Record] = {}
     times: dict[tuple[Record, str], int] = {}
     binary: dict[tuple[Record, str], tuple[list[Range], list[tuple[int, int, str]]]] = {}
@@ -51,7 +56,11 @@ def read(objects: Objects, sample: Sequence[Object], batch: Batch) -> Iterator[R
         record = records[str(name), text]
         batch.notes.repair("relation left out", where, len(maybe(data, "relations", list) or ()))
         answer = name_of(data.get("answer")).lower()
-        if versions := objects_at(data, "versions"):  # a review: the verdict is gold, and no further vote
+        if answer not in ("", "accept", "reject", "ignore"):
+            raise InputError(f'"answer" is {quote(answer)}. Prodigy writes accept, reject or ignore.')
+        if data.get("_view_id") in _NOT_OF_SPANS:
+            batch.notes.repair("decision that is not about spans left out", where)
+        elif versions := objects_at(data, "versions"):  # a review: the verdict is gold, and no further vote
             for version in versions:
                 for session in (
                     maybe(version, "sessions", list) or () if version.get("answer", "accept") == "accept" else ()
@@ -89,9 +98,12 @@ def _who(data: Object) -> str:
     return UNNAMED if _START_UP_TIME.search(name) else name
 
 
+def _drawn(data: Object) -> list[Drawn]:
+    return [drawn(s.get("start"), s.get("end"), s.get("label"), s.get("text")) for s in objects_at(data, "spans")]
+
+
 def _labels(data: Object, text: str, placer: Placer, where: str) -> Labels:
-    spans = [drawn(s.get("start"), s.get("end"), s.get("label"), s.get("text")) for s in objects_at(data, "spans")]
-    return placer.labels(text, spans, where)
+    return placer.labels(text, _drawn(data), where)
 
 
 def objects(items: list[Outgoing], notes: Notes) -> Iterator[Object]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import zlib
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 from bayesseq import limits
@@ -16,7 +17,7 @@ from bayesseq.formats.outgoing import CONSENSUS, Outgoing, lost, sources_of
 from bayesseq.formats.output import plain_json
 from bayesseq.notes import Notes
 from bayesseq.records import Record
-from bayesseq.spans import flatten
+from bayesseq.spans import flatten, merge_ranges
 from bayesseq.tags import BARE_LABEL, clean_label
 
 _ENTS, _SPAN_CATEGORIZER = "ents", "sc"
@@ -63,13 +64,15 @@ def read(data: bytes, batch: Batch) -> Iterator[Record]:
             return placer.labels(text, found, where)
 
         has_ents = doc.has_annotation("ENT_IOB")
+        missing = merge_ranges((t.idx, t.idx + len(t.text_with_ws)) for t in doc if has_ents and not t.ent_iob)
         for key in groups:
             if key in doc.spans and (doc.spans[key] or empty_votes or doc.spans[key].attrs.get(_READ)):
-                record.annotations[UNNAMED if alone else clean_label(key)] = labels(doc.spans[key])
+                source = CONSENSUS if _is_derived(doc.spans[key]) and not chosen else UNNAMED if alone else key
+                record.annotations[clean_label(source)] = labels(doc.spans[key])
             elif key == _ENTS and has_ents:
-                record.annotations[UNNAMED] = labels(doc.ents)
+                record.annotations[UNNAMED] = replace(labels(doc.ents), gaps=missing)
         if has_ents and not alone:
-            record.labels = labels(doc.ents)
+            record.labels = replace(labels(doc.ents), gaps=missing)
         yield record
 
 

@@ -24,7 +24,8 @@ _HEADINGS = {
     "text": "text sentence content",
     "token": "token word tokens form",
     "position": "position pos tokenid tokenindex tokenposition wordindex index idx",
-    "source": "source worker annotator performer workerid annotatorid rater coder user userid model labeler labeller",
+    "source": "source worker annotator performer workerid annotatorid rater coder user userid model labeler labeller "
+    "reviewer reviewername annotatorname workername username modelname",
     "label": "label tag type entitytype nertag ner",
     "start": "start startoffset begin startchar",
     "end": "end endoffset endchar",
@@ -121,6 +122,13 @@ class _Reader:
             fields = {self.table.header[k].strip(): cells[k] for k in keep if cells[k]} | ({"doc": doc} if doc else {})
             self.records[doc, name or key] = self.batch.record(name, self.table.where(line), fields=fields)
         record = self.records[doc, name or key]
+        for k in keep if "source" not in self.roles else ():
+            if cells[k] and record.fields.get(heading := self.table.header[k].strip(), cells[k]) != cells[k]:
+                self.batch.notes.warn(
+                    f"all rows count as one source's; if a column such as {quote(heading)} says whose each is, "
+                    "name it with --column source=HEADING"
+                )
+                break
         if text := cells[self.roles["text"]] if "text" in self.roles else "":
             if record.text not in (None, text):
                 raise InputError(f"record {quote(name)} has other text than at {record.where}.", self.table.where(line))

@@ -19,7 +19,7 @@ from bayesseq.tags import clean_label
 from bayesseq.tokens import composed
 
 _HEADER = re.compile(r"^\W*#FORMAT=WebAnno TSV 3", re.MULTILINE | re.IGNORECASE)
-_ROW = re.compile(r"\d+-\d+(\.\d+)?\t(\d{1,12})-(\d{1,12})\t([^\t]*)\t?(.*)")
+_ROW = re.compile(r"\d+-\d+(\.\d+)? *\t *(\d{1,12})-(\d{1,12}) *\t([^\t]*)\t?(.*)")
 _VALUE = re.compile(r"((?:\\.?|[^\\|\[])*+)(?:\[(\d+)\])?(?:\||$)")
 _ESCAPE = re.compile(r"\\(.)")
 _LABEL_FEATURES = ("value", "label", "kind", "type", "tag")
@@ -115,8 +115,8 @@ def _parse(opened: Opened, batch: Batch) -> tuple[list[tuple[str, str]], list[_S
     sentences: list[_Sentence] = []
     for number, line in enumerate(lines_of(opened.pieces(), name), 1):
         line, where = line.lstrip("\ufeff ").rstrip("\t\x1a"), f"{name}, line {number}"
-        if line.startswith('"#') and line.endswith('"'):  # as a spreadsheet saves it
-            line = line[1:-1].replace('""', '"')
+        if line.startswith('"'):  # as a spreadsheet saves it
+            line = "\t".join(c[1:-1].replace('""', '"') if c[:1] == '"' else c for c in line.split("\t")).rstrip("\t")
         if line[:6].upper() == "#T_SP=":
             layer, *features = line[6:].strip().split("|")
             columns += [(layer, feature) for feature in features or [""]]
@@ -179,7 +179,7 @@ def _lay_out(sentences: list[_Sentence], batch: Batch) -> tuple[str, list[str], 
 
 
 def _word(row: _Row, text: str, position: int) -> str:
-    word = _unescaped(row.word)
+    word = _unescaped(row.word.strip() or row.word)
     if word.startswith('"') and word.endswith('"') and len(word) > 2 and word not in text[position : position + 999]:
         return word[1:-1].replace('""', '"')
     return word

@@ -1,0 +1,80 @@
+"""Where one layer's consensus may be wrong: its expected errors, and the spans that could stand in its place."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from bayesseq.corpus import Floats, Ints
+from bayesseq.inference.blocks import Block
+from bayesseq.inference.chain import Posterior, forward_backward, span_probabilities
+from bayesseq.inference.decode import Labelling
+from bayesseq.inference.evidence import Tempered, block_scores
+from bayesseq.inference.thresholds import candidates_above
+from bayesseq.inference.words import Words
+from bayesseq.quality.agreement import span_ids
+from bayesseq.tagged_model import TaggedModel
+
+if TYPE_CHECKING:
+    from bayesseq.consensus import Consensus
+
+_SOURCES, _WORDS, _STEPS = 0.1, 0.7, 0.55
+"""The powers of the sceptical posterior. Sources share their mistakes, which only the words elsewhere can show up."""
+_SCEPTICISM, _ENOUGH_SPANS = 0.85, 3000
+_LEAST = 0.05
+
+
+@dataclass(frozen=True, eq=False)
+class Doubts:
+    errors: Floats
+    """[record]: the expected number of false spans plus missed ones."""
+    options: Labelling
+    """Sorted, and may overlap: the consensus's spans, the sources', and any other of some probability."""
+
+
+def find_doubts(layer: Consensus) -> Doubts:
+    corpus, chosen = layer.corpus, layer.labelling
+    own, parts = np.zeros(corpus.n_records), []
+    marks = corpus.spans[corpus.spans.label < len(corpus.schema.types)]
+    marks = marks[np.argsort(marks.start, kind="stable")]
+    for block, _, posterior in layer.decoder.posteriors():
+        mine = _inside(block, chosen.start, chosen.end, chosen.type, chosen.probability)
+        own[block.records] = _errors(block, posterior, mine[0], mine[3])
+        theirs = _inside(block, marks.start, marks.end, marks.label)
+        found: Any = zip(
+            mine, (*theirs, span_probabilities(posterior, *theirs)), candidates_above(posterior, _LEAST), strict=True
+        )
+        start, end, kind, probability = (np.asarray(np.concatenate(column)) for column in found)
+        first = np.unique(span_ids(start, end, kind)[0], return_index=True)[1]
+        parts.append(
+            (start[first] + block.tokens.start, end[first] + block.tokens.start, kind[first], probability[first])
+        )
+    # A tagger in the loop already knows more than the counts of words do.
+    weight = (0.5 if isinstance(layer.model, TaggedModel) else _SCEPTICISM) * min(1, len(corpus.spans) / _ENOUGH_SPANS)
+    errors = (1 - weight) * own + weight * np.concatenate(list(_sceptical_errors(layer)))
+    return Doubts(errors, Labelling(*map(np.concatenate, zip(*parts, strict=True))))
+
+
+def _inside(block: Block, start: Ints, end: Ints, *more: np.ndarray) -> tuple[np.ndarray, ...]:
+    within = slice(*np.searchsorted(start, [block.tokens.start, block.tokens.stop]))
+    return start[within] - block.tokens.start, end[within] - block.tokens.start, *(column[within] for column in more)
+
+
+def _errors(block: Block, posterior: Posterior, starts: Ints, probabilities: Floats) -> Floats:
+    """Each span is false with 1 - p, and the true spans less the sum of p are missed."""
+    by_token = posterior.marginals[:, 1::2].sum(axis=1)
+    by_token[starts] += 1 - 2 * probabilities
+    return np.maximum(np.diff(np.concatenate([[0], by_token.cumsum()])[block.offsets]), 0)
+
+
+def _sceptical_errors(layer: Consensus) -> Iterator[Floats]:
+    assembly, chosen = layer.referee, layer.labelling
+    steps = _STEPS * assembly.transitions.legal_steps()
+    evidence = [Tempered([part], _WORDS if isinstance(part, Words) else _SOURCES) for part in assembly.evidence]
+    for block in assembly.layout.blocks:
+        posterior = forward_backward(block_scores(block, evidence, len(steps)), steps, block.offsets, spans=True)
+        start, end, kind = _inside(block, chosen.start, chosen.end, chosen.type)
+        yield _errors(block, posterior, start, span_probabilities(posterior, start, end, kind))

@@ -1,0 +1,1 @@
+"""Results as HTML: the report, and what a notebook shows."""

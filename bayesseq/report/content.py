@@ -1,0 +1,107 @@
+"""What the report holds, as the JSON that its script reads."""
+
+from __future__ import annotations
+
+import hashlib
+import math
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from bayesseq import __version__, limits, progress
+from bayesseq.alignment import on_tokens
+from bayesseq.corpus import OPEN
+from bayesseq.formats.copies import with_text
+from bayesseq.formats.offsets import UTF_16, Ruler
+from bayesseq.notes import Notes
+from bayesseq.quality.review import spans_on_tokens
+from bayesseq.records import Record
+from bayesseq.spans import Labels
+
+if TYPE_CHECKING:
+    from bayesseq.consensus import Consensus
+
+_MOST_PAIRS, _MOST_DOCUMENTS, _MOST_SOURCES = 3000, 50, 2000
+_OPTION_FROM = 0.1
+
+
+def content(consensus: Consensus) -> dict[str, Any]:
+    summary, review, agreement = consensus.summary, consensus.review, consensus.agreement
+    ratings = consensus.ratings.to_dict()["sources"]
+    busiest = {each["source"] for each in sorted(ratings, key=lambda each: -each["records"])[:_MOST_SOURCES]}
+    documents = sorted(
+        (each for each in agreement.documents if each.alpha is not None), key=lambda each: each.alpha or 0
+    )
+    sources = {name: number for number, name in enumerate(consensus.corpus.schema.sources)}
+    shown = _shown(consensus)
+    return {
+        "version": __version__,
+        "key": _fingerprint(consensus),
+        "inputs": [name.replace("\\", "/").rstrip("/").rpartition("/")[2] for name in consensus.input_files],
+        "summary": {key: value for key, value in asdict(summary).items() if key not in ("repairs", "warnings", "elbo")},
+        "facts": consensus.notes.facts,
+        "repairs": list(map(str, summary.repairs)),
+        "warnings": list(map(str, summary.warnings)),
+        "elbo": [[x for x in layer.model.history.elbo if math.isfinite(x)] for layer in consensus.layers],
+        "expectedErrors": float(review.expected_errors.sum()),
+        "layers": [layer.corpus.schema.types for layer in consensus.layers],
+        "sources": list(sources),
+        "ratings": [each for each in ratings if each["source"] in busiest],
+        "rated": len(ratings),
+        "agreement": {
+            **{key: getattr(agreement, key) for key in ("f1", "boundary_f1", "alpha", "alpha_on_types")},
+            "pairs": [vars(each) for each in agreement.pairs[:_MOST_PAIRS]],
+            "documents": [vars(each) for each in documents[:_MOST_DOCUMENTS]],
+        },
+        "records": [
+            _record(consensus, index, sources) for index in progress.track(shown, "Writing the report", len(shown))
+        ],
+    }
+
+
+def _shown(consensus: Consensus) -> list[int]:
+    """The most doubtful records, up to the limits. One that is too long for what is left is passed over."""
+    shown, room = [], limits.REPORT_TOKENS
+    for index in consensus.review.order:
+        if (length := int(consensus.corpus.lengths[index])) <= min(room, limits.REPORT_RECORD_TOKENS):
+            shown.append(index)
+            room -= length
+            if len(shown) == limits.REPORT_RECORDS:
+                break
+    return shown
+
+
+def _fingerprint(consensus: Consensus) -> str:
+    """Decisions are kept under this, so that a new report on the same texts finds them."""
+    digest = hashlib.sha256()
+    for record in consensus.inputs[: len(consensus)]:
+        digest.update(f"{record.key}\0{record.text or ' '.join(record.words())}\0".encode(errors="replace"))
+    return digest.hexdigest()[:20]
+
+
+def _record(consensus: Consensus, index: int, sources: dict[str, int]) -> dict[str, Any]:
+    """Spans count tokens. `edges` has, for each token, the UTF-16 units before it and in it."""
+    record, corpus = consensus.inputs[index], consensus.corpus
+    placed = record if record.text is not None else with_text(Record(record.id, record.where, tokens=record.words()))
+    edges, marks = np.column_stack(placed.offsets()).ravel(), Ruler(placed.text or "", UTF_16).marks
+    spans, probabilities, _ = consensus.spans_in(index)
+    chosen = set(spans)
+    options = (each for layer in consensus.review.options(index) for each in layer.items())
+    gold = corpus.gold[corpus.offsets[index] : corpus.offsets[index + 1]] != OPEN
+
+    def unjudged(labels: Labels) -> Any:
+        return on_tokens(Labels(gaps=labels.gaps), record, Notes()).gaps if labels.gaps else []
+
+    return {
+        "id": str(record.id) if abs(record.id if isinstance(record.id, int) else 0) > 2**53 else record.id,
+        "text": placed.text,
+        "hasText": record.text is not None,
+        "edges": np.diff(edges if marks is None else marks[edges], prepend=0).tolist(),
+        "errors": round(float(consensus.review.expected_errors[index]), 3),
+        "gold": "all" if gold.all() and len(gold) else "some" if gold.any() else None,
+        "spans": [[*span, round(p, 3)] for span, p in zip(spans, probabilities, strict=True)],
+        "options": [[*span, round(p, 3)] for span, p in options if p >= _OPTION_FROM and span not in chosen],
+        "answers": [[sources[k], own, unjudged(record.annotations[k])] for k, own in spans_on_tokens(record).items()],
+        "counts": [[sources[name], counts.by_type] for name, counts in record.source_counts.items()],
+    }

@@ -1,0 +1,42 @@
+"""The report: one page with its style, script and data inside it.
+
+The data is compressed JSON in base64, and the script builds the page from text nodes. So nothing that a user wrote
+is ever parsed as markup, and the page's own policy forbids every request and every other script.
+"""
+
+from __future__ import annotations
+
+import base64
+import gzip
+import hashlib
+import json
+import os
+from importlib.resources import files
+from string import Template
+from typing import TYPE_CHECKING
+
+from bayesseq.formats.output import check_file, new_file
+from bayesseq.report.content import content
+
+if TYPE_CHECKING:
+    from bayesseq.consensus import Consensus
+
+_SCRIPTS = ("dom.js", "overview.js", "decisions.js", "card.js", "queue.js")
+
+
+def _asset(name: str) -> str:
+    return files(__package__).joinpath(name).read_text(encoding="utf-8")
+
+
+def write_report(consensus: Consensus, path: str | os.PathLike[str]) -> None:
+    check_file(path, consensus.input_files)
+    data = json.dumps(content(consensus), separators=(",", ":")).encode()
+    script = "\n".join(['"use strict";', *map(_asset, _SCRIPTS)])
+    page = Template(_asset("page.html")).substitute(
+        style=_asset("page.css"),
+        script=script,
+        digest=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+        data=base64.b64encode(gzip.compress(data, compresslevel=4, mtime=0)).decode(),
+    )
+    with new_file(path, consensus.input_files) as stream:
+        stream.write(page.encode())

@@ -1,0 +1,156 @@
+import csv
+import json
+import random
+from itertools import combinations
+
+import numpy as np
+import pytest
+from scipy.stats import spearmanr
+
+from bayesseq import aggregate, convert, evaluate, simulate
+from tests.helpers import CROWD, GOLD, dump, load, ragged_crowd
+from tests.test_layers import nested_crowd
+
+
+def true_f1(records, gold, source):
+    own = [r | {"annotations": {}, "spans": r["annotations"][source]} for r in records if source in r["annotations"]]
+    ids = {record["id"] for record in own}
+    return evaluate(own, [record for record in gold if record["id"] in ids], resamples=0).f1
+
+
+@pytest.mark.parametrize("model", ["auto", "mv"])
+def test_the_samples_sources_are_rated_and_their_faults_named(model):
+    ratings, records = aggregate(CROWD, model=model).ratings, convert(CROWD, to="jsonl")
+    for name, rating in ratings.items():
+        truth = true_f1(records, load(GOLD), name)
+        assert rating.f1.low <= truth <= rating.f1.high
+        assert rating.f1.value == pytest.approx(truth, abs=0.03)
+    assert {name: rating.faults for name, rating in ratings.items()} == {
+        "careful-1": [],
+        "careful-2": [],
+        "hasty-1": ["misses spans"],
+        "hasty-2": ["misses spans"],
+        "muddled": ["confuses ORG and PER"],
+        "cutter": ["cuts spans short"],
+        "spammer": ["answers at random"],
+    }
+
+
+def test_little_data_gives_a_wide_interval():
+    records = load(CROWD)
+    for record in records[:2]:
+        record["annotations"]["new"] = next(iter(record["annotations"].values()))
+    ratings = aggregate(records).ratings
+    assert ratings["new"].f1.high - ratings["new"].f1.low > 2 * (ratings["cutter"].f1.high - ratings["cutter"].f1.low)
+
+
+def test_a_source_is_not_scored_on_what_it_alone_decided():
+    records = load(CROWD)
+    alone = [{"id": k, "tokens": [f"w{k}", "x"], "annotations": {"alone": ["B-PER", "O"]}} for k in range(50)]
+    for record in alone:
+        records += [
+            record,
+            record | {"id": f"twin{record['id']}", "annotations": {"a": ["O", "B-LOC"], "b": ["O", "B-LOC"]}},
+        ]
+    ratings = aggregate(records).ratings
+    assert [(ratings[name].f1.value, ratings[name].f1.low, ratings[name].f1.high) for name in ("alone", "a", "b")] == [
+        (None, 0, 1)
+    ] * 3
+
+
+@pytest.mark.parametrize(
+    ("seed", "original", "own_work"), [(0, "careless-1", 0), (1, "careful-1", 0), (2, "careless-2", 0.1)]
+)
+def test_simulated_spammers_and_copiers_are_named_and_careful_sources_are_not(seed, original, own_work):
+    world, chance = simulate(records=700, labels_per_record=5, seed=seed), random.Random(seed)
+    for record, truth in zip(world.crowd, world.gold, strict=True):
+        answers = record["annotations"]
+        if original in answers and chance.random() < 0.9:
+            answers["copier"] = truth["tags"] if chance.random() < own_work else answers[original]
+    ratings = aggregate(world.crowd).ratings
+    assert {name: each.copies for name, each in ratings.items() if each.copies} == {"copier": original}
+    assert [name for name, each in ratings.items() if "answers at random" in each.faults] == ["spammer-1"]
+    assert not any(each.faults for name, each in ratings.items() if name.startswith("careful"))
+    assert ratings["copier"].f1.value < ratings[original].f1.value + 0.1
+
+
+def test_flawless_twins_are_no_copies_and_an_inventor_is_named():
+    records = load(CROWD)
+    for number, (record, truth) in enumerate(zip(records, load(GOLD), strict=True)):
+        invented = [*truth["tags"][:-1], "B-LOC" if number % 2 else truth["tags"][-1]]
+        record["annotations"] |= {"one": truth["tags"], "two": truth["tags"], "eager": invented}
+    ratings = aggregate(records).ratings
+    assert [ratings[name].faults for name in ("one", "two", "eager")] == [[], [], ["invents spans"]]
+
+
+def test_every_layer_is_rated():
+    rating = aggregate(nested_crowd(200)[0]).ratings["a"]
+    assert [rates.recall.value for rates in rating.types.values()] == pytest.approx([0.9] * 3, abs=0.07)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_agreement_is_what_plain_counting_and_another_library_give(seed):
+    krippendorff = pytest.importorskip("krippendorff")
+    records = [record | {"doc": f"d{k % 2}"} for k, record in enumerate(ragged_crowd(seed, 14, 6)[0])]
+    consensus = aggregate(records)
+    agreement, names = consensus.agreement, ["O", "B-A", "I-A", "B-B", "I-B"]
+    assert all(0 <= r.f1.low <= (r.f1.value or r.f1.low) <= r.f1.high <= 1 for r in consensus.ratings.values())
+
+    def alpha(chosen, value=names.index):
+        rows = [[t for r in chosen for t in r["annotations"].get(k, [None] * len(r["tokens"]))] for k in "klm"]
+        data = [[np.nan if tag is None else value(tag) for tag in row] for row in rows]
+        return pytest.approx(krippendorff.alpha(data, level_of_measurement="nominal"))
+
+    assert agreement.alpha == alpha(records)
+    assert agreement.alpha_on_types == alpha(records, lambda tag: (names.index(tag) + 1) // 2)
+    assert [each.alpha for each in agreement.documents] == [alpha(records[k::2]) for k in range(2)]
+
+    def spans(one, other, width):
+        both = [r for r in consensus.inputs if one in r.annotations and other in r.annotations]
+        return {
+            (r.key, *span[:width])
+            for r in both
+            for span in r.annotations[one].spans
+            if not any(a < span[1] and span[0] < b for a, b in r.annotations[other].gaps)
+        }
+
+    pairs = {(pair.one, pair.other): pair for pair in agreement.pairs}
+    for one, other in combinations("klm", 2):
+        for width, found in ((3, pairs[one, other].f1), (2, pairs[one, other].boundary_f1)):
+            mine, theirs = spans(one, other, width), spans(other, one, width)
+            assert found == pytest.approx(2 * len(mine & theirs) / (len(mine) + len(theirs)))
+    assert agreement.f1 == pytest.approx(
+        np.average([p.f1 for p in pairs.values()], weights=[p.spans for p in pairs.values()])
+    )
+
+
+def test_names_stay_text_in_files_the_terminal_and_a_notebook(run, tmp_path):
+    names = ["=1+1", "[bold]\x1b[31m<img src=x>"]
+    records = [{"text": "<b>Ana</b>", "doc": "@d", "annotations": {name: [[3, 6, "-<i>"]] for name in names}}]
+    shown = run("aggregate", dump(tmp_path / "in", records), "--ratings", "r.csv", "--agreement", "a.csv").stderr
+    assert "[bold]\\x1b[31m<img src=x>  " in shown
+    assert "\x1b" not in shown
+    cells = {
+        cell
+        for name in ("r.csv", "a.csv")
+        for row in csv.reader((tmp_path / name).read_text().splitlines())
+        for cell in row
+    }
+    assert {"'=1+1", "'-<i>", "'@d"} <= cells
+    run("aggregate", "in", "--ratings", "r.json")
+    assert {each["source"] for each in json.loads((tmp_path / "r.json").read_bytes())["sources"]} == set(names)
+    consensus = aggregate(records)
+    for result in (consensus, consensus.ratings, consensus.agreement, consensus.review, evaluate(consensus, consensus)):
+        page = result._repr_html_()
+        assert "&lt;" in page
+        assert not any(markup in page for markup in ("<img", "<i>", "<b>Ana"))
+        assert len(result.to_frame()) >= 1
+
+
+def test_real_workers_are_ranked_as_their_true_f1_ranks_them(real_data):
+    records, gold = (
+        convert(real_data / "ner-crowd" / "crowd.jsonl", to="jsonl"),
+        load(real_data / "ner-crowd" / "gold-all.jsonl"),
+    )
+    ratings = aggregate(records).ratings
+    assert spearmanr([(each.f1.value, true_f1(records, gold, name)) for name, each in ratings.items()]).statistic >= 0.9
