@@ -19,8 +19,8 @@ _FLAWLESS = 0.01
 def originals(corpus: Corpus, profiles: Profiles, pairs: Sequence[PairAgreement]) -> Ints:
     """[source]: the source that it copies, or -1.
 
-    `auto` takes any twin for a copy. Here one with few spans or no mistakes is cleared, and a source that shares most of
-    another's mistakes, of both kinds, is added.
+    `auto` takes any twin for a copy. Here one with few spans or no mistakes is cleared, and a source that shares
+    most of another's mistakes, of both kinds, is added.
     """
     names, result, heard = corpus.schema.sources, profiles.original.copy(), profiles.weight > 0
     number, compare = {name: index for index, name in enumerate(names)}, _Comparer(corpus, heard)

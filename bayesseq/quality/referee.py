@@ -14,6 +14,7 @@ from bayesseq.inference.blocks import Block
 from bayesseq.inference.chain import forward_backward, span_probabilities, viterbi
 from bayesseq.inference.decode import Labelling, spans_of, tie_breaker
 from bayesseq.inference.evidence import block_scores
+from bayesseq.inference.thresholds import LOWEST, candidates_above
 
 OUTCOMES = ("right", "other type", "too short", "too long", "shifted", "invented", "missed")
 RIGHT, OTHER_TYPE, TOO_SHORT, TOO_LONG, SHIFTED, INVENTED, MISSED = range(len(OUTCOMES))
@@ -33,6 +34,8 @@ class Tallies:
     """[3, source, type]: the expected number of its spans that are exactly right."""
     expected: Floats
     """[3, source, type]: the expected number of true spans on the tokens that it judged."""
+    certain: Floats
+    """[source, type]: the sum of the squared probabilities of those spans, under the sure posterior."""
     outcomes: Counter[tuple[int, int, int, int]] = field(default_factory=Counter)
     """By (source, outcome, true type, its type). An error counts only if the consensus, too, goes against it."""
 
@@ -46,7 +49,12 @@ def hold_out(assembly: Assembly, kin: Ints, consensus: Labelling) -> Tallies:
     for block in progress.track(assembly.layout.blocks, "Rating the sources", len(assembly.layout.blocks)):
         for turn in range(int(np.diff(block.pair_offsets).max(initial=0))):
             referee.score(block, turn)
-    return referee.tallies
+    tallies = referee.tallies
+    # A flawless source would match only this share of an unsure reference. The sure figure allows for that.
+    attainable = (tallies.certain + 1) / (tallies.expected[2] + 1)
+    most = np.maximum(np.minimum(tallies.marked, tallies.expected[2]), tallies.matched[2])
+    tallies.matched[2] = np.minimum(tallies.matched[2] / attainable, most)
+    return tallies
 
 
 def _overlapped(starts: Ints, ends: Ints, others: tuple[Ints, ...]) -> tuple[Ints, np.ndarray]:
@@ -64,7 +72,7 @@ class _Referee:
         self.steps = assembly.transitions.legal_steps()
         self.powers = (assembly.temperature, assembly.temperature**0.5, 1.0)
         shape = (len(kin), len(self.corpus.schema.types))
-        self.tallies = Tallies(np.zeros(shape), np.zeros((3, *shape)), np.zeros((3, *shape)))
+        self.tallies = Tallies(np.zeros(shape), np.zeros((3, *shape)), np.zeros((3, *shape)), np.zeros(shape))
         spans, n_types = self.corpus.spans, shape[1]
         self.span_type = spans.label.copy()
         if (foreign := spans.label >= n_types).any():
@@ -103,6 +111,9 @@ class _Referee:
             np.add.at(tallies.matched[number], cells, span_probabilities(posterior, *mine))
             begins = np.add.reduceat(posterior.marginals[:, 1::2] * judged[:, None], block.offsets[filled])
             np.add.at(tallies.expected[number], source[filled], begins)
+            if number == 2:
+                start, _, kind, probability = candidates_above(posterior, LOWEST)
+                np.add.at(tallies.certain, (token_source[start], kind), probability**2 * judged[start])
         theirs = spans_of(viterbi(scores + tie_breaker(len(self.steps)), self.steps, block.offsets))
         self._sort(mine, tuple(column[judged[theirs[0]]] for column in theirs), token_source, shift)
 
