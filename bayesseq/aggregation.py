@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import asdict, replace
+import sys
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
 from typing import Any, Unpack
 
 from bayesseq.consensus import Consensus
@@ -19,13 +20,16 @@ from bayesseq.inference.lattice import APPROXIMATED
 from bayesseq.inference.priors import Priors
 from bayesseq.inference.thresholds import LOWEST
 from bayesseq.model import Model
-from bayesseq.options import choose
-from bayesseq.plan import make_plan
-from bayesseq.preparation import Prepared, gather, prepare_layers
+from bayesseq.options import choose, whole_number
+from bayesseq.plan import Plan, make_plan
+from bayesseq.preparation import Prepared, gather, prepare_layers, target_types
+from bayesseq.records import Record
+from bayesseq.shards import budget
 from bayesseq.tagged_model import TaggedModel
 from bayesseq.taggers.choosing import TaggerChoice, TaggerOptions
+from bayesseq.threads import using
 from bayesseq.tuning import Tuning, tune_priors
-from bayesseq.vcs import make_vcs
+from bayesseq.vcs import Vcs, make_vcs
 
 
 def aggregate(
@@ -57,6 +61,10 @@ def aggregate(
     seed: int = 0,
     encoding: str | None = None,
     flat: bool = False,
+    threads: int | None = None,
+    memory: str | float | None = None,
+    work: str | os.PathLike[str] | None = None,
+    scheduler: str | None = None,
     **reading: Unpack[ReadOptions],
 ) -> Consensus:
     """Combine several sources' span labels into one set, with probabilities.
@@ -86,6 +94,10 @@ def aggregate(
         seed: Of everything random. The VB engine has nothing.
         encoding: Of files that are neither UTF-8 nor marked.
         flat: Keep no overlapping spans, even where sources use them.
+        threads: How many cores to use; by default all. The result does not depend on it.
+        memory: As in "2GB"; by default the machine's. Input that needs more is fitted from shards on disk.
+        work: A new folder for those shards; by default a temporary one. `Consensus.close` removes it.
+        scheduler: The address of a Dask scheduler whose workers are to do the work. They must see `work`.
         reading: How to read the input; see `ReadOptions`.
 
     Example:
@@ -127,39 +139,96 @@ def aggregate(
     if known and not known.learned:
         raise UsageError("a model of your own labels only the records that it was fitted to. Fit it again.")
     models = [known, *known.layers] if known else []
-    gathered = gather(inputs, gold, tune, choices, needs_answers=known is None)
-
-    def fit(prepared: Prepared, given: Model | None) -> tuple[Model, Decoder, Tuning | None]:
-        layout, own_plan, tuning = lay_out(prepared.corpus), replace(plan, start=given or plan.start), None
-        if given and fitted:
-            return given, given.decoder(layout), None
-        if tune is not None:
-            fixed = asdict(priors) if isinstance(priors, Priors) else priors or {}
-            tuning = tune_priors(layout.labelled, layout.corpus, prepared.dev, plan.vb_settings, fixed, tune_metric)
-            own_plan = replace(own_plan, settings=replace(plan.settings, priors=tuning.best[0]))
-        result = loop.fit(own_plan.fit(layout), layout) if loop else own_plan.fit(layout)
-        return result, result.decoder(layout), tuning
-
-    later: list[Consensus] = []
-    for number, prepared in reversed(list(enumerate(prepare_layers(gathered, types, models, flat=flat)))):
-        result, decoder, tuning = fit(prepared, models[number] if models else None)
-        is_first = bool(later) and not number
-        consensus = Consensus(
-            decoder,
-            replace(result, layers=tuple(layer.model for layer in later)) if is_first and not fitted else result,
-            prepared.notes,
-            n_records=prepared.n_records,
-            loaded=load is not None,
-            tuning=tuning,
-            threshold=threshold,
-            input_files=files_in(inputs, gold, tune),
-            nested=prepared.nested,
-            inputs=gathered.records,
-            later=later if is_first else (),
+    needs_memory = [
+        flag
+        for flag, used in (
+            ("--tagger", loop or isinstance(fitted, TaggedModel)),
+            ("--tune", tune),
+            ("--engine pyro", plan.settings.engine != "vb"),
         )
-        later = [consensus, *later]
-    _note_counts(consensus)
-    return consensus
+        if used
+    ]
+    with using(None if threads is None else whole_number("--threads", threads)):
+        if limit := _limit_if_exceeded(inputs, gold, memory, scheduler, needs_memory):
+            from bayesseq.shards.aggregation import Job, aggregate_in_shards
+
+            job = Job(inputs, gold, choices, plan, target_types(types), models, flat, threshold, limit)
+            return aggregate_in_shards(job, work, scheduler)
+        gathered = gather(inputs, gold, tune, choices, needs_answers=known is None)
+        fitting = _Fitting(
+            plan, loop, bool(fitted), asdict(priors) if isinstance(priors, Priors) else priors or {}, tune_metric
+        )
+        layers = prepare_layers(gathered, types, models, flat=flat)
+        return fitting.consensus(layers, models, gathered.records, threshold, files_in(inputs, gold, tune))
+
+
+def _limit_if_exceeded(
+    inputs: Inputs, gold: Inputs | None, memory: str | float | None, scheduler: str | None, needs_memory: Sequence[str]
+) -> int | None:
+    """The memory to keep within, if the run is to be in shards. Unasked, that is tried only where it can be."""
+    limit = (budget.machine_memory() or sys.maxsize) if memory is None else budget.parse_memory(memory)
+    is_stream = isinstance(inputs, Iterator) and memory is not None and limit < sys.maxsize
+    if scheduler is None and not is_stream and budget.fits(files_in(inputs, gold), limit, streams=memory is None):
+        return None
+    if not needs_memory:
+        return limit
+    if memory is None and scheduler is None:
+        return None
+    cause = "--scheduler" if scheduler else "input that does not fit in --memory"
+    raise UsageError(f"{needs_memory[0]} needs all the records in memory, and so cannot go with {cause}. Drop one.")
+
+
+@dataclass(frozen=True)
+class _Fitting:
+    """How each layer is fitted in memory."""
+
+    plan: Plan
+    loop: Vcs | None
+    loaded: bool
+    fixed_priors: Collection[str]
+    tune_metric: str
+
+    def layer(self, prepared: Prepared, given: Model | None) -> tuple[Model, Decoder, Tuning | None]:
+        layout, plan, tuning = lay_out(prepared.corpus), replace(self.plan, start=given or self.plan.start), None
+        if given and self.loaded:
+            return given, given.decoder(layout), None
+        if prepared.dev:
+            tuning = tune_priors(
+                layout.labelled, layout.corpus, prepared.dev, plan.vb_settings, self.fixed_priors, self.tune_metric
+            )
+            plan = replace(plan, settings=replace(plan.settings, priors=tuning.best[0]))
+        model = self.loop.fit(plan.fit(layout), layout) if self.loop else plan.fit(layout)
+        return model, model.decoder(layout), tuning
+
+    def consensus(
+        self,
+        layers: Sequence[Prepared],
+        models: Sequence[Model],
+        records: Sequence[Record],
+        threshold: float | None,
+        files: Sequence[str],
+    ) -> Consensus:
+        later: list[Consensus] = []
+        for number, prepared in reversed(list(enumerate(layers))):
+            model, decoder, tuning = self.layer(prepared, models[number] if models else None)
+            if later and not number and not self.loaded:
+                model = replace(model, layers=tuple(layer.model for layer in later))
+            consensus = Consensus(
+                decoder,
+                model,
+                prepared.notes,
+                n_records=prepared.n_records,
+                loaded=self.loaded,
+                tuning=tuning,
+                threshold=threshold,
+                input_files=files,
+                nested=prepared.nested,
+                inputs=records,
+                later=() if number else later,
+            )
+            later = [consensus, *later]
+        _note_counts(later[0])
+        return later[0]
 
 
 def _note_counts(consensus: Consensus) -> None:

@@ -11,7 +11,7 @@ import numpy as np
 
 from bayesseq.notes import Notes
 from bayesseq.records import Record
-from bayesseq.spans import Labels, Span, flatten, merge_ranges, without
+from bayesseq.spans import Labels, Span, flatten, merge_ranges, overlapping, without
 
 
 class TokenGrid:
@@ -28,6 +28,17 @@ class TokenGrid:
         """The token that has `position` strictly inside it, if any."""
         index = bisect_right(self.ends, position)
         return index if index < len(self.starts) and self.starts[index] < position else None
+
+    def exactly(self, labels: Labels) -> Labels | None:
+        """`labels` in token indices, if they are flat, have no gaps and cut no token. That is the usual case."""
+        starts, ends, spans, reached = self.starts, self.ends, [], 0
+        for start, end, label in labels.spans:
+            first = bisect_left(starts, start, reached)
+            reached = bisect_right(ends, end, first)
+            if first == reached or starts[first] != start or ends[reached - 1] != end:
+                return None
+            spans.append((first, reached, label))
+        return None if labels.gaps else Labels(spans)
 
     def spans(self, spans: Iterable[Span]) -> list[Span]:
         """Each span as the tokens that it touches. One that touches none is left out."""
@@ -65,6 +76,8 @@ def split_tokens(record: Record, exact: Labels | None, notes: Notes) -> None:
 
 def _inner_cuts(labels: Labels, grid: TokenGrid) -> set[tuple[int, int]]:
     """(position, token) for each span boundary that falls inside a token."""
+    if grid.exactly(labels):
+        return set()
     edges = (position for start, end, _ in labels.spans for position in (start, end))
     return {(position, token) for position in edges if (token := grid.split_by(position)) is not None}
 
@@ -83,6 +96,20 @@ def _warn_of_decomposed_text(record: Record, grid: TokenGrid, notes: Notes) -> N
             "Was the text changed after it was labelled?",
             record.where,
         )
+
+
+def answers_on_tokens(record: Record, exact: Labels | None, notes: Notes, *, split: bool) -> dict[str, Labels]:
+    """Every source's answer `on_tokens`; with `split`, after `split_tokens`."""
+    answers = record.annotations
+    if record.text is None:
+        return {name: on_tokens(own, record, notes) if overlapping(own.spans) else own for name, own in answers.items()}
+    grid = TokenGrid(record)
+    placed = {name: grid.exactly(labels) for name, labels in answers.items()}
+    if split and (exact or not all(placed.values())):
+        split_tokens(record, exact, notes)
+        if len(record.words()) > len(grid.starts):
+            return answers_on_tokens(record, None, notes, split=False)
+    return {name: placed[name] or on_tokens(labels, record, notes) for name, labels in answers.items()}
 
 
 def on_tokens(labels: Labels, record: Record, notes: Notes) -> Labels:

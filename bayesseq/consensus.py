@@ -8,12 +8,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice, pairwise
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
 from bayesseq import progress
-from bayesseq.corpus import OPEN, Corpus, Floats
+from bayesseq.corpus import Corpus, Floats, Whole
 from bayesseq.formats.outgoing import CONSENSUS, Outgoing
 from bayesseq.formats.output import write_jsonl
 from bayesseq.formats.writing import check_token_probabilities, target_named, write_for_tool
@@ -240,39 +240,57 @@ class Consensus(Sequence[dict[str, Any]]):
     def _repr_html_(self) -> str:
         return records_html(self)
 
-    def _kinds(self) -> dict[str, str]:
-        if "profile.kind" not in self.model.learned:
-            return {}
-        names, marking = self.corpus.schema.sources, np.unique(self.corpus.pair_source).tolist()
-        profiles = Profiles.from_arrays(self.model.learned, len(names))
-        return {
-            names[k]: KINDS[profiles.kind[k]]
-            + (f" of {names[profiles.original[k]]}" if profiles.original[k] >= 0 else "")
-            for k in marking
-        }
+    def span_counts(self) -> Counter[str]:
+        return Counter(span[2] for index in range(len(self)) for span in self.spans_in(index)[0])
 
     @cached_property
     def summary(self) -> Summary:
-        corpus, size, history = self.corpus, len(self), self.model.history
+        corpus, size = self.corpus, len(self)
         answers = np.diff(corpus.pair_offsets[: size + 1]) + np.bincount(corpus.counts.record, minlength=size)[:size]
-        n_tokens = int(corpus.offsets[size])
-        counts = Counter(span[2] for index in range(size) for span in self.spans_in(index)[0])
-        return Summary(
-            records=size,
-            tokens=n_tokens,
-            sources=len(np.union1d(corpus.pair_source, corpus.counts.source)),
-            answers_per_record=float(answers.mean()),
-            unlabelled_records=int((answers == 0).sum()),
-            gold_tokens=int((corpus.gold != OPEN).sum()),
-            spans={name: counts[name] for name in self.types},
-            model=self.model.settings.model,
-            annotator=self.model.settings.annotator,
-            engine=self.model.settings.engine,
-            loaded=self._loaded,
-            iterations=0 if history.stopped == "nothing to fit" else history.iterations,
-            elbo=history.elbo[-1],
-            stopped=history.stopped,
-            kinds=self._kinds(),
-            repairs=self.notes.repairs,
-            warnings=self.notes.warnings,
-        )
+        n_tokens, n_unlabelled = int(corpus.offsets[size]), int((answers == 0).sum())
+        return summarise(self, corpus, self.span_counts(), n_tokens, n_unlabelled, loaded=self._loaded)
+
+    def close(self) -> None:
+        """Remove what the result keeps on disk, which is nothing unless it was made out of core."""
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.close()
+
+
+def summarise(
+    consensus: Consensus, corpus: Whole, spans: Counter[str], n_tokens: int, n_unlabelled: int, *, loaded: bool
+) -> Summary:
+    census, model = corpus.census, consensus.model
+    return Summary(
+        records=len(consensus),
+        tokens=n_tokens,
+        sources=int(np.count_nonzero(census.answers + census.counted)),
+        answers_per_record=float(census.answers.sum() + census.counted.sum()) / len(consensus),
+        unlabelled_records=n_unlabelled,
+        gold_tokens=census.gold_tokens,
+        spans={name: spans[name] for name in consensus.types},
+        model=model.settings.model,
+        annotator=model.settings.annotator,
+        engine=model.settings.engine,
+        loaded=loaded,
+        iterations=0 if model.history.stopped == "nothing to fit" else model.history.iterations,
+        elbo=model.history.elbo[-1],
+        stopped=model.history.stopped,
+        kinds=_kinds(model, corpus),
+        repairs=consensus.notes.repairs,
+        warnings=consensus.notes.warnings,
+    )
+
+
+def _kinds(model: Model, corpus: Whole) -> dict[str, str]:
+    if "profile.kind" not in model.learned:
+        return {}
+    names = corpus.schema.sources
+    profiles = Profiles.from_arrays(model.learned, len(names))
+    return {
+        names[k]: KINDS[profiles.kind[k]] + (f" of {names[profiles.original[k]]}" if profiles.original[k] >= 0 else "")
+        for k in np.flatnonzero(corpus.census.answers).tolist()
+    }

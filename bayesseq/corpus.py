@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain, count
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
-from bayesseq.alignment import on_tokens, split_tokens
+from bayesseq.alignment import answers_on_tokens, on_tokens
 from bayesseq.errors import InputError, quote
+from bayesseq.memory import paused_collector
 from bayesseq.notes import Notes
 from bayesseq.records import Counts, Record
 from bayesseq.schema import Schema, make_schema
@@ -24,6 +26,10 @@ Floats = NDArray[np.float64]
 
 OPEN = -1
 """In place of a tag or a label: no judgement."""
+AS_OUTSIDE = "span of {}, which is none of the target types, read as O"
+UNPLACED = "span of {}, which the model cannot place, ignored"
+Counted = list[tuple[int, str, dict[str, Counts]]]
+"""For each record that has counts: its number, its place in the input, and its sources' counts."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,11 +61,51 @@ class Reports:
     """[answer, axis]: the count of each type and then of the runs of O, or `OPEN` where it was not counted."""
 
 
+class Census(NamedTuple):
+    """How much a corpus holds. The censuses of its parts add up to its own."""
+
+    records: int
+    tokens: int
+    gold_tokens: int
+    answers: Ints
+    """[source]: records answered with spans."""
+    counted: Ints
+    """[source]: records answered with counts."""
+    spans: Ints
+    """[source, label]"""
+    marked_tokens: Ints
+    """[source]"""
+    judges: Ints
+    """[n]: tokens that n sources judged."""
+
+
+class Whole(Protocol):
+    """What a fit asks of a corpus, which may lie in shards."""
+
+    @property
+    def schema(self) -> Schema: ...
+
+    @property
+    def vocabulary(self) -> Sequence[str]: ...
+
+    @property
+    def n_words(self) -> int: ...
+
+    @property
+    def census(self) -> Census: ...
+
+    def total(self, tally: Callable[[Corpus], Any]) -> Any:
+        """The sum of `tally` over its parts. That gives a number, an array or a tuple of such, and can be pickled."""
+
+    def labelled(self) -> Whole: ...
+
+
 @dataclass(frozen=True, eq=False)
 class Corpus:
     """Ragged data stored flat. A judgement that is in no mark is O."""
 
     records: Sequence[Record]
+    """Empty where only the numbers are needed."""
     schema: Schema
     vocabulary: Sequence[str]
     offsets: Ints
@@ -84,6 +130,29 @@ class Corpus:
     @property
     def n_tokens(self) -> int:
         return len(self.words)
+
+    @property
+    def n_words(self) -> int:
+        """How much of the vocabulary it uses."""
+        return int(self.words.max(initial=-1)) + 1
+
+    @cached_property
+    def census(self) -> Census:
+        n_sources, n_labels, spans = len(self.schema.sources), len(self.schema.labels), self.spans
+        source = self.pair_source[spans.pair]
+        return Census(
+            self.n_records,
+            self.n_tokens,
+            int((self.gold != OPEN).sum()),
+            np.bincount(self.pair_source, minlength=n_sources),
+            np.bincount(self.counts.source, minlength=n_sources),
+            np.bincount(source * n_labels + spans.label, minlength=n_sources * n_labels).reshape(n_sources, n_labels),
+            np.bincount(source, spans.end - spans.start, n_sources).astype(np.int64),
+            np.bincount(self.judges, minlength=n_sources + 1),
+        )
+
+    def total(self, tally: Callable[[Corpus], Any]) -> Any:
+        return tally(self)
 
     @cached_property
     def lengths(self) -> Ints:
@@ -114,6 +183,8 @@ class Corpus:
     @cached_property
     def unlabelled(self) -> Ints:
         """The records about which neither a source nor the gold says anything."""
+        if not len(self.gaps) and self.lengths.all() and np.diff(self.pair_offsets).all():
+            return self.offsets[:0]
         said = np.concatenate([[0], np.cumsum((self.judges > 0) | (self.gold != OPEN))])[self.offsets]
         return np.setdiff1d(np.flatnonzero(np.diff(said) == 0), self.counts.record)
 
@@ -134,7 +205,7 @@ class Corpus:
         shift = moved[self.pair_record[marks.pair]]
         told = np.isin(self.counts.record, records)
         return Corpus(
-            [self.records[index] for index in records],
+            [self.records[index] for index in records] if self.records else (),
             self.schema,
             self.vocabulary,
             offsets,
@@ -155,6 +226,17 @@ def offsets_of(lengths: Sequence[int] | Ints) -> Ints:
     return np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)]).astype(np.int64)
 
 
+def span_ids(*columns: Ints) -> tuple[Ints, int]:
+    """A number for each distinct row of these columns, in their sorted order, and how many there are."""
+    order = np.lexsort(columns[::-1])
+    new = np.zeros(len(order), dtype=np.bool_)
+    for column in columns:
+        new[1:] |= np.diff(column[order]) != 0
+    ids = np.empty(len(order), dtype=np.int64)
+    ids[order] = new.cumsum()
+    return ids, int(ids.max(initial=-1)) + 1
+
+
 def expand(starts: Ints, ends: Ints) -> Ints:
     """Every position in the ranges [start, end), one range after another."""
     offsets = offsets_of(ends - starts)
@@ -173,6 +255,7 @@ def spell(starts: Ints, ends: Ints, labels: Ints) -> tuple[Ints, Ints]:
     return expand(starts, ends), tags
 
 
+@paused_collector()
 def build_corpus(
     records: Sequence[Record],
     notes: Notes,
@@ -182,23 +265,24 @@ def build_corpus(
     schema: Schema | None = None,
     vocabulary: Sequence[str] = (),
     split: bool = True,
+    warn: bool = True,
 ) -> Corpus:
     """Number the records' words, sources and tags.
 
     `gold` holds, by record key, the records whose labels are held fixed. A record's own labels are never
     used. `schema` and `vocabulary` keep the numbers of a fitted model; what it never saw is numbered after.
-    Without `split`, the tokens are taken to be final.
+    Without `split`, the tokens are taken to be final. `warn` is about the schema.
     """
     answers: list[dict[str, Labels]] = []
     fixed: dict[int, Labels] = {}
     given: dict[str, set[str]] = defaultdict(set)
     for index, record in enumerate(records):
         exact = gold[record.key].labels if gold and record.key in gold else None
-        if split:
-            split_tokens(record, exact, notes)
-        answers.append({name: on_tokens(labels, record, notes) for name, labels in record.annotations.items()})
+        answers.append(answers_on_tokens(record, exact, notes, split=split))
         for name, labels in answers[-1].items():
-            given[name].update([label for _, _, label in labels.spans])
+            used = given[name]
+            for span in labels.spans:
+                used.add(span[2])
         for name, counts in record.source_counts.items():
             given[name].update([label for label, n in counts.by_type.items() if n and not (types or schema)])
         if exact is not None:
@@ -206,7 +290,7 @@ def build_corpus(
 
     if schema is None:
         gold_types = {label for labels in fixed.values() for _, _, label in labels.spans}
-        schema = make_schema(given, gold_types, types, notes)
+        schema = make_schema(given, gold_types, types, notes if warn else Notes())
     else:
         schema = schema.with_sources(given)
     offsets = offsets_of([len(record.words()) for record in records])
@@ -236,7 +320,7 @@ def build_corpus(
         pair_source,
         marks,
         held,
-        _number_counts(records, schema, notes),
+        number_counts(counted_in(records), schema, notes),
         np.array(closed, dtype=np.int64),
     )
 
@@ -268,12 +352,12 @@ def _number_marks(
             pair_source.append(source)
             for start, end, label in answer[name].spans:
                 if label in schema.outside:
-                    notes.repair(f"span of {quote(label)}, which is none of the target types, read as O", record.where)
+                    notes.repair(AS_OUTSIDE.format(quote(label)), record.where)
                     continue
                 number = label_number.get(label, OPEN)
                 if number == OPEN or not uses[source][number]:
                     number = OPEN
-                    notes.repair(f"span of {quote(label)}, which the model cannot place, ignored", record.where)
+                    notes.repair(UNPLACED.format(quote(label)), record.where)
                 rows += pair, base + start, base + end, number
             for start, end in answer[name].gaps:
                 rows += pair, base + start, base + end, OPEN
@@ -281,13 +365,17 @@ def _number_marks(
     return np.array(pair_source, dtype=np.int64), Marks(*np.ascontiguousarray(columns))
 
 
-def _number_counts(records: Sequence[Record], schema: Schema, notes: Notes) -> Reports:
+def counted_in(records: Sequence[Record]) -> Counted:
+    return [(index, record.where, record.source_counts) for index, record in enumerate(records) if record.source_counts]
+
+
+def number_counts(counted: Counted, schema: Schema, notes: Notes) -> Reports:
     source_number = {name: index for index, name in enumerate(schema.sources)}
     rows = []
-    for index, record in enumerate(records):
-        for name, counts in sorted(record.source_counts.items()):
+    for index, where, answers in counted:
+        for name, counts in sorted(answers.items()):
             if any(n and label not in schema.types for label, n in counts.by_type.items()):
-                notes.repair("count of a label that is no target type ignored", record.where)
+                notes.repair("count of a label that is no target type ignored", where)
                 counts = Counts({label: counts.by_type.get(label) for label in schema.types})
             rows.append([index, source_number[name], *counts.report(schema.types)])
     table = np.array(rows, dtype=np.int64).reshape(-1, len(schema.types) + 3)

@@ -29,12 +29,20 @@ class Overlaps:
     def __init__(self) -> None:
         self.spans: Counter[str] = Counter()
         self.pairs: Counter[tuple[str, str]] = Counter()
+        self.found, self.n_nested = False, 0
 
     def add(self, answers: Iterable[Labels]) -> None:
+        answers = list(answers)
+        self.spans.update([span[2] for labels in answers for span in labels.spans])
         for labels in answers:
-            self.spans.update([span[2] for span in labels.spans])
             if overlapping(labels.spans):
+                self.found = True
                 self.pairs.update(_overlapping_types(labels.spans))
+
+    def absorb(self, other: Overlaps) -> None:
+        self.spans.update(other.spans)
+        self.pairs.update(other.pairs)
+        self.found |= other.found
 
     def layers(self, among: Iterable[str] | None = None) -> list[list[str]]:
         """The types of each layer after the first, which has all the others. The commonest types are placed first."""

@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from bayesseq.corpus import Corpus
+from bayesseq.corpus import Whole
 from bayesseq.inference.agreement import choose_rule, kept_tags
 from bayesseq.inference.assembly import Assembly
-from bayesseq.inference.blocks import Layout
+from bayesseq.inference.blocks import Fittable, Layout
 from bayesseq.inference.decode import Decoder
 from bayesseq.inference.dirichlet import sum_by
 from bayesseq.inference.settings import Settings
@@ -30,10 +30,9 @@ class Sizes:
     """[source]: the number of records that it answered."""
 
     @classmethod
-    def of(cls, corpus: Corpus) -> Sizes:
-        corpus = corpus.labelled()
-        answers = np.bincount(corpus.pair_source, minlength=len(corpus.schema.sources))
-        return cls(corpus.n_records, corpus.n_tokens, answers.tolist())
+    def of(cls, corpus: Whole) -> Sizes:
+        census = corpus.labelled().census
+        return cls(census.records, census.tokens, census.answers.tolist())
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,8 +42,8 @@ class Model:
     settings: Settings
     schema: Schema
     vocabulary: Sequence[str]
-    learned: Mapping[str, np.ndarray]
-    """Each table's expected counts; a posterior is its prior plus these."""
+    learned: Mapping[str, Any]
+    """Each table's expected counts; a posterior is its prior plus these. Very large tables are sparse arrays."""
     history: History
     agreement: str
     """Whose agreement the consensus always keeps; see `inference.agreement`."""
@@ -78,7 +77,7 @@ class Model:
         """The tagger, if the fit had one in the loop."""
         return None
 
-    def assemble(self, layout: Layout) -> Assembly:
+    def assemble(self, layout: Fittable) -> Assembly:
         """The model's parts for a corpus that was numbered with its schema and vocabulary."""
         return Assembly(layout, self.settings, self.learned_for(len(layout.corpus.schema.sources)))
 
@@ -87,7 +86,7 @@ class Model:
         kept = kept_tags(layout.corpus, self.agreement, idle_dissent=assembly.auto is None)
         return Decoder(layout, assembly.transitions.legal_steps(), assembly.evidence, kept, assembly.temperature)
 
-    def learned_for(self, n_sources: int) -> Mapping[str, np.ndarray]:
+    def learned_for(self, n_sources: int) -> Mapping[str, Any]:
         """`learned` for more sources. An unseen one gets the mean counts of those with the target's tags."""
         new = np.arange(len(self.schema.sources), n_sources)
         if not len(new):
@@ -100,8 +99,13 @@ class Model:
             rows, counts = learned[f"{name}.rows"], learned[f"{name}.counts"]
             usable = native[rows[:, 0]]
             kinds, kind = np.unique(rows[usable, 1:], axis=0, return_inverse=True)
-            mean = sum_by(kind.ravel(), counts[usable], len(kinds)) / max(1, native.sum())
             added = np.column_stack([np.repeat(new, len(kinds)), np.tile(kinds, (len(new), 1))])
             learned[f"{name}.rows"] = np.vstack([rows, added])
-            learned[f"{name}.counts"] = np.vstack([counts, np.tile(mean, (len(new), 1))])
+            mean = sum_by(kind.ravel(), counts[np.flatnonzero(usable)], len(kinds)) / max(1, native.sum())
+            if isinstance(counts, np.ndarray):
+                learned[f"{name}.counts"] = np.vstack([counts, np.tile(mean, (len(new), 1))])
+            else:
+                from scipy.sparse import vstack
+
+                learned[f"{name}.counts"] = vstack([counts, *[type(counts)(mean)] * len(new)], format="csr")
         return learned

@@ -27,8 +27,9 @@ from bayesseq.taggers.choosing import TAGGER_FOLDER, load_tagger
 from bayesseq.taggers.protocol import require_methods
 from bayesseq.tags import check_type_count
 
-FORMAT_VERSION = 2
-"""2 adds `layers`. A model without any is saved as version 1, which earlier releases open too."""
+FORMAT_VERSION = 3
+"""2 adds `layers`, and 3 `sparse`. A model is saved in the lowest version that holds it."""
+_SPARSE_PARTS = ("data", "indices", "indptr")
 
 
 def save_model(model: Model, folder: str | os.PathLike[str]) -> None:
@@ -57,8 +58,13 @@ def save_model(model: Model, folder: str | os.PathLike[str]) -> None:
         for number, layer in enumerate(model.layers, 2):
             save_model(layer, draft / f"layer-{number}")
 
-    version = FORMAT_VERSION if model.layers else 1
-    save_folder(folder, "model", version, content, {**model.learned, "uses": schema.uses}, add_folders)
+    arrays = {**model.learned, "uses": schema.uses}
+    if sparse := {name: table.shape for name, table in arrays.items() if not isinstance(table, np.ndarray)}:
+        content["sparse"] = sparse
+        for name in sparse:
+            table = arrays.pop(name)
+            arrays |= {f"{name}.{part}": getattr(table, part) for part in _SPARSE_PARTS}
+    save_folder(folder, "model", 3 if sparse else 2 if model.layers else 1, content, arrays, add_folders)
 
 
 def load_model(folder: str | os.PathLike[str], device: str) -> Model:
@@ -68,6 +74,12 @@ def load_model(folder: str | os.PathLike[str], device: str) -> Model:
             require(all(isinstance(name, str) for name in names) and len(set(names)) == len(names), f"bad {key}")
         types, sources, outside = (tuple(manifest[key]) for key in ("types", "sources", "outside_labels"))
         schema = Schema(types, (*types, *manifest["other_labels"]), sources, arrays.pop("uses"), outside)
+        for name, shape in manifest.get("sparse", {}).items():
+            from scipy.sparse import csr_array
+
+            table = csr_array(tuple(arrays.pop(f"{name}.{part}") for part in _SPARSE_PARTS), shape=tuple(shape))
+            table.check_format(full_check=True)
+            arrays[name] = table
         given = manifest["settings"]
         if given["annotator"] is None:
             given = {"model": given["model"], "engine": given["engine"]}
@@ -118,8 +130,9 @@ def _check(model: Model) -> None:
                 "bad profile",
             )
         rows = model.learned.get(name.replace(".counts", ".rows"), blank)
-        length = len(model.vocabulary) if name == "words.counts" else len(rows)
+        length = len(model.vocabulary) if name == "words.counts" else rows.shape[0]
         require(array.shape == (length, *blank.shape[1:]) and array.dtype == blank.dtype, f"bad shape of {name}")
+        array = array if isinstance(array, np.ndarray) else array.data
         require(np.isfinite(array).all() and (name.startswith("auto.") or (array >= 0).all()), f"bad value in {name}")
         if name.endswith(".rows"):
             bounds = [len(schema.sources), schema.n_source_tags, max(2, schema.n_source_tags)]

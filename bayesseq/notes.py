@@ -41,6 +41,13 @@ class Notes:
         """Point out something that was left as it is, but is probably not what the user meant."""
         self._note(what, where, warning=True).count += 1
 
+    def add(self, other: Notes) -> None:
+        """Take in the notes on another part of the input."""
+        for note in other:
+            self._note(note.what, note.first, note.warning).count += note.count
+        for fact in other.facts:
+            self.tell(fact)
+
     def add_new_kinds(self, other: Notes) -> None:
         """Take from `other`, a second pass over the same input, what the first did not meet."""
         for note in other:

@@ -15,6 +15,7 @@ from bayesseq.inference.priors import Priors
 from bayesseq.inference.settings import Settings, make_settings
 from bayesseq.model import Model
 from bayesseq.options import choose, whole_number
+from bayesseq.schema import Schema
 
 
 @dataclass(frozen=True)
@@ -38,11 +39,12 @@ class Plan:
             chosen.model, chosen.annotator, chosen.priors if chosen.annotator else None, kinds=dict(chosen.kinds)
         )
 
+    def check_kinds(self, schema: Schema) -> None:
+        if unknown := [name for name, _ in self.settings.kinds if name not in schema.sources]:
+            raise UsageError(f"--kind names {quote_some(unknown)}, but the sources are {quote_some(schema.sources)}.")
+
     def fit(self, layout: Layout) -> Model:
-        if unknown := [name for name, _ in self.settings.kinds if name not in layout.corpus.schema.sources]:
-            raise UsageError(
-                f"--kind names {quote_some(unknown)}, but the sources are {quote_some(layout.corpus.schema.sources)}."
-            )
+        self.check_kinds(layout.corpus.schema)
         if self.settings.engine == "vb":
             return Model.of(*vb.fit(layout.labelled, self.settings))
         from bayesseq.ppl import engine

@@ -13,12 +13,19 @@ from bayesseq.formats.files import file_at
 from bayesseq.formats.reading import Inputs, files_in, load
 from bayesseq.gold import match_labelled, read_labelled
 from bayesseq.layers import Nested, Overlaps, only_types, take_nested
+from bayesseq.memory import paused_collector
 from bayesseq.model import Model
 from bayesseq.notes import Notes
 from bayesseq.records import Record
-from bayesseq.spans import overlapping
+from bayesseq.schema import Schema
+from bayesseq.spans import Labels
 from bayesseq.tag_sets import outside_labels
 from bayesseq.tags import clean_label
+
+NO_SPANS = (
+    'Give each source\'s tags or spans, as in "annotations": {"kim": ["B-PER", "O"]}, '
+    "or name another tool's format with --from."
+)
 
 
 @dataclass(frozen=True)
@@ -42,6 +49,11 @@ class Gathered:
     gold: dict[str, Record]
     dev: list[Record]
     notes: Notes
+
+    def answers(self) -> list[Labels]:
+        """The sources' and the gold's."""
+        given = [labels for record in self.records for labels in record.annotations.values()]
+        return given + [record.labels for record in self.gold.values() if record.labels]
 
 
 def prepare(
@@ -88,39 +100,70 @@ def gather(
     return Gathered(records, n_records, fixed, scored, notes)
 
 
+def target_types(types: Sequence[str] | str | None) -> list[str] | None:
+    return (
+        None
+        if types is None
+        else [clean_label(name) for name in (types.split(",") if isinstance(types, str) else types)]
+    )
+
+
+@paused_collector()
 def prepare_layers(
     gathered: Gathered, types: Sequence[str] | str | None, models: Sequence[Model], *, flat: bool
 ) -> list[Prepared]:
     """`models`, if any, has a fitted one for each layer. With `flat`, overlapping spans are dropped."""
-    records, gold, notes = gathered.records, gathered.gold, gathered.notes
-    types = types.split(",") if isinstance(types, str) else types
-    answers = [labels for record in records for labels in record.annotations.values()]
-    answers += [record.labels for record in gold.values() if record.labels]
-    if len(models) < 2 and (flat or not any(overlapping(labels.spans) for labels in answers)):
-        return [_numbered(gathered, types, models[0] if models else None, {}, split=True)]
+    overlaps, targets = Overlaps(), target_types(types)
+    overlaps.add(() if flat else gathered.answers())
+    later = later_layers(overlaps, targets, models)
+    known = [name for model in models for name in model.schema.types] or targets
+    prepared = [
+        _numbered(part, types_of_layer(number, later, targets), models[number] if models else None, nested, split=split)
+        for number, (part, nested, split) in enumerate(in_layers(gathered, later, known, any_overlap=overlaps.found))
+    ]
+    n_nested = sum(len(spans) for each in prepared for spans in each.nested.values())
+    describe_layers([each.corpus.schema for each in prepared], n_nested, gathered.notes)
+    return prepared
 
-    overlaps = Overlaps()
-    overlaps.add(answers)
-    targets = None if types is None else [clean_label(name) for name in types]
-    later = [list(model.schema.types) for model in models[1:]] if models else overlaps.layers(targets)
-    layer_of = {name: number for number, own in enumerate(later, 1) for name in own}
-    known = {name for model in models for name in model.schema.types} or targets
-    for record in records:
-        split_tokens(record, gold[record.key].labels if record.key in gold else None, notes)
 
-    prepared = []
-    for number in range(1 + len(later)):
+def later_layers(overlaps: Overlaps, types: Sequence[str] | None, models: Sequence[Model]) -> list[list[str]]:
+    return [list(model.schema.types) for model in models[1:]] if models else overlaps.layers(types)
+
+
+def types_of_layer(number: int, later: Sequence[Sequence[str]], types: Sequence[str] | None) -> Sequence[str] | None:
+    if number:
+        return later[number - 1]
+    return None if types is None else [name for name in types if not any(name in own for own in later)]
+
+
+def in_layers(
+    gathered: Gathered, later: Sequence[Sequence[str]] | None, known: Sequence[str] | None, *, any_overlap: bool
+) -> list[tuple[Gathered, Nested, bool]]:
+    """For each layer: its records, the spans that overlap within it, and whether its tokens are still to be split."""
+    if not (later or any_overlap):
+        return [(gathered, {}, True)]
+    layer_of = {name: number for number, own in enumerate(later or (), 1) for name in own}
+    for record in gathered.records:
+        split_tokens(record, gathered.gold[record.key].labels if record.key in gathered.gold else None, gathered.notes)
+    parts = []
+    for number in range(1 + len(later or ())):
         part = _layer(gathered, lambda label, own=number: layer_of.get(label, 0) == own) if later else _copied(gathered)  # type: ignore[misc]
         found = (take_nested(r, part.gold.get(r.key), lambda name: not known or name in known) for r in part.records)
-        nested = {index: spans for index, spans in enumerate(found) if spans}
-        own_types = later[number - 1] if number else targets and [name for name in targets if name not in layer_of]
-        prepared.append(_numbered(part, own_types, models[number] if models else None, nested, split=False))
-    if later:
-        listed = "; ".join(", ".join(each.corpus.schema.types) for each in prepared)
-        notes.tell(f"spans of different types overlap, so they are aggregated in {len(prepared)} layers: {listed}")
-    if n_nested := sum(len(spans) for each in prepared for spans in each.nested.values()):
+        parts.append((part, {index: spans for index, spans in enumerate(found) if spans}, False))
+    return parts
+
+
+def describe_layers(schemas: Sequence[Schema], n_nested: int, notes: Notes) -> None:
+    if len(schemas) > 1:
+        listed = "; ".join(", ".join(schema.types) for schema in schemas)
+        notes.tell(f"spans of different types overlap, so they are aggregated in {len(schemas)} layers: {listed}")
+    if n_nested:
         notes.tell(f"spans that overlap others of their layer, kept because most sources marked them: {n_nested:,}")
-    return prepared
+
+
+def warn_of_unseen(schema: Schema, model: Model, notes: Notes) -> None:
+    if unseen := schema.sources[len(model.schema.sources) :]:
+        notes.warn(f"the model never saw {quote_some(unseen)}; such a source is trusted as its average one")
 
 
 def _copied(gathered: Gathered) -> Gathered:
@@ -147,8 +190,8 @@ def _numbered(
         again = Notes()
         corpus = build_corpus(records, again, gold=gold, schema=corpus.schema.without(outside), split=False)
         notes.add_new_kinds(again)
-    if model and (unseen := corpus.schema.sources[len(model.schema.sources) :]):
-        notes.warn(f"the model never saw {quote_some(unseen)}; such a source is trusted as its average one")
+    if model:
+        warn_of_unseen(corpus.schema, model, notes)
     return Prepared(corpus, gathered.n_records, gathered.dev, notes, nested)
 
 
@@ -170,11 +213,7 @@ def check_answers(records: list[Record], notes: Notes, needed: bool) -> None:
                 "bayesseq inspect shows what was read.",
                 records[0].where,
             )
-        raise InputError(
-            f'{cause}. Give each source\'s tags or spans, as in "annotations": {{"kim": ["B-PER", "O"]}}, '
-            "or name another tool's format with --from.",
-            records[0].where,
-        )
+        raise InputError(f"{cause}. {NO_SPANS}", records[0].where)
     for record in records:
         if record.counts is not None:
             notes.repair('record\'s own counts not used (a source gives them under "annotations")', record.where)

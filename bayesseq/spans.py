@@ -5,7 +5,6 @@ from __future__ import annotations
 from bisect import bisect_right
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
 
 import numpy as np
 
@@ -14,13 +13,15 @@ Span = tuple[int, int, str]
 Range = tuple[int, int]
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True, unsafe_hash=True)
 class Labels:
     """What one source, or the gold, says about one record.
 
     `spans` are sorted and distinct. `gaps` are the sorted ranges that were not judged; all else outside
     the spans was judged to be O. `continued` holds the starts of spans that were written as an I straight
     after a gap, and so may have begun inside it.
+
+    It is never changed; freezing it would triple the cost of making one.
     """
 
     spans: Sequence[Span] = ()
@@ -30,7 +31,12 @@ class Labels:
 
 def overlapping(spans: Sequence[Span]) -> bool:
     """Whether any two of the sorted `spans` share a position."""
-    return len(spans) > 1 and any(left[1] > right[0] for left, right in pairwise(spans))
+    reached = 0
+    for start, end, _ in spans:
+        if start < reached:
+            return True
+        reached = end
+    return False
 
 
 def flatten(spans: Sequence[Span]) -> Sequence[Span]:

@@ -5,9 +5,11 @@ It lets the vote count such labels, and so starts the learned models, which refi
 
 from __future__ import annotations
 
+from functools import partial
+
 import numpy as np
 
-from bayesseq.corpus import OPEN, Corpus, Floats, expand
+from bayesseq.corpus import OPEN, Corpus, Floats, Whole, expand
 
 _GOLD_WEIGHT = 10.0
 _POOLING = 2.0
@@ -15,7 +17,7 @@ _OUTSIDE_BELOW = 1 / 3
 _DECISIVE = 0.6
 
 
-def outside_labels(corpus: Corpus) -> list[str]:
+def outside_labels(corpus: Whole) -> list[str]:
     """The labels that stand for none of the target types, and so mean O.
 
     Left in, sources that agree on such a label would pull a target type toward it. A label is one of them
@@ -35,7 +37,7 @@ def outside_labels(corpus: Corpus) -> list[str]:
     return [schema.labels[label] for label in np.flatnonzero(outside & ~schema.namesakes.any(axis=1))]
 
 
-def meanings(corpus: Corpus) -> Floats:
+def meanings(corpus: Whole) -> Floats:
     """[source, label that is no target type, type]: how the label's vote is divided.
 
     It follows how often others give each type to the same tokens; a type with 60% of that takes it all.
@@ -55,12 +57,16 @@ def meanings(corpus: Corpus) -> Floats:
     return np.where(decisive.any(axis=2, keepdims=True), decisive, shares)
 
 
-def _co_occurrence(corpus: Corpus) -> tuple[Floats, Floats]:
+def _co_occurrence(corpus: Whole) -> tuple[Floats, Floats]:
     """Two arrays [source, label, type]: how often others gave the type to its tokens, and could have.
 
     The others are the gold and the sources that know the type by name. For a label that is no target
     type, sources that use it too are left out: they would only show that they tell the two apart.
     """
+    return corpus.total(partial(_tallies, gave=corpus.census.spans > 0))
+
+
+def _tallies(corpus: Corpus, gave: np.ndarray) -> tuple[Floats, Floats]:
     from scipy.sparse import csr_array
 
     def ones(rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]) -> csr_array:
@@ -71,7 +77,6 @@ def _co_occurrence(corpus: Corpus) -> tuple[Floats, Floats]:
     token = expand(spans.start, spans.end)
     source, label = (np.repeat(part, spans.end - spans.start) for part in (corpus.pair_source[spans.pair], spans.label))
     namesakes = schema.namesakes.astype(np.float64)
-    gave = ones(source, label, (n_sources, n_labels)).toarray() > 0
     knows = (gave @ namesakes > 0).astype(np.float64)
     present = ones(corpus.pair_record, corpus.pair_source, (corpus.n_records, n_sources))
     gap_source = np.repeat(corpus.pair_source[gaps.pair], gaps.end - gaps.start)

@@ -18,6 +18,10 @@ Offsets = NDArray[np.int32]
 
 _SHAPES = {"Lu": "X", "Lt": "X", "Ll": "x", "Lo": "o", "Lm": "o", "Nd": "d", "Mn": "", "Mc": ""}
 _ASCII_TOKEN = re.compile(r"(\w+|[^\w\s])", re.UNICODE)
+_LONG = 200
+_WORD, _MARK = 1, 2
+_ASCII_KINDS = bytes(0 if c.isspace() else _WORD if c.isalnum() or c == "_" else _MARK for c in map(chr, range(256)))
+_NOT_MARKS = bytes(code for code, kind in enumerate(_ASCII_KINDS) if kind != _MARK)
 
 
 @cache
@@ -37,9 +41,20 @@ def tokenize(text: str) -> tuple[list[str], Offsets, Offsets]:
     A token is a run of letters, digits and underscores with their combining marks, or else one
     character as a reader sees it: a punctuation mark, a joined emoji, a Chinese or Thai letter.
     """
+    if len(text) > _LONG and text.isascii():
+        return _tokenize_in_arrays(text)
     parts = (_ASCII_TOKEN if text.isascii() else _any_script_token()).split(text)
     edges = np.fromiter(map(len, parts), np.int32, len(parts)).cumsum(dtype=np.int32)
     return parts[1::2], edges[:-1:2].copy(), edges[1::2].copy()
+
+
+def _tokenize_in_arrays(text: str) -> tuple[list[str], Offsets, Offsets]:
+    kinds = np.frombuffer(f" {text} ".encode().translate(_ASCII_KINDS), dtype=np.uint8)
+    apart = (kinds[:-1] & kinds[1:] & _WORD) == 0
+    starts, ends = ((apart & (side != 0)).nonzero()[0].astype(np.int32) for side in (kinds[1:], kinds[:-1]))
+    for mark in set(text.encode().translate(None, _NOT_MARKS).decode()):
+        text = text.replace(mark, f" {mark} ")
+    return text.split(), starts, ends
 
 
 def locate(tokens: Sequence[str], text: str) -> tuple[Offsets, Offsets]:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+import os
 from collections.abc import Iterator
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Annotated, Any
@@ -25,7 +27,7 @@ from bayesseq.cli.common import (
     span_counts,
     written_to,
 )
-from bayesseq.cli.quality import check_distinct, is_quick, quality_rows
+from bayesseq.cli.quality import check_distinct, check_fits, is_quick, quality_rows
 from bayesseq.cli.reading_options import reads
 from bayesseq.cli.tagger_options import EncoderName, Epochs, FineTune, Vectors, folders_among
 from bayesseq.errors import UsageError
@@ -103,6 +105,16 @@ def command(
     engine: Annotated[str | None, Option(metavar="NAME", help="vb (the default) or pyro.")] = None,
     start: Annotated[str, Option(metavar="NAME", help="What a Pyro fit starts from: vote or vb.")] = "vote",
     batch_size: Annotated[int | None, Option(metavar="N", help="Records in each of Pyro's minibatches.")] = None,
+    threads: Annotated[int | None, Option(metavar="N", help="Cores to use. Default: all.")] = None,
+    memory: Annotated[
+        str | None, Option(metavar="SIZE", help="As in 2GB. Input that needs more is streamed from disk.")
+    ] = None,
+    work: Annotated[
+        str | None, Option(metavar="DIR", help="Where its shards lie meanwhile. Default: OUTPUT.work.")
+    ] = None,
+    scheduler: Annotated[
+        str | None, Option(metavar="ADDRESS", help="A Dask scheduler whose workers do the work.")
+    ] = None,
     device: Device = "auto",
     seed: Seed = 0,
     encoding: Encoding = None,
@@ -111,8 +123,9 @@ def command(
 ) -> None:
     """Combine several sources' labels into one consensus."""
     from bayesseq.formats.writing import check_token_probabilities, target_named
+    from bayesseq.threads import using
 
-    with running(quiet):
+    with running(quiet), using(threads if threads and threads > 0 else None):
         read = [*inputs, *filter(None, [*(gold or ()), tune, load, encoder, vectors]), *folders_among(tagger)]
         output = output_for(output, "consensus", to, read)
         check_token_probabilities(target_named(to), probabilities)
@@ -125,7 +138,10 @@ def command(
         elif review_to is not None:
             raise UsageError("--review-to is the format of --review FILE. Add that.")
         more = {"--review": review, "--report": report, "--ratings": ratings, "--agreement": agreement}
-        check_distinct({"--save": save, "the output": output, **more})
+        check_distinct({"--save": save, "--work": work, "the output": output, **more})
+        whole = [flag for flag, given in (more | {"--to": target_named(to) != "jsonl"}).items() if given]
+        check_fits(whole, [*inputs, *(gold or ())], memory, scheduler)
+        is_file = output != "-" and (os.path.isfile(output) or not os.path.exists(output))
         consensus = bayesseq.aggregate(
             inputs,
             model=model,
@@ -134,6 +150,10 @@ def command(
             kinds={name: value for name, _, value in (each.rpartition("=") for each in kind or [])},
             threshold=threshold,
             flat=flat,
+            threads=threads,
+            memory=math.inf if whole else memory,
+            work=f"{output}.work" if work is None and is_file else work,
+            scheduler=scheduler,
             gold=gold or None,
             priors=named_numbers(prior or [], "--prior", "accuracy=10"),
             tune=tune,
@@ -156,24 +176,27 @@ def command(
             encoding=encoding,
             **reading,
         )
-        if save is not None:
-            consensus.model.save(save)
-        consensus.write(output, probabilities=probabilities, to=to)
-        if review is not None:
-            consensus.review.write(review, to=review_to)
-        if report is not None:
-            consensus.write_report(report)
-        if ratings is not None:
-            consensus.ratings.write(ratings)
-        if agreement is not None:
-            consensus.agreement.write(agreement)
-        rated = not quiet and (ratings or report or is_quick(consensus))
-        unrated = [("Ratings", "not worked out unasked on this much input; give --ratings FILE.csv")]
-        quality = list(quality_rows(consensus)) if rated else unrated
+        with consensus:
+            if save is not None:
+                consensus.model.save(save)
+            consensus.write(output, probabilities=probabilities, to=to)
+            if review is not None:
+                consensus.review.write(review, to=review_to)
+            if report is not None:
+                consensus.write_report(report)
+            if ratings is not None:
+                consensus.ratings.write(ratings)
+            if agreement is not None:
+                consensus.agreement.write(agreement)
+            rated = not quiet and (ratings or report or is_quick(consensus))
+            unrated = [("Ratings", "not worked out unasked on this much input; give --ratings FILE.csv")]
+            unrated *= hasattr(consensus, "corpus")
+            quality = list(quality_rows(consensus)) if rated else unrated
+            rows = list(_summary(consensus))
     wrote = ", ".join(map(written_to, filter(None, [output, *more.values()]))) + (
         f", and the model to {save}" if save else ""
     )
-    show_summary([*_summary(consensus), *quality, *note_rows(consensus.notes), ("Wrote", wrote)], quiet)
+    show_summary([*rows, *quality, *note_rows(consensus.notes), ("Wrote", wrote)], quiet)
 
 
 def _summary(consensus: Consensus) -> Iterator[tuple[str, str]]:

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bayesseq import aggregate
+from bayesseq import aggregate, tokens
 from bayesseq.spans import flatten
 from bayesseq.tokens import tokenize
 from tests.helpers import repairs, spans_of
@@ -83,3 +83,8 @@ def test_flatten_is_the_greedy_rule(raw):
 def test_text_decomposed_after_labelling_is_pointed_out():
     record = {"text": unicodedata.normalize("NFD", "Zoë left Oslo"), "annotations": {"k": [[4, 8, "X"]]}}
     assert "composed" in str(aggregate(record).summary.warnings[0])
+
+
+@given(st.text(st.characters(max_codepoint=127), max_size=60))
+def test_the_tokeniser_for_long_text_is_the_one_for_short(text):
+    assert [list(part) for part in tokens._tokenize_in_arrays(text)] == [list(part) for part in tokens.tokenize(text)]

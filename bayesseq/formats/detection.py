@@ -69,7 +69,9 @@ def recognise(batch: Batch, *, plain_text: bool = False) -> bool:
     if kind is None and forced:
         kind = "json"
     if kind == "json":
-        return _from_objects(read_objects(opened.pieces(), file.name, batch.notes), batch)
+        return _from_objects(
+            read_objects(opened.pieces(), file.name, batch.notes, lambda line: batch.skim(line)), batch
+        )
     if kind == "table":
         separator = tables.separator_of(opened.head, table.header_test(batch)) or ","
         return _from_rows(tables.split_rows(opened.text, separator, file.name), batch)
@@ -153,6 +155,7 @@ def _from_objects(objects: Objects, batch: Batch) -> bool:
         return _set(batch, name, _OF_OBJECTS[name].read(objects, sample, batch))
     if name is None and batch.file.depth and not {"text", "tokens"} & set(map(plain_name, sample[0])):
         return False
+    batch.objects = objects
     records = (parse_record(data, number, where, batch.notes) for number, (data, where) in enumerate(objects, 1))
     return _set(batch, "jsonl", records)
 

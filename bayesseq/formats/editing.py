@@ -21,10 +21,12 @@ _SURELY_IDLE = 20
 
 
 def labels_in(record: Record) -> set[str]:
-    found = {
-        label for labels in (*record.annotations.values(), record.labels) if labels for _, _, label in labels.spans
-    }
-    return found.union(*(counts.by_type for counts in (*record.source_counts.values(), record.counts) if counts))
+    found = {span[2] for labels in record.annotations.values() for span in labels.spans}
+    if record.labels:
+        found.update(span[2] for span in record.labels.spans)
+    if record.source_counts or record.counts:
+        found.update(*(counts.by_type for counts in (*record.source_counts.values(), record.counts) if counts))
+    return found
 
 
 class Editor:

@@ -14,6 +14,7 @@ from bayesseq.records import Record
 
 Group = list[Record]
 """Copies of one record."""
+SUFFIXED = 'id that a record with other text also has given a suffix such as "#2"'
 _MOST_PASSED = 50
 _EDITS = (0.2, 0.5)
 """The share of words in which copies may differ: if their id may be chance, and if it is known to be shared."""
@@ -134,14 +135,14 @@ def make_ids_distinct(records: Iterable[Record], notes: Notes, taken: Iterable[s
     """An id that an earlier record has gets "#2", "#3" and so on."""
     records, uses = list(records), Counter(taken)
     given = {*uses, *(record.key for record in records)}
-    for record in records:
+    for record in records if len(given) < len(uses) + len(records) else ():
         key = record.key
         uses[key] += 1
         if uses[key] > 1:
             while f"{key}#{uses[key]}" in given:
                 uses[key] += 1
             record.id = f"{key}#{uses[key]}"
-            notes.repair('id that a record with other text also has given a suffix such as "#2"', record.where)
+            notes.repair(SUFFIXED, record.where)
 
 
 def merge(group: Group, notes: Notes) -> Record:

@@ -5,9 +5,10 @@ from __future__ import annotations
 import json
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
+import msgspec
 import numpy as np
 
 from bayesseq import limits
@@ -27,14 +28,46 @@ _DEPTH_STEP = np.zeros(256, dtype=np.int8)
 _DEPTH_STEP[list(b"[{")], _DEPTH_STEP[list(b"]}")] = 1, -1
 
 
-def read_objects(pieces: Iterator[str], name: str, notes: Notes) -> Iterator[tuple[dict[str, Any], str]]:
-    """Yield each top-level object of the text in `pieces`, with the place where it starts."""
-    return _Scanner(pieces, name, notes).objects()
+_decode = msgspec.json.Decoder(dict).decode
+_MOST_MISSES = 20
+
+
+def quick_object(line: str | bytes) -> dict[str, Any] | None:
+    """The object that `line` is, if a fast parser can vouch for it: it sees neither depth nor a repeated key."""
+    colon, *brackets = ('":', "[", "{") if isinstance(line, str) else (b'":', b"[", b"{")
+    if 4 * len(line) > limits.RECORD_BYTES or sum(map(line.count, brackets)) > limits.JSON_DEPTH:  # type: ignore[arg-type]
+        return None
+    try:
+        data = _decode(line)
+    except (ValueError, RecursionError):
+        return None
+    answers = data.get("annotations")
+    return data if line.count(colon) == len(data) + (len(answers) if type(answers) is dict else 0) else None  # type: ignore[arg-type]
+
+
+def read_objects(
+    pieces: Iterator[str], name: str, notes: Notes, quick: Callable[[str], Any] = quick_object
+) -> Iterator[tuple[Any, str]]:
+    """Yield each top-level object of the text in `pieces`, with the place where it starts.
+
+    `quick` is offered each line that starts an object, and what it makes of one is yielded in the object's place.
+    """
+    return _Scanner(pieces, name, notes, quick).objects()
+
+
+def object_in(line: bytes, where: str) -> dict[str, Any]:
+    """The one object in `line`, which is known to be JSON, checked as in a file."""
+    if (data := quick_object(line)) is not None:
+        return data
+    try:
+        return next(read_objects(iter([line.decode(errors="surrogatepass")]), where, Notes()))[0]
+    except InputError as error:
+        raise InputError(error.message, where) from None
 
 
 def read_members(pieces: Iterator[str], name: str, notes: Notes) -> Iterator[tuple[str, dict[str, Any], str]]:
     """Yield the key, the value and the place of each member of one large object whose values are objects."""
-    return _Scanner(pieces, name, notes).members()
+    return _Scanner(pieces, name, notes, lambda line: None).members()
 
 
 def _distinct_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -46,10 +79,10 @@ def _distinct_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 
 class _Scanner:
-    def __init__(self, pieces: Iterator[str], name: str, notes: Notes) -> None:
-        self.pieces, self.name, self.notes = pieces, name, notes
+    def __init__(self, pieces: Iterator[str], name: str, notes: Notes, quick: Callable[[str], Any]) -> None:
+        self.pieces, self.name, self.notes, self.quick = pieces, name, notes, quick
         self.text, self.position, self.line = "", 0, 1
-        self.finished = False
+        self.finished, self.misses = False, 0
         self.decoder = json.JSONDecoder(object_pairs_hook=_distinct_keys)
 
     @property
@@ -63,6 +96,10 @@ class _Scanner:
                 where = self.where
                 yield self._object(), where
                 started = True
+                while self.text.startswith("\n{", self.position):  # the usual layout, without a search
+                    self.position, self.line = self.position + 1, self.line + 1
+                    where = f"{self.name}, line {self.line}"
+                    yield self._object(), where
             elif character == ("]" if in_array else "[") and (in_array or not _TITLE.match(self.text, self.position)):
                 in_array = not in_array
                 self._advance(self.position + 1)
@@ -142,6 +179,12 @@ class _Scanner:
                 return line
 
     def _object(self) -> dict[str, Any]:
+        if self.misses < _MOST_MISSES:
+            end = self.text.find("\n", self.position)
+            if end > 0 and (value := self.quick(self.text[self.position : end])) is not None:
+                self.position, self.misses = end, 0
+                return value
+            self.misses += 1
         while True:
             try:
                 value, end = self.decoder.raw_decode(self.text, self.position)

@@ -12,7 +12,7 @@ from bayesseq.formats.values import given_id, present, whole
 from bayesseq.notes import Notes
 from bayesseq.records import Counts, Record, in_characters
 from bayesseq.spans import Labels, Span
-from bayesseq.tags import clean_label, read_tags
+from bayesseq.tags import clean_label, parse_tag, read_tags
 from bayesseq.tokens import composed
 
 KEYS = frozenset(
@@ -35,6 +35,8 @@ def parse_record(data: object, number: int, where: str, notes: Notes) -> Record:
 
 def _with_known_keys(data: Mapping[Any, Any], known: frozenset[str]) -> dict[str, Any]:
     """A copy of `data` in which "Tokens" or " TEXT" has its usual name, unless that name is taken."""
+    if known.issuperset(data):
+        return dict(data)
     result: dict[str, Any] = {}
     for key, value in data.items():
         if key not in known:
@@ -127,7 +129,10 @@ def _add_annotations(record: Record, annotations: Any, notes: Notes) -> None:
     if not isinstance(annotations, Mapping):
         raise InputError('"annotations" must map each source\'s name to its labels, as in {"kim": ["B-PER", "O"]}.')
     for key, given in annotations.items():
-        source = composed(str(key).strip())
+        source = clean_label(str(key))
+        if source not in record.annotations and not record.source_counts and (plain := _plain_answer(given, record)):
+            record.annotations[source] = plain
+            continue
         try:
             if source in record.annotations or source in record.source_counts:
                 raise InputError("the name occurs twice, apart from spacing. Rename one.")
@@ -138,6 +143,40 @@ def _add_annotations(record: Record, annotations: Any, notes: Notes) -> None:
             record.source_counts[source] = answer
         elif answer is not None:
             record.annotations[source] = answer
+
+
+def _plain_answer(given: Any, record: Record) -> Labels | None:
+    """The usual answer, quickly: IOB2 tags, or sorted spans as lists, that need no repair. `None` for any other."""
+    if type(given) is not list:
+        return None
+    spans: list[Span] = []
+    text, reached = record.text, 0
+    try:
+        if given and type(given[0]) is str:
+            if text is not None or len(given) != len(record.words()):
+                return None
+            for index, tag in enumerate(given):
+                if tag != "O":
+                    role, label = parse_tag(tag)
+                    if role == "B":
+                        spans.append((index, index + 1, label))
+                    elif role == "I" and reached == index and spans and spans[-1][2] == label:
+                        spans[-1] = (spans[-1][0], index + 1, label)
+                    else:
+                        return None
+                    reached = index + 1
+            return Labels(spans)
+        size = len(record.words() if text is None else text)
+        for item in given:
+            start, end, label = item
+            if not (type(item) is list and type(start) is type(end) is int and reached <= start < end <= size):
+                return None
+            if not (label := clean_label(label)) or (text and (text[start].isspace() or text[end - 1].isspace())):
+                return None
+            spans.append((start, reached := end, label))
+    except (TypeError, ValueError, AttributeError):
+        return None
+    return Labels(spans)
 
 
 def _read_answer(given: Any, record: Record, notes: Notes) -> Labels | Counts | None:

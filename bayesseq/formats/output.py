@@ -13,6 +13,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
 
+import msgspec
+
 from bayesseq.errors import OutputError
 
 MANIFEST = "manifest.json"
@@ -170,8 +172,11 @@ _encode = json.JSONEncoder(ensure_ascii=False, allow_nan=False).encode
 
 def json_line(record: Mapping[str, Any]) -> bytes:
     try:
-        line = _encode(record)
-    except (TypeError, ValueError):
+        quick = msgspec.json.format(msgspec.json.encode(record), indent=0)
+        if quick.isascii():
+            return quick
+        line = quick.decode()
+    except (TypeError, ValueError, OverflowError):
         line = _encode(plain_json(record))
     if not line.isascii():
         for separator in "\x85\u2028\u2029":  # some readers end a line at these

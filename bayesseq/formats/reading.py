@@ -19,6 +19,7 @@ from bayesseq.formats.files import File, file_at, files_of
 from bayesseq.formats.join import Group, Index, group_by_id, make_ids_distinct, merge
 from bayesseq.formats.naming import name_sources
 from bayesseq.formats.native import parse_record
+from bayesseq.memory import paused_collector
 from bayesseq.notes import Notes
 from bayesseq.records import Record
 from bayesseq.tags import check_type_count
@@ -26,6 +27,7 @@ from bayesseq.tags import check_type_count
 FilePath: TypeAlias = str | os.PathLike[str]
 Inputs: TypeAlias = FilePath | Mapping[str, Any] | Iterable[FilePath | Mapping[str, Any]]
 """A file, a folder, a record as a dict, or any number of them."""
+GIVEN = "the records given"
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,7 @@ def read_records(inputs: Inputs, notes: Notes, *, encoding: str | None = None) -
     return load(inputs, notes, Choices(encoding)).records
 
 
+@paused_collector()
 def load(inputs: Inputs, notes: Notes, choices: Choices, role: str = "sources") -> Loaded:
     """`role` is what the records are wanted for: "sources", "labels", "training", "predicted" labels or "text"."""
     editor, types = editing.Editor(choices, notes), set[str]()
@@ -98,7 +101,8 @@ def batches_of(inputs: Inputs, notes: Notes, choices: Choices, *, plain_text: bo
         if not are_paths:
             numbered = zip(run, numbers, strict=False)
             records = (parse_record(item, number, f"record {number}", notes) for item, number in numbered)
-            yield Batch(replace(file_at("-"), name="the records given"), choices, notes, "jsonl", records)
+            objects: Any = ((item, f"record {number}") for item, number in numbered)
+            yield Batch(replace(file_at("-"), name=GIVEN), choices, notes, "jsonl", records, objects)
             continue
         for path in map(os.fspath, run):
             with files_of(path) as files:

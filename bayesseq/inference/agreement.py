@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 import numpy as np
 
-from bayesseq.corpus import OPEN, Corpus, Ints, coverage, spell
+from bayesseq.corpus import OPEN, Corpus, Ints, Whole, coverage, span_ids, spell
 
 VERY_FEW_SPANS = 100
 FEW_SPANS = 500
@@ -13,40 +15,66 @@ FEW_SPANS = 500
 RULES = ("judges", "several", "sources", "nobody")
 
 
-def choose_rule(corpus: Corpus) -> str:
+def choose_rule(corpus: Whole) -> str:
     """Whose agreement stands: that of a token's "judges", of "several" such, of all "sources", or "nobody"'s."""
-    if len(corpus.spans) < VERY_FEW_SPANS:
+    n_spans = corpus.census.spans.sum()
+    if n_spans < VERY_FEW_SPANS:
         return "judges"
-    if len(corpus.spans) < FEW_SPANS and len(corpus.schema.sources) > 1:
+    if n_spans < FEW_SPANS and len(corpus.schema.sources) > 1:
         return "several"
-    return "nobody" if (corpus.gold != OPEN).any() else "sources"
+    return "nobody" if corpus.census.gold_tokens else "sources"
+
+
+class Keeper(NamedTuple):
+    """A rule, with what it needs to know of the whole corpus."""
+
+    rule: str
+    n_sources: int = 0
+    unanimous: bool = True
+    """Whether no span is disputed, so that what nobody marked stands too."""
+
+    @classmethod
+    def of(cls, corpus: Whole, rule: str, *, idle_dissent: bool = True) -> Keeper:
+        """Without `idle_dissent`, "all sources" leaves out those that mark nothing anywhere."""
+        if rule != "sources":
+            return cls(rule)
+        census = corpus.census
+        n_sources = (
+            len(census.answers) if idle_dissent else int((census.spans.any(axis=1) | (census.counted > 0)).sum())
+        )
+        if not census.judges[n_sources:].any():
+            return cls("nobody")
+        return cls(rule, n_sources, not corpus.total(cls(rule, n_sources).disputed))
+
+    def disputed(self, corpus: Corpus) -> int:
+        return int((~self._agreed(corpus)[2]).sum())
+
+    def _agreed(self, corpus: Corpus) -> tuple[Ints, Ints, np.ndarray]:
+        """For each token of each distinct span: its position, its tag, and whether enough sources marked that span."""
+        label, named_type = np.nonzero(corpus.schema.namesakes)
+        type_of = np.full(len(corpus.schema.labels), OPEN)
+        type_of[label] = named_type
+        spans = corpus.spans[type_of[corpus.spans.label] != OPEN]
+        ids, size = span_ids(spans.start, spans.end, type_of[spans.label])
+        first = np.zeros(size, dtype=np.int64)
+        first[ids] = np.arange(len(ids))
+        token, tag = spell(spans.start[first], spans.end[first], type_of[spans.label[first]])
+        span = np.repeat(np.arange(size), (spans.end - spans.start)[first])
+        needed = self.n_sources if self.rule == "sources" else corpus.judges[token]
+        return token, tag, np.bincount(span, np.bincount(ids)[span] < needed, size)[span] == 0
+
+    def tags(self, corpus: Corpus) -> Ints | None:
+        """[token]: the tag that the consensus must keep, or `OPEN`."""
+        if self.rule == "nobody":
+            return None
+        tags, (token, tag, agreed) = np.full(corpus.n_tokens, OPEN), self._agreed(corpus)
+        tags[token[agreed]] = tag[agreed]
+        if self.unanimous:
+            tags[(coverage(corpus.spans.start, corpus.spans.end, corpus.n_tokens) == 0) & (corpus.judges > 0)] = 0
+        if self.rule == "several":
+            tags[corpus.judges < 2] = OPEN
+        return tags
 
 
 def kept_tags(corpus: Corpus, rule: str, *, idle_dissent: bool = True) -> Ints | None:
-    """[token]: the tag that the consensus must keep under `rule`, or `OPEN`.
-
-    Without `idle_dissent`, "all sources" leaves out those that mark nothing anywhere.
-    """
-    n_sources = len(corpus.schema.sources)
-    if not idle_dissent:
-        n_sources = len(np.union1d(corpus.pair_source[corpus.spans.pair], corpus.counts.source))
-    if rule == "nobody" or (rule == "sources" and corpus.judges.max(initial=0) < n_sources):
-        return None
-    spans = corpus.spans
-    tags = np.full(corpus.n_tokens, OPEN)
-
-    label, named_type = np.nonzero(corpus.schema.namesakes)
-    type_of = np.full(len(corpus.schema.labels), OPEN)
-    type_of[label] = named_type
-    rows = np.stack([spans.start, spans.end, type_of[spans.label]], axis=1)
-    rows, marked_by = np.unique(rows[rows[:, 2] != OPEN], axis=0, return_counts=True)
-    token, tag = spell(*rows.T)
-    span = np.repeat(np.arange(len(rows)), rows[:, 1] - rows[:, 0])
-    needed = n_sources if rule == "sources" else corpus.judges[token]
-    agreed = np.bincount(span, marked_by[span] < needed, len(rows))[span] == 0
-    tags[token[agreed]] = tag[agreed]
-    if rule != "sources" or agreed.all():
-        tags[(coverage(spans.start, spans.end, corpus.n_tokens) == 0) & (corpus.judges > 0)] = 0
-    if rule == "several":
-        tags[corpus.judges < 2] = OPEN
-    return tags
+    return Keeper.of(corpus, rule, idle_dissent=idle_dissent).tags(corpus)

@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 
 from bayesseq import tag_sets
 from bayesseq.corpus import Floats
-from bayesseq.inference.annotators import Learned, SourceTable
+from bayesseq.inference.annotators import Learned
 from bayesseq.inference.auto import Auto
-from bayesseq.inference.blocks import Layout
+from bayesseq.inference.blocks import Fittable
 from bayesseq.inference.count_sources import CountSources
-from bayesseq.inference.dirichlet import Dirichlets
-from bayesseq.inference.evidence import Evidence, Gold, sweep
+from bayesseq.inference.evidence import Evidence, Gold, Sweep
 from bayesseq.inference.settings import Settings
+from bayesseq.inference.source_tables import scaled
 from bayesseq.inference.sources import Sources, Votes
 from bayesseq.inference.transitions import Independent, Markov, Uniform
 from bayesseq.inference.weighted_vote import WeightedVote
@@ -25,7 +27,7 @@ _TRANSITIONS = {"uniform": Uniform, "independent": Independent, "markov": Markov
 class Assembly:
     """The transitions and the evidence that `settings` call for, at their priors or at what was `learned`."""
 
-    def __init__(self, layout: Layout, settings: Settings, learned: Learned | None = None) -> None:
+    def __init__(self, layout: Fittable, settings: Settings, learned: Learned | None = None) -> None:
         self.layout, self.settings = layout, settings
         corpus, priors, learned = layout.corpus, settings.priors, learned or {}
         n_tags = corpus.schema.n_tags
@@ -49,12 +51,12 @@ class Assembly:
             self.evidence.append(WeightedVote(layout, auto.profiles, auto.meanings, auto.settings, kept=True))
         if settings.recipe.words:
             counts = learned.get("words.counts")
-            n_known = int(corpus.words.max(initial=-1)) + 1 if counts is None else len(counts)
+            n_known = corpus.n_words if counts is None else len(counts)
             self.evidence.append(Words(n_known, n_tags, priors.words, counts, auto.word_power if auto else 1.0))
             for name, power in auto.view_powers.items() if auto else ():
                 known = learned.get(f"{name}.counts")
                 self.evidence.append(WordView(name, corpus.vocabulary, n_known, n_tags, priors.words, known, power))
-        if settings.annotator is not None and settings.engine == "vb" and len(corpus.counts.record):
+        if settings.annotator is not None and settings.engine == "vb" and corpus.census.counted.any():
             self.evidence.append(CountSources(corpus, learned))
         self.evidence.append(Gold())
         self._step_counts = np.zeros((n_tags, n_tags))
@@ -80,17 +82,15 @@ class Assembly:
             sources = Sources(layout, "cm", self.settings.priors, powers=auto.source_powers)
             proportions = Independent(len(steps), self.settings.priors)
             for _ in range(auto.warm_up):
-                proportions.update(sweep(layout.blocks, steps, evidence, [sources], doubt)[1])
+                proportions.update(layout.run(Sweep(steps, evidence, [sources], doubt))[1])
                 sources.update()
                 evidence, steps = [sources, self.evidence[1], Gold()], proportions.legal_steps()
-        self._step_counts = sweep(layout.blocks, steps, evidence, self.evidence, doubt)[1]
+        self._step_counts = layout.run(Sweep(steps, evidence, self.evidence, doubt))[1]
         self.update()
         for table in self.tables().values():
-            table.hold(
-                table.counts * self.auto.anchor_share(table.rows[:, 0] if isinstance(table, SourceTable) else None)
-            )
+            table.hold(scaled(table.counts, auto.anchor_share(table.rows[:, 0] if hasattr(table, "rows") else None)))
 
-    def tables(self) -> dict[str, Dirichlets]:
+    def tables(self) -> dict[str, Any]:
         own = {} if self.transitions.table is None else {"transitions": self.transitions.table}
         return own | {name: table for part in self.evidence for name, table in part.tables().items()}
 
@@ -99,7 +99,7 @@ class Assembly:
         origin = start or self
         needs_legal_paths = isinstance(self.transitions, Markov)
         steps = origin.transitions.legal_steps() if needs_legal_paths else origin.transitions.steps()
-        log_z, self._step_counts = sweep(self.layout.blocks, steps, origin.evidence, self.evidence, doubt)
+        log_z, self._step_counts = self.layout.run(Sweep(steps, origin.evidence, self.evidence, doubt))
         return log_z
 
     def update(self) -> None:
@@ -118,9 +118,9 @@ class Assembly:
         for part in self.evidence:
             arrays |= part.arrays()
         for name, table in self.tables().items():
-            arrays[f"{name}.counts"] = np.ascontiguousarray(table.counts)
+            arrays[f"{name}.counts"] = table.counts
             if table.anchor is not None:
-                arrays[f"{name}.anchor"] = np.ascontiguousarray(table.anchor)
-            if isinstance(table, SourceTable):
+                arrays[f"{name}.anchor"] = table.anchor
+            if hasattr(table, "rows"):
                 arrays[f"{name}.rows"] = table.rows
         return arrays

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bayesseq.corpus import OPEN, Corpus, Floats
+from bayesseq.corpus import Floats, Whole
 from bayesseq.inference.annotators import Learned
 from bayesseq.inference.profiles import Profiles, profile
 from bayesseq.inference.settings import Settings
@@ -31,7 +31,7 @@ class Auto(NamedTuple):
     meanings: Floats
 
     @classmethod
-    def of(cls, corpus: Corpus, settings: Settings, meanings: Floats, learned: Learned) -> Auto:
+    def of(cls, corpus: Whole, settings: Settings, meanings: Floats, learned: Learned) -> Auto:
         """As a model `learned` it, or else from the corpus."""
         if learned:
             return cls.stored(learned, len(corpus.schema.sources))
@@ -90,16 +90,17 @@ class Auto(NamedTuple):
 DEFAULTS = AutoSettings()
 
 
-def _scarcity(corpus: Corpus, profiles: Profiles) -> float:
+def _scarcity(corpus: Whole, profiles: Profiles) -> float:
     """From 0 to 1: how little there is to learn the tables from. Long phrases need more spans, and more judges each."""
     phrases = float(np.clip(profiles.span_length[0] - _PHRASE + 1, 0, 1))
-    answers = (len(corpus.pair_source) + len(corpus.counts.record)) / max(1, corpus.n_records)
-    few_spans = 1 - len(corpus.spans) / (_ENOUGH_SPANS * (1 + phrases))
+    census = corpus.census
+    answers = (census.answers.sum() + census.counted.sum()) / max(1, census.records)
+    few_spans = 1 - census.spans.sum() / (_ENOUGH_SPANS * (1 + phrases))
     few_answers = max(2 * (1.6 - answers), phrases * (3.5 - answers) / 2)
     return float(np.clip(max(few_spans, few_answers), 0, 1))
 
 
-def gold_leads(corpus: Corpus) -> bool:
+def gold_leads(corpus: Whole) -> bool:
     """Where most answers are in other tag sets a vote is a poor guide, and any gold should lead instead."""
-    mostly_foreign = 2 * corpus.schema.foreign[corpus.pair_source].sum() > len(corpus.pair_source)
-    return bool(mostly_foreign and (corpus.gold != OPEN).any())
+    answers = corpus.census.answers
+    return bool(2 * answers[corpus.schema.foreign].sum() > answers.sum() and corpus.census.gold_tokens)

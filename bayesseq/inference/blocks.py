@@ -6,25 +6,45 @@ the tokens where it does not are listed, as events. So the work follows the mark
 
 from __future__ import annotations
 
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
+from typing import Protocol, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from bayesseq.corpus import OPEN, Corpus, Ints, expand, offsets_of, spell
+from bayesseq.corpus import OPEN, Corpus, Ints, Reports, Whole, expand, offsets_of
+from bayesseq.schema import Schema
 
-_BLOCK_SCORES = 2**15
+T = TypeVar("T")
+
+_BLOCK_SCORES = 2**16
 
 
 @dataclass(frozen=True, eq=False)
 class Cells:
-    """Distinct (source, its previous tag, its tag) triples. The previous tag is O at the start and after a gap."""
+    """Distinct (source, its previous tag, its tag) triples. The previous tag is O at the start and after a gap.
+
+    Cell k is "O after O" of source k. The others that occur follow, in the order of their keys.
+    """
 
     source: Ints
     previous: Ints
     tag: Ints
+
+    @classmethod
+    def of(cls, keys: Ints, schema: Schema) -> Cells:
+        radix = schema.n_source_tags
+        ordered = np.sort(keys)
+        every = np.concatenate([np.arange(len(schema.sources)) * radix**2, ordered[np.diff(ordered, prepend=-1) > 0]])
+        return cls(every // radix**2, every // radix % radix, every % radix)
+
+    def keys(self, schema: Schema) -> Ints:
+        """One number for each cell but the "O after O" ones."""
+        radix = schema.n_source_tags
+        return ((self.source * radix + self.previous) * radix + self.tag)[len(schema.sources) :]
 
     def __getitem__(self, index: Ints) -> Cells:
         return Cells(self.source[index], self.previous[index], self.tag[index])
@@ -52,6 +72,7 @@ class Block:
     gold_tag: Ints
     closed: Ints
     """The tokens, open in the gold, at which no span may go on."""
+    counts: Reports
 
     @property
     def n_tokens(self) -> int:
@@ -72,9 +93,22 @@ class Block:
         )
 
 
+class Fittable(Protocol):
+    """What a fit asks of its data, whether that is in memory, on disk or on other machines."""
+
+    @property
+    def corpus(self) -> Whole: ...
+
+    @property
+    def cells(self) -> Cells: ...
+
+    def run(self, sweep: Callable[[Iterable[Block]], T]) -> T:
+        """Carry out an `evidence.Sweep` over all the blocks."""
+
+
 @dataclass(frozen=True, eq=False)
 class Layout:
-    """A corpus ready for inference. Cell k is "O after O" of source k; the other cells that occur follow."""
+    """A corpus ready for inference."""
 
     corpus: Corpus
     cells: Cells
@@ -85,17 +119,25 @@ class Layout:
         """The layout of the records that a fit learns from."""
         return lay_out(self.corpus.labelled()) if len(self.corpus.unlabelled) else self
 
+    def run(self, sweep: Callable[[Iterable[Block]], T]) -> T:
+        return sweep(self.blocks)
 
-def lay_out(corpus: Corpus) -> Layout:
-    cells, event_token, event_cell = _events(corpus)
+
+def lay_out(corpus: Corpus, cells: Cells | None = None) -> Layout:
+    """`cells`, if given, are those of a larger corpus of which this is a part."""
+    cells, event_offsets, event_token, event_cell = _events(corpus, cells)
     size = max(1, _BLOCK_SCORES // corpus.schema.n_tags)
     cuts = np.searchsorted(corpus.offsets, np.arange(0, corpus.n_tokens, size))
+    unjudged, gold_token, counts = (
+        np.flatnonzero(corpus.judges == 0),
+        np.flatnonzero(corpus.gold != OPEN),
+        corpus.counts,
+    )
     blocks = []
     for first, stop in pairwise(np.unique([0, *cuts, corpus.n_records]).tolist()):
         tokens = slice(int(corpus.offsets[first]), int(corpus.offsets[stop]))
-        pair_offsets = corpus.pair_offsets[first : stop + 1]
-        events = slice(*np.searchsorted(event_token, [tokens.start, tokens.stop]))
-        gold_token = np.flatnonzero(corpus.gold[tokens] != OPEN)
+        pair_offsets, events = corpus.pair_offsets[first : stop + 1], slice(event_offsets[first], event_offsets[stop])
+        gold, told = _within(gold_token, tokens), slice(*np.searchsorted(counts.record, [first, stop]))
         blocks.append(
             Block(
                 records=slice(first, stop),
@@ -105,42 +147,45 @@ def lay_out(corpus: Corpus) -> Layout:
                 pair_offsets=pair_offsets - pair_offsets[0],
                 pair_source=corpus.pair_source[pair_offsets[0] : pair_offsets[-1]],
                 event_token=(event_token[events] - tokens.start).astype(np.int32),
-                event_cell=event_cell[events].astype(np.int32),
-                unjudged=np.flatnonzero(corpus.judges[tokens] == 0),
-                gold_token=gold_token,
-                gold_tag=corpus.gold[tokens][gold_token].astype(np.int64),
-                closed=corpus.closed[slice(*np.searchsorted(corpus.closed, [tokens.start, tokens.stop]))]
-                - tokens.start,
+                event_cell=event_cell[events],
+                unjudged=_within(unjudged, tokens),
+                gold_token=gold,
+                gold_tag=corpus.gold[tokens][gold].astype(np.int64),
+                closed=_within(corpus.closed, tokens),
+                counts=Reports(counts.record[told] - first, counts.source[told], counts.reports[told]),
             )
         )
     return Layout(corpus, cells, blocks)
 
 
-def _events(corpus: Corpus) -> tuple[Cells, Ints, Ints]:
+def _within(positions: Ints, tokens: slice) -> Ints:
+    return positions[slice(*positions.searchsorted([tokens.start, tokens.stop]))] - tokens.start
+
+
+def _events(corpus: Corpus, cells: Cells | None) -> tuple[Cells, Ints, Ints, NDArray[np.int32]]:
+    """The cells, where each record's events start, and each event's token and cell.
+
+    A span is four runs of one cell each, some of them empty: its B, its first I, its other I's, and the O after it.
+    """
     n_sources, radix = len(corpus.schema.sources), corpus.schema.n_source_tags
-    marks = corpus.marks[np.lexsort((corpus.marks.start, corpus.marks.pair))]
-    is_span = marks.label != OPEN
-    length = marks.end - marks.start
-    last_tag = np.where(is_span, 2 * marks.label + np.minimum(length, 2), 0)
+    marks = corpus.marks[np.lexsort((corpus.marks.start, corpus.marks.pair))] if len(corpus.gaps) else corpus.marks
+    is_span, length, record = marks.label != OPEN, marks.end - marks.start, corpus.pair_record[marks.pair]
+    begin, source = 2 * marks.label + 1, corpus.pair_source[marks.pair]
+    last_tag = np.where(is_span, begin + (length > 1), 0)
     # touches[m]: mark m starts where mark m - 1 of the same pair ends.
     touches = np.zeros(len(marks) + 1, dtype=np.bool_)
     touches[1:-1] = (marks.pair[1:] == marks.pair[:-1]) & (marks.start[1:] == marks.end[:-1])
-    source = corpus.pair_source[marks.pair]
+    closes = ~touches[1:] & (marks.end < corpus.offsets[record + 1])
 
-    spans = marks[is_span]
-    token, tag = spell(spans.start, spans.end, spans.label)
-    previous = np.roll(tag, 1)
-    previous[tag % 2 == 1] = np.where(touches[:-1], np.roll(last_tag, 1), 0)[is_span]
-    keys = (np.repeat(source[is_span], length[is_span]) * radix + previous) * radix + tag
-
-    closes = is_span & ~touches[1:] & (marks.end < corpus.offsets[corpus.pair_record[marks.pair] + 1])
-    closing_keys = (source[closes] * radix + last_tag[closes]) * radix
-    distinct, cell = np.unique(np.concatenate([keys, closing_keys]), return_inverse=True)
-    distinct = np.concatenate([np.arange(n_sources) * radix**2, distinct])
-    cells = Cells(distinct // radix**2, distinct // radix % radix, distinct % radix)
-
-    gap_cell = len(cells) + np.repeat(source[~is_span], length[~is_span])
-    event_token = np.concatenate([token, marks.end[closes], expand(marks.start[~is_span], marks.end[~is_span])])
-    event_cell = np.concatenate([n_sources + cell, gap_cell])
-    order = np.argsort(event_token, kind="stable")
-    return cells, event_token[order], event_cell[order]
+    starts = np.column_stack([marks.start, marks.start + 1, marks.start + 2, marks.end])
+    sizes = np.column_stack([np.ones_like(length), length > 1, np.maximum(length - 2, 0), closes]) * is_span[:, None]
+    previous = np.column_stack([np.where(touches[:-1], np.roll(last_tag, 1), 0), begin, begin + 1, last_tag])
+    tag = np.column_stack([begin, begin + 1, begin + 1, 0 * begin])
+    used = sizes > 0
+    keys = ((source[:, None] * radix + previous) * radix + tag)[used]
+    cells = Cells.of(keys, corpus.schema) if cells is None else cells
+    cell = np.zeros(sizes.shape, dtype=np.int32)
+    cell[used] = n_sources + np.searchsorted(cells.keys(corpus.schema), keys)
+    sizes[~is_span, 0], cell[~is_span, 0] = length[~is_span], len(cells) + source[~is_span]
+    offsets = offsets_of(sizes.sum(axis=1))[np.searchsorted(record, np.arange(corpus.n_records + 1))]
+    return cells, offsets, expand(starts.ravel(), (starts + sizes).ravel()), np.repeat(cell.ravel(), sizes.ravel())

@@ -14,12 +14,13 @@ from typing import NamedTuple
 import numpy as np
 
 from bayesseq.corpus import Floats, Ints
-from bayesseq.inference.jit import kernel
+from bayesseq.inference.jit import Width, add_multiple, kernel, size, vector, width_of
 
 # Scaled messages lose what lies 1e-308 below their peak. Within these two bounds that loss is
 # negligible; a record that leaves them is done again in logs.
 _SMALLEST_SCALE = 1e-100
 _LARGEST_MESSAGE = 1e150
+_DRIFT = 1e-30
 
 
 class Posterior(NamedTuple):
@@ -46,13 +47,14 @@ def forward_backward(
     scores, steps = np.ascontiguousarray(scores), np.ascontiguousarray(steps)
     log_z = np.zeros(len(offsets) - 1)
     weights = np.empty_like(scores)
-    _subtract_peaks(scores, offsets, weights, log_z)
+    width = width_of(len(steps))
+    _subtract_peaks(width, scores, offsets, weights, log_z)
     np.exp(weights, out=weights)
     result = Posterior(
         log_z, np.empty_like(scores), np.zeros_like(steps), np.zeros_like(scores[: None if spans else 0])
     )
     solved = np.zeros(len(log_z), dtype=np.bool_)
-    _scaled_pass(weights, np.exp(steps), offsets, counting, solved, *result)
+    _scaled_pass(width, weights, np.exp(steps), offsets, counting, solved, *result)
     for record in np.flatnonzero(~solved):
         tokens = slice(offsets[record], offsets[record + 1])
         counts = np.zeros_like(steps)
@@ -64,7 +66,7 @@ def forward_backward(
 def viterbi(scores: Floats, steps: Floats, offsets: Ints) -> Ints:
     """[token]: the tags of each record's heaviest path."""
     path = np.zeros(len(scores), dtype=np.int64)
-    _viterbi(np.ascontiguousarray(scores), np.ascontiguousarray(steps.T), offsets, path)
+    _viterbi(width_of(len(steps)), np.ascontiguousarray(scores), np.ascontiguousarray(steps.T), offsets, path)
     return path
 
 
@@ -76,14 +78,14 @@ def span_probabilities(posterior: Posterior, starts: Ints, ends: Ints, types: In
 
 
 @kernel
-def _subtract_peaks(scores: Floats, offsets: Ints, shifted: Floats, log_z: Floats) -> None:
+def _subtract_peaks(width: Width, scores: Floats, offsets: Ints, shifted: Floats, log_z: Floats) -> None:
     for record in range(len(offsets) - 1):
         total = 0.0
-        for token in range(offsets[record], offsets[record + 1]):
+        for token in range(np.uint64(offsets[record]), np.uint64(offsets[record + 1])):
             peak = scores[token, 0]
-            for tag in range(1, scores.shape[1]):
-                peak = max(peak, scores[token, tag])
-            for tag in range(scores.shape[1]):
+            for tag in range(1, size(width)):
+                peak = scores[token, tag] if scores[token, tag] > peak else peak
+            for tag in range(size(width)):
                 shifted[token, tag] = scores[token, tag] - peak
             total += peak
         log_z[record] = total
@@ -91,6 +93,7 @@ def _subtract_peaks(scores: Floats, offsets: Ints, shifted: Floats, log_z: Float
 
 @kernel
 def _scaled_pass(
+    width: Width,
     weights: Floats,
     steps: Floats,
     offsets: Ints,
@@ -101,66 +104,71 @@ def _scaled_pass(
     step_counts: Floats,
     extends: Floats,
 ) -> None:
-    n_tags = weights.shape[1]
-    rescale = np.empty(len(weights))
-    message, ahead = np.empty(n_tags), np.empty(n_tags)
-    pairs = np.empty((n_tags, n_tags))
+    """Every inner loop adds a multiple of one row to another, so that it is vectorised."""
+    n_tags = size(width)
+    rescale, pairs, steps_into = np.empty(len(weights)), np.empty((n_tags, n_tags)), steps.T.copy()
+    message, ahead = vector(width), vector(width)
     for record in range(len(offsets) - 1):
         first, stop = offsets[record], offsets[record + 1]
 
-        # Forward. `marginals` holds P(tag | tokens so far) until the backward pass reaches it.
-        product, log_scale, safe = 1.0, 0.0, True
-        for token in range(first, stop):
-            total = 0.0
+        # Forward. `marginals` holds the messages until the backward pass reaches it. They are rescaled only when
+        # they drift, and at the end: a division at every token would be most of the time.
+        log_scale, safe = 0.0, True
+        for tag in range(n_tags):
+            ahead[tag] = steps[0, tag]
+        for position in range(first, stop):
+            token, total = np.uint64(position), 0.0
             for tag in range(n_tags):
-                reach = steps[0, tag]
-                if token > first:
-                    reach = 0.0
-                    for previous in range(n_tags):
-                        reach += marginals[token - 1, previous] * steps[previous, tag]
-                message[tag] = reach * weights[token, tag]
+                message[tag] = ahead[tag] * weights[token, tag]
                 total += message[tag]
-            if not _SMALLEST_SCALE < total < 1 / _SMALLEST_SCALE:
-                safe = False
-                break
-            rescale[token] = inverse = 1.0 / total
+            rescale[token] = 1.0
+            if not _DRIFT < total < 1 / _DRIFT or position == stop - 1:
+                if not _SMALLEST_SCALE < total < 1 / _SMALLEST_SCALE:
+                    safe = False
+                    break
+                rescale[token] = inverse = 1.0 / total
+                log_scale += math.log(total)
+                for tag in range(n_tags):
+                    message[tag] *= inverse
             for tag in range(n_tags):
-                marginals[token, tag] = message[tag] * inverse
-            product *= total
-            if not _SMALLEST_SCALE < product < 1 / _SMALLEST_SCALE:
-                log_scale += math.log(product)
-                product = 1.0
+                marginals[token, tag] = message[tag]
+                ahead[tag] = 0.0
+            for previous in range(n_tags):
+                add_multiple(width, ahead, 0, message[previous], steps, previous)
+        if not safe:
+            continue
 
         # Backward. `message` is the scaled weight of all that follows a token, given its tag.
-        for tag in range(n_tags):
-            message[tag] = 1.0
-            for previous in range(n_tags):
-                pairs[tag, previous] = 0.0
-        token = stop - 1
-        while safe and token >= first:
+        for previous in range(n_tags):
+            message[previous] = 1.0
+            for tag in range(n_tags):
+                pairs[previous, tag] = 0.0
+        for position in range(stop - 1, first - 1, -1):
+            token, earlier = np.uint64(position), np.uint64(position - 1)
+            scale, total = rescale[token], 0.0
             for tag in range(n_tags):
                 marginals[token, tag] *= message[tag]
-                ahead[tag] = weights[token, tag] * message[tag] * rescale[token]
-            if token == first:
+                ahead[tag] = weights[token, tag] * scale * message[tag]
+                total += message[tag]
+            safe &= total < _LARGEST_MESSAGE
+            if position == first:
                 for tag in range(n_tags):
                     pairs[0, tag] += ahead[tag]
                 break
-            token -= 1
             for previous in range(n_tags):
-                total, before = 0.0, marginals[token, previous]
-                for tag in range(n_tags):
-                    total += steps[previous, tag] * ahead[tag]
-                    pairs[previous, tag] += before * ahead[tag]
-                message[previous] = total
-                safe &= total < _LARGEST_MESSAGE
+                message[previous] = 0.0
+            for tag in range(n_tags):
+                add_multiple(width, message, 0, ahead[tag], steps_into, tag)
+            for previous in range(n_tags):
+                add_multiple(width, pairs, previous, marginals[earlier, previous], ahead, 0)
             if len(extends):
                 for previous in range(1, n_tags):
                     inside = previous + previous % 2
                     if message[previous] > 0.0:
-                        extends[token, previous] = steps[previous, inside] * ahead[inside] / message[previous]
+                        extends[earlier, previous] = steps[previous, inside] * ahead[inside] / message[previous]
         if safe:
             solved[record] = True
-            log_z[record] += log_scale + math.log(product)
+            log_z[record] += log_scale
             for previous in range(n_tags):
                 for tag in range(n_tags):
                     step_counts[previous, tag] += counting[record] * pairs[previous, tag] * steps[previous, tag]
@@ -214,8 +222,8 @@ def _log_pass(scores: Floats, steps: Floats, marginals: Floats, step_counts: Flo
 
 
 @kernel
-def _viterbi(scores: Floats, steps_into: Floats, offsets: Ints, path: Ints) -> None:
-    n_tags = scores.shape[1]
+def _viterbi(width: Width, scores: Floats, steps_into: Floats, offsets: Ints, path: Ints) -> None:
+    n_tags = size(width)
     came_from = np.empty(scores.shape, dtype=np.int16)
     best, following = np.empty(n_tags), np.empty(n_tags)
     for record in range(len(offsets) - 1):

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bayesseq.corpus import Corpus, Floats, Ints, offsets_of
+from bayesseq.corpus import Floats, Ints, Whole, offsets_of
 from bayesseq.inference.blocks import Block
 from bayesseq.inference.chain import Posterior, forward_backward, span_probabilities
 from bayesseq.inference.evidence import RecordEvidence
@@ -34,21 +34,30 @@ class CountSources(RecordEvidence):
     The rates are fitted to their posterior mode, which keeps the ELBO rising.
     """
 
-    def __init__(self, corpus: Corpus, learned: Mapping[str, np.ndarray]) -> None:
-        self.corpus = corpus
+    def __init__(self, corpus: Whole, learned: Mapping[str, np.ndarray]) -> None:
+        self._counting = corpus.census.counted > 0
         self.rates = np.full((len(corpus.schema.sources), 2, 2), _PRIOR_MISSES / (_PRIOR_HITS + _PRIOR_MISSES))
         if (known := learned.get("count_rates")) is not None:
             self.rates[:] = known.mean(axis=0)
             self.rates[: len(known)] = known
         self._kind = (np.arange(len(corpus.schema.types) + 1) == len(corpus.schema.types)).astype(np.int64)
-        self._tallies = np.zeros((len(self.rates), 2, 4))
-        self._last: list[_Result] = []
+        self.begin()
         self.approximated: set[int] = set()
         """The records whose lattice was too large."""
 
+    def begin(self) -> None:
+        self._tallies = np.zeros((len(self.rates), 2, 4))
+        self._last: list[_Result] = []
+
+    def collected(self) -> Floats:
+        return self._tallies
+
+    def absorb(self, statistics: Floats) -> None:
+        self._tallies += statistics
+
     def _each(self, block: Block, scores: Floats, steps: Floats) -> Iterator[_Result]:
-        counts = self.corpus.counts
-        bounds = np.searchsorted(counts.record, np.arange(block.records.start, block.records.stop + 1))
+        counts = block.counts
+        bounds = np.searchsorted(counts.record, np.arange(len(block.offsets)))
         for row in np.flatnonzero((np.diff(bounds) > 0) & (np.diff(block.offsets) > 0)).tolist():
             given, tokens = slice(bounds[row], bounds[row + 1]), slice(block.offsets[row], block.offsets[row + 1])
             source, reports = counts.source[given], counts.reports[given]
@@ -124,10 +133,10 @@ class CountSources(RecordEvidence):
                     )
                     low, high = np.where(slope > 0, rate, low), np.where(slope > 0, high, rate)
                 self.rates[..., side] = (low + high) / 2
-        self._tallies = np.zeros_like(self._tallies)
+        self.begin()
 
     def penalty(self) -> float:
-        rates = self.rates[np.unique(self.corpus.counts.source)]
+        rates = self.rates[self._counting]
         return -float((_PRIOR_MISSES * np.log(rates) + _PRIOR_HITS * np.log1p(-rates)).sum())
 
     def arrays(self) -> dict[str, np.ndarray]:

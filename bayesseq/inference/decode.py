@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from bayesseq import progress
 from bayesseq.corpus import Floats, Ints
 from bayesseq.inference.blocks import Block, Layout
 from bayesseq.inference.chain import Posterior, span_probabilities, viterbi
-from bayesseq.inference.evidence import Evidence, Tempered, block_posterior, record_evidence
+from bayesseq.inference.evidence import Evidence, Tempered, block_posterior, each_block, record_evidence
 from bayesseq.inference.thresholds import spans_above
 
 _TIE = 1e-7
@@ -69,8 +70,10 @@ class Decoder:
 
     def posteriors(self) -> Iterator[tuple[Block, Floats, Posterior]]:
         """Each block, with its scores and its posterior."""
-        for block in self.layout.blocks:
-            yield block, *block_posterior(block, self.evidence, self.steps, spans=True)
+        return each_block(self._posterior, self.layout.blocks, self.evidence)
+
+    def _posterior(self, block: Block) -> tuple[Block, Floats, Posterior]:
+        return block, *block_posterior(block, self.evidence, self.steps, spans=True)
 
     def marginals(self) -> Floats:
         """[token, tag] for the whole corpus."""
@@ -85,18 +88,22 @@ class Decoder:
 
     def decode(self, threshold: float | None = None) -> Labelling:
         """The spans of the best path, or else those whose probability reaches `threshold`."""
-        parts = []
-        for block, scores, posterior in progress.track(self.posteriors(), "Decoding", len(self.layout.blocks)):
-            starts, ends, types = spans_of(self._path(block, scores, posterior))
-            probability = span_probabilities(posterior, starts, ends, types)
-            if whole := record_evidence(self.evidence):
-                whole.revise(scores, self.steps, (starts, ends, types), probability)
-            if threshold is not None:
-                likely = probability >= threshold
-                found = (starts[likely], ends[likely], types[likely], probability[likely])
-                starts, ends, types, probability = found if whole else spans_above(posterior, threshold)
-            parts.append((starts + block.tokens.start, ends + block.tokens.start, types, probability))
+        blocks = self.layout.blocks
+        found = each_block(partial(self._spans, threshold=threshold), blocks, self.evidence)
+        parts = list(progress.track(found, "Decoding", len(blocks)))
         return Labelling(*(np.concatenate(column) for column in zip(*parts, strict=True)))
+
+    def _spans(self, block: Block, threshold: float | None) -> tuple[Ints, Ints, Ints, Floats]:
+        _, scores, posterior = self._posterior(block)
+        starts, ends, types = spans_of(self._path(block, scores, posterior))
+        probability = span_probabilities(posterior, starts, ends, types)
+        if whole := record_evidence(self.evidence):
+            whole.revise(scores, self.steps, (starts, ends, types), probability)
+        if threshold is not None:
+            likely = probability >= threshold
+            found = (starts[likely], ends[likely], types[likely], probability[likely])
+            starts, ends, types, probability = found if whole else spans_above(posterior, threshold)
+        return starts + block.tokens.start, ends + block.tokens.start, types, probability
 
     def _path(self, block: Block, scores: Floats, posterior: Posterior) -> Ints:
         """Where evidence about a whole record leaves no chain, it is the valid path with the largest marginals."""
@@ -112,7 +119,8 @@ class Decoder:
         scores = scores + tie_breaker(len(self.steps))
         if self.kept is not None:
             kept = self.kept[block.tokens, None]
-            scores -= _OVERRULE * ((kept >= 0) & (kept != np.arange(len(self.steps))))
+            held = np.flatnonzero(kept >= 0)
+            scores[held] -= _OVERRULE * (kept[held] != np.arange(len(self.steps)))
             # A kept span must also end where it does: the token after it may not go on with it.
             last = np.flatnonzero((kept[:-1, 0] > 0) & (kept[1:, 0] < 0))
             scores[last + 1, kept[last, 0] + kept[last, 0] % 2] -= _OVERRULE

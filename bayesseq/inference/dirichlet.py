@@ -2,17 +2,27 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
-from scipy.special import digamma, gammaln
 
 from bayesseq.corpus import Floats, Ints
+from bayesseq.inference.gamma import digamma_and_log_gamma
+from bayesseq.inference.jit import kernel, width_of
+from bayesseq.inference.rows import add_rows
 
 
-def sum_by(index: Ints, values: Floats, size: int) -> Floats:
-    """[size, column]: the rows of `values` added up by `index`."""
-    width = values.shape[1]
-    flat = (index[:, None] * width + np.arange(width)).ravel()
-    return np.bincount(flat, values.ravel(), size * width).astype(np.float64).reshape(size, width)
+def sum_by(index: Ints, values: Any, size: int) -> Floats:
+    """[size, column]: the rows of `values`, which may be a sparse array, added up by `index`."""
+    totals = np.zeros((size, values.shape[1]))
+    if isinstance(values, np.ndarray):
+        values = np.ascontiguousarray(values, dtype=np.float64)
+        taken = np.arange(len(index), dtype=np.int32)
+        add_rows(width_of(values.shape[1]), values, taken, index.astype(np.int32), totals)
+    else:
+        entries = values.tocoo()
+        np.add.at(totals, (index[entries.row], entries.col), entries.data)
+    return totals
 
 
 class Dirichlets:
@@ -23,41 +33,66 @@ class Dirichlets:
     [group, column], the prior summed over every possible outcome. A prior of zero forbids an outcome.
     """
 
-    def __init__(self, prior: Floats, group: Ints | None = None, prior_total: Floats | None = None) -> None:
+    def __init__(
+        self, prior: Floats, group: Ints | None = None, prior_total: Floats | None = None, counts: Floats | None = None
+    ) -> None:
         self.prior = prior
         self.group = np.zeros(len(prior), dtype=np.int64) if group is None else group
         n_groups = int(self.group.max(initial=0)) + 1
         self.prior_total = sum_by(self.group, prior, n_groups) if prior_total is None else prior_total
-        self.possible = prior > 0
         self.anchor: Floats | None = None
-        self._measure_prior(prior, self.prior_total)
-        self.set_counts(np.zeros_like(prior))
+        self._log_prior_norm: float | None = None
+        self.set_counts(np.zeros(prior.shape) if counts is None else counts)
 
     def hold(self, anchor: Floats) -> None:
         """Add `anchor`, [outcome, column], to the prior. From then on it is part of `counts`, too."""
-        self.anchor = anchor
-        self._measure_prior(self.prior + anchor, self.prior_total + sum_by(self.group, anchor, len(self.prior_total)))
+        self.anchor, self._log_prior_norm = anchor, None
 
-    def _measure_prior(self, prior: Floats, total: Floats) -> None:
-        self._log_prior_norm = gammaln(total[total > 0]).sum() - gammaln(prior[self.possible]).sum()
+    def _norm(self, counts: Floats) -> tuple[Floats, float]:
+        """E[log p] = digamma(concentration) - digamma(its group's total), and the log of the normalising constant."""
+        logs, parts = digamma_and_log_gamma(self.prior + counts)
+        totals, wholes = digamma_and_log_gamma(self.prior_total + sum_by(self.group, counts, len(self.prior_total)))
+        _subtract(logs, totals, self.group)
+        return logs, wholes - parts
 
     def set_counts(self, counts: Floats) -> None:
-        self.counts = counts = counts if self.anchor is None else counts + self.anchor
-        self.concentration = self.prior + counts
-        n_groups = len(self.prior_total)
-        sums = counts.sum(axis=0, keepdims=True) if n_groups == 1 else sum_by(self.group, counts, n_groups)
-        self.total = self.prior_total + sums
-        self.expected_log: Floats = np.where(
-            self.possible, digamma(self.concentration) - digamma(self.total)[self.group], -np.inf
-        )
-        """[outcome, column]: E[log p] = digamma(concentration) - digamma(its group's total)."""
+        self.counts = counts if self.anchor is None else counts + self.anchor
+        self.expected_log, self._log_norm = self._norm(self.counts)
+        """[outcome, column]"""
+
+    @property
+    def concentration(self) -> Floats:
+        return self.prior + self.counts
 
     def mean(self) -> Floats:
         """[outcome, column]: E[p]."""
-        return self.concentration / self.total[self.group]
+        total = self.prior_total + sum_by(self.group, self.counts, len(self.prior_total))
+        return self.concentration / total[self.group]
 
     def kl(self) -> float:
         """KL(posterior || prior), summed over all the Dirichlets."""
-        possible, gained = self.possible, self.counts if self.anchor is None else self.counts - self.anchor
-        log_norm = gammaln(self.total[self.total > 0]).sum() - gammaln(self.concentration[possible]).sum()
-        return float(log_norm - self._log_prior_norm + (gained[possible] * self.expected_log[possible]).sum())
+        if self._log_prior_norm is None:
+            self._log_prior_norm = self._norm(np.zeros(self.prior.shape) if self.anchor is None else self.anchor)[1]
+        gained = _dot(self.counts, self.expected_log)
+        gained -= 0 if self.anchor is None else _dot(self.anchor, self.expected_log)
+        return self._log_norm - self._log_prior_norm + gained
+
+
+@kernel
+def _subtract(logs: Floats, totals: Floats, group: Ints) -> None:
+    for row in range(len(logs)):
+        for column in range(logs.shape[1]):
+            if logs[row, column] > -np.inf:
+                logs[row, column] -= totals[group[row], column]
+
+
+@kernel
+def _dot(counts: Floats, logs: Floats) -> float:
+    total = 0.0
+    for row in range(len(logs)):
+        part = 0.0
+        for column in range(logs.shape[1]):
+            if logs[row, column] > -np.inf:
+                part += counts[row, column] * logs[row, column]
+        total += part
+    return total

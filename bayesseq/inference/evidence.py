@@ -2,14 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+import copy
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeVar
 
 import numpy as np
 
+from bayesseq import threads
 from bayesseq.corpus import Floats, Ints
 from bayesseq.inference.blocks import Block, Layout
 from bayesseq.inference.chain import Posterior, forward_backward
-from bayesseq.inference.dirichlet import Dirichlets
+
+T = TypeVar("T")
 
 
 class Evidence:
@@ -22,11 +27,21 @@ class Evidence:
     def collect(self, block: Block, marginals: Floats) -> None:
         """Add the block's expected counts, given `marginals`, [token, tag], to those collected so far."""
 
+    def begin(self) -> None:
+        """Start collecting afresh, in new arrays."""
+
+    def collected(self) -> Any:
+        """The counts so far, as an array or a tuple of arrays that can be added to others."""
+        return 0
+
+    def absorb(self, statistics: Any) -> None:
+        """Add what another copy `collected`."""
+
     def update(self) -> None:
         """Refit to the counts collected, and start collecting afresh."""
 
-    def tables(self) -> dict[str, Dirichlets]:
-        """What is learned, by name."""
+    def tables(self) -> dict[str, Any]:
+        """The Dirichlets that are learned, by name."""
         return {}
 
     def arrays(self) -> dict[str, np.ndarray]:
@@ -99,7 +114,9 @@ class Tempered(Evidence):
         self.evidence, self.power = evidence, power
 
     def add_scores(self, block: Block, scores: Floats) -> None:
-        scores += self.power * block_scores(block, self.evidence, scores.shape[1])
+        own = block_scores(block, self.evidence, scores.shape[1])
+        own *= self.power
+        scores += own
 
 
 def all_scores(layout: Layout, evidence: Sequence[Evidence]) -> Floats:
@@ -115,24 +132,56 @@ def block_scores(block: Block, evidence: Iterable[Evidence], n_tags: int) -> Flo
     return scores
 
 
-def sweep(
-    blocks: Iterable[Block],
-    steps: Floats,
-    evidence: Sequence[Evidence],
-    learners: Sequence[Evidence],
-    doubt: float = 1.0,
-) -> tuple[float, Floats]:
+@dataclass(frozen=True, eq=False)
+class Sweep:
     """One pass of forward-backward on `evidence`, from which `learners` collect their counts.
 
-    Tokens that are not gold count only `doubt` times. Returns log Z and the expected step counts, [previous tag, tag].
+    Tokens that are not gold count only `doubt` times.
     """
-    log_z, step_counts = 0.0, np.zeros_like(steps)
-    for block in blocks:
-        posterior = block_posterior(block, evidence, steps)[1]
-        if doubt < 1:
-            posterior.marginals[np.delete(np.arange(block.n_tokens), block.gold_token)] *= doubt
+
+    steps: Floats
+    evidence: Sequence[Evidence]
+    learners: Sequence[Evidence]
+    doubt: float = 1.0
+
+    def __call__(self, blocks: Iterable[Block]) -> tuple[float, Floats]:
+        """log Z and the expected step counts, [previous tag, tag]. Counts are added in the order of the blocks."""
+        log_z, step_counts = 0.0, np.zeros_like(self.steps)
+        for block, posterior in each_block(self._posterior, blocks, self.evidence):
+            for learner in self.learners:
+                learner.collect(block, posterior.marginals)
+            log_z += float(posterior.log_z.sum())
+            step_counts += posterior.step_counts
+        return log_z, step_counts
+
+    def _posterior(self, block: Block) -> tuple[Block, Posterior]:
+        posterior = block_posterior(block, self.evidence, self.steps)[1]
+        if self.doubt < 1:
+            posterior.marginals[np.delete(np.arange(block.n_tokens), block.gold_token)] *= self.doubt
+        return block, posterior
+
+    def statistics(self, blocks: Iterable[Block]) -> tuple[Any, ...]:
+        """The sufficient statistics of some of the blocks, which add up. Nothing here is changed."""
+        copies = {part: copy.copy(part) for part in (*self.evidence, *self.learners)}
+        learners = [copies[part] for part in self.learners]
         for learner in learners:
-            learner.collect(block, posterior.marginals)
-        log_z += float(posterior.log_z.sum())
-        step_counts += posterior.step_counts
-    return log_z, step_counts
+            learner.begin()
+        totals = Sweep(self.steps, [copies[part] for part in self.evidence], learners, self.doubt)(blocks)
+        return *totals, *(learner.collected() for learner in learners)
+
+    def absorb(self, statistics: tuple[Any, ...]) -> tuple[float, Floats]:
+        """Given those of all the blocks, do what the sweep itself would have done."""
+        log_z, step_counts, *collected = statistics
+        for learner, own in zip(self.learners, collected, strict=True):
+            learner.absorb(own)
+        return log_z, step_counts
+
+
+def afresh(evidence: Iterable[Evidence]) -> list[Evidence]:
+    """The same, for use beside other threads."""
+    return [copy.copy(part) if isinstance(part, RecordEvidence) else part for part in evidence]
+
+
+def each_block(work: Callable[[Block], T], blocks: Iterable[Block], evidence: Sequence[Evidence]) -> Iterator[T]:
+    """On threads, unless there is evidence about whole records, which remembers the block that it last saw."""
+    return map(work, blocks) if record_evidence(evidence) else threads.in_order(work, blocks)

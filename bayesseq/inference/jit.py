@@ -1,4 +1,7 @@
-"""How every kernel is compiled."""
+"""How every kernel is compiled, and how one is compiled for a fixed number of tags.
+
+numba's cache does not notice an edit to this file. After one, delete the `__pycache__` beside it.
+"""
 
 from __future__ import annotations
 
@@ -6,13 +9,111 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 import numba
+import numpy as np
+from llvmlite import ir
+from numba.core import cgutils
+from numba.extending import intrinsic, overload, register_jitable
 
 F = TypeVar("F", bound=Callable[..., Any])
+Width = int | tuple[int, ...]
+"""A number of tags. As the length of a tuple it is part of the argument's type, and so a constant to the compiler."""
+
+_WIDEST_UNROLLED = 13
 
 
 def kernel(function: F) -> F:
-    """Compile `function` on its first call, serial and without the GIL, and keep it on disk if possible."""
+    """Compile `function` on its first call, serial and without the GIL, and keep it on disk if possible.
+
+    Fused multiply-adds are allowed, and no other liberty, since infinities occur.
+    """
+    options = {"nogil": True, "error_model": "numpy", "fastmath": {"contract"}}
     try:
-        return numba.njit(nogil=True, error_model="numpy", cache=True)(function)
+        return numba.njit(cache=True, **options)(function)
     except RuntimeError:  # numba found no cache folder that it can write
-        return numba.njit(nogil=True, error_model="numpy")(function)
+        return numba.njit(**options)(function)
+
+
+def width_of(n_tags: int) -> Width:
+    """Loops over a few tags are several times faster unrolled. Over many, the general code is as fast."""
+    return (0,) * n_tags if n_tags <= _WIDEST_UNROLLED else n_tags
+
+
+def size(width: Width) -> int:
+    return len(width) if isinstance(width, tuple) else width
+
+
+def vector(width: Width) -> np.ndarray:
+    """Scratch space for one number a tag. Of a constant width it lies on the stack, and so mostly in registers."""
+    return np.empty(size(width))
+
+
+@overload(size, strict=False)
+def _size(width: Any) -> Any:
+    if isinstance(width, numba.types.BaseTuple):
+        length = len(width)
+        return lambda width: length
+    return lambda width: width
+
+
+@intrinsic
+def _on_the_stack(typing: Any, width: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return cgutils.alloca_once(builder, context.get_data_type(numba.float64), size=len(width))
+
+    return numba.types.CPointer(numba.float64)(width), generate
+
+
+@overload(vector, inline="always", strict=False)
+def _vector(width: Any) -> Any:
+    if isinstance(width, numba.types.BaseTuple):
+        return lambda width: numba.carray(_on_the_stack(width), size(width))
+    return lambda width: np.empty(width)
+
+
+def add_multiple(width: Width, target: np.ndarray, row: Any, factor: float, source: np.ndarray, taken: Any) -> None:
+    """target[row] += factor * source[taken], for contiguous arrays whose rows have this width. A vector is row 0.
+
+    Of a constant width it is a few vector instructions, which the compiler does not find by itself.
+    """
+    target.reshape(-1, size(width))[row] += factor * source.reshape(-1, size(width))[taken]
+
+
+@intrinsic
+def _add_multiple_at_once(typing: Any, width: Any, target: Any, row: Any, factor: Any, source: Any, taken: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        lanes, index = ir.VectorType(ir.DoubleType(), len(width)), ir.IntType(32)
+
+        def address(array: int) -> Any:
+            data = context.make_array(signature.args[array])(context, builder, values[array]).data
+            number = context.cast(builder, values[array + 1], signature.args[array + 1], numba.intp)
+            return builder.bitcast(
+                builder.gep(data, [builder.mul(number, number.type(len(width)))]), lanes.as_pointer()
+            )
+
+        first = builder.insert_element(lanes(ir.Undefined), values[3], index(0))
+        spread = builder.shuffle_vector(first, first, ir.VectorType(index, len(width))(None))
+        product = builder.fmul(spread, builder.load(address(4), align=8), flags=["contract"])
+        place = address(1)
+        builder.store(builder.fadd(builder.load(place, align=8), product, flags=["contract"]), place, align=8)
+
+    return numba.void(width, target, row, numba.float64, source, taken), generate
+
+
+@overload(add_multiple, inline="always", strict=False)
+def _add_multiple(width: Any, target: Any, row: Any, factor: Any, source: Any, taken: Any) -> Any:
+    if not all(array.layout == "C" and array.dtype == numba.float64 for array in (target, source)):
+        return None
+    if isinstance(width, numba.types.BaseTuple):
+        return lambda width, target, row, factor, source, taken: _add_multiple_at_once(
+            width, target, row, factor, source, taken
+        )
+    return lambda width, target, row, factor, source, taken: _add_multiple_in_a_loop(
+        width, target, row, factor, source, taken
+    )
+
+
+@register_jitable(fastmath={"contract"})
+def _add_multiple_in_a_loop(width: int, target: Any, row: Any, factor: float, source: Any, taken: Any) -> None:
+    here, there = np.uint64(np.int64(row) * width), np.uint64(np.int64(taken) * width)
+    for tag in range(np.uint64(width)):
+        target.flat[here + tag] += factor * source.flat[there + tag]

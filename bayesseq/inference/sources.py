@@ -2,47 +2,77 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from typing import Any
+
 import numpy as np
 
 from bayesseq.corpus import Floats, Ints
+from bayesseq.inference import rows
 from bayesseq.inference.annotators import ANNOTATORS, Annotator, Confusion, Learned
-from bayesseq.inference.blocks import Block, Layout
-from bayesseq.inference.dirichlet import Dirichlets, sum_by
+from bayesseq.inference.blocks import Block, Fittable
+from bayesseq.inference.cell_counts import DenseCounts, SparseCounts
 from bayesseq.inference.evidence import Evidence
-from bayesseq.inference.jit import kernel
+from bayesseq.inference.jit import width_of
 from bayesseq.inference.priors import Priors, vote_scores, vote_shares
+from bayesseq.inference.rows import Term
+from bayesseq.inference.source_tables import distinct, scaled
+
+DENSE_ENTRIES = 2**22
+"""A table of cells by tags is spelled out up to this size. Past it, counts are sparse and scores are sums of terms."""
+_SLICE = 2**19
 
 
 class CellScores(Evidence):
-    """Evidence that gives every judgement the scores of its cell."""
+    """Evidence that gives every judgement the scores of its cell.
 
-    def __init__(self, layout: Layout) -> None:
+    Each answer gets the scores of "O after O" on all its tokens, and its events then correct those.
+    """
+
+    def __init__(self, layout: Fittable, *, sparse: bool = False) -> None:
         self.cells, self.schema = layout.cells, layout.corpus.schema
-        self.n_sources = len(self.schema.sources)
+        self.n_sources, self._width = len(self.schema.sources), width_of(self.schema.n_tags)
+        self.sparse = sparse or len(self.cells) * self.schema.n_tags > DENSE_ENTRIES
         self._event_source = np.concatenate([self.cells.source, np.arange(self.n_sources)])
-        self._event_counts = np.zeros((len(self._event_source), self.schema.n_tags))
 
-    def set_scores(self, cell_scores: Floats) -> None:
-        """Use `cell_scores`, [cell, true tag], from now on."""
-        self.cell_scores = cell_scores
-        self._baseline = np.ascontiguousarray(cell_scores[: self.n_sources])
-        self._corrections = np.vstack([cell_scores, np.zeros_like(self._baseline)])
-        self._corrections -= self._baseline[self._event_source]
+    def set_scores(self, terms: list[Term]) -> None:
+        """Use the sum of `terms` from now on."""
+        n_events, n_tags = len(self._event_source), self.schema.n_tags
+        self._baseline = rows.spelled_out(terms, self.n_sources, n_tags)
+        padding = (0, self.n_sources)  # an unjudged token has no score
+        self._terms = [Term(term.table, np.pad(term.row, padding), np.pad(term.weight, padding)) for term in terms]
+        self._terms.append(Term(self._baseline, self._event_source, np.full(n_events, -1.0)))
+        self._corrections = None if self.sparse else rows.spelled_out(self._terms, n_events, n_tags)
+
+    def set_votes(self, scores_of: Callable[[Ints, Ints], Floats]) -> None:
+        """Use scores that depend on the source and its tag alone, and for a mark are one number at most true tags."""
+        votes, vote = distinct(np.column_stack([self.cells.source, self.cells.tag]))
+        ones = np.ones(len(vote))
+        if not self.sparse:
+            self.set_scores([Term(scores_of(*votes.T), vote, ones)])
+            return
+        from scipy.sparse import csr_array, vstack
+
+        parts, usual = [], []
+        for some in np.array_split(votes, 1 + len(votes) * self.schema.n_tags // _SLICE):
+            scores = scores_of(*some.T)
+            usual.append(np.partition(scores, scores.shape[1] // 2, axis=1)[:, scores.shape[1] // 2].copy())
+            parts.append(csr_array(scores - usual[-1][:, None]))
+        everywhere = Term(np.ones((1, self.schema.n_tags)), 0 * vote, np.concatenate(usual)[vote])
+        self.set_scores([Term(vstack(parts, format="csr"), vote, ones), everywhere])
+
+    @property
+    def cell_scores(self) -> Floats:
+        """[cell, true tag]"""
+        return rows.spelled_out(self._terms[:-1], len(self.cells), self.schema.n_tags)
 
     def add_scores(self, block: Block, scores: Floats) -> None:
-        _add_baselines(self._baseline, block.offsets, block.pair_offsets, block.pair_source, scores)
-        _add_rows(self._corrections, block.event_cell, block.event_token, scores)
-
-    def collect(self, block: Block, marginals: Floats) -> None:
-        _collect_baselines(marginals, block.offsets, block.pair_offsets, block.pair_source, self._event_counts)
-        _add_rows(marginals, block.event_token, block.event_cell, self._event_counts)
-
-    def take_counts(self) -> Floats:
-        """[cell, true tag]: the counts collected since the last call."""
-        counts, n = self._event_counts, self.n_sources
-        counts[:n] = np.maximum(counts[:n] - sum_by(self._event_source[n:], counts[n:], n), 0)
-        self._event_counts = np.zeros_like(counts)
-        return counts[: len(self.cells)]
+        rows.add_by_record(self._width, self._baseline, block.offsets, block.pair_offsets, block.pair_source, scores)
+        if self._corrections is not None:
+            rows.add_rows(self._width, self._corrections, block.event_cell, block.event_token, scores)
+        else:
+            for term in self._terms:
+                term.add(block.event_cell, block.event_token, scores)
 
 
 class Sources(CellScores):
@@ -53,88 +83,68 @@ class Sources(CellScores):
 
     def __init__(
         self,
-        layout: Layout,
+        layout: Fittable,
         annotator: str,
         priors: Priors,
         learned: Learned | None = None,
         powers: Floats | None = None,
     ) -> None:
         """`powers` is [source]: the power to which each one's likelihood is raised."""
-        super().__init__(layout)
-        self._power = 1.0 if powers is None else powers[self.cells.source, None]
+        super().__init__(layout, sparse=not all(isinstance(each, np.ndarray) for each in (learned or {}).values()))
+        self._power = (np.ones(self.n_sources) if powers is None else powers)[self.cells.source]
         chosen = ANNOTATORS[annotator]
         apart = self.schema.foreign[self.cells.source] & (not issubclass(chosen, Confusion))
         groups = [(np.flatnonzero(~apart), chosen)] + [(np.flatnonzero(apart), Confusion)] * bool(apart.any())
         self.parts: list[tuple[Ints, Annotator]] = [
-            (index, kind(self.cells[index], self.schema, priors, learned)) for index, kind in groups
+            (index, kind(self.cells[index], self.schema, priors, learned, sparse=self.sparse)) for index, kind in groups
         ]
+        self.begin()
         self.refresh()
 
     def refresh(self) -> None:
         """Read the scores from the tables as they now are."""
-        cell_scores = np.empty((len(self.cells), self.schema.n_tags))
+        terms = []
         for index, annotator in self.parts:
-            cell_scores[index] = annotator.expected_log()
-        self.set_scores(self._power * cell_scores)
+            for term in annotator.terms():
+                row, weight = np.zeros(len(self.cells), dtype=np.int64), np.zeros(len(self.cells))
+                row[index], weight[index] = term.row, term.weight * self._power[index]
+                terms.append(Term(term.table, row, weight))
+        self.set_scores(terms)
+
+    def begin(self) -> None:
+        self._counts = (SparseCounts if self.sparse else DenseCounts)(
+            self._event_source, self.n_sources, self.schema.n_tags
+        )
+
+    def collect(self, block: Block, marginals: Floats) -> None:
+        self._counts.collect(block, marginals)
+
+    def collected(self) -> Any:
+        return self._counts.statistics()
+
+    def absorb(self, statistics: Any) -> None:
+        self._counts.absorb(statistics)
 
     def update(self) -> None:
-        counts = self._power * self.take_counts()
+        counts = scaled(self._counts.by_cell(), self._power[:, None])
+        self.begin()
         for index, annotator in self.parts:
-            annotator.update(counts[index])
+            annotator.update(counts if len(self.parts) == 1 else counts[index])
         self.refresh()
 
-    def tables(self) -> dict[str, Dirichlets]:
+    def tables(self) -> dict[str, Any]:
         return {name: table for _, annotator in self.parts for name, table in annotator.tables.items()}
 
 
 class Votes(CellScores):
     """Sources that all have one fixed accuracy. A token that nobody judged gets one vote for O."""
 
-    def __init__(self, layout: Layout, meanings: Floats) -> None:
+    def __init__(self, layout: Fittable, meanings: Floats) -> None:
         """`meanings` is [source, label that is no target type, type]; see `tag_sets.meanings`."""
         super().__init__(layout)
         self._one_vote = vote_scores(np.eye(1, self.schema.n_tags))
-        self.set_scores(vote_scores(vote_shares(self.cells.source, self.cells.tag, meanings)))
+        self.set_votes(lambda source, tag: vote_scores(vote_shares(source, tag, meanings)))
 
     def add_scores(self, block: Block, scores: Floats) -> None:
         super().add_scores(block, scores)
         scores[block.unjudged] += self._one_vote
-
-    def collect(self, block: Block, marginals: Floats) -> None:
-        """A vote learns nothing."""
-
-
-@kernel
-def _add_baselines(baseline: Floats, offsets: Ints, pair_offsets: Ints, pair_source: Ints, scores: Floats) -> None:
-    n_tags = scores.shape[1]
-    total = np.empty(n_tags)
-    for record in range(len(offsets) - 1):
-        for tag in range(n_tags):
-            total[tag] = 0.0
-        for pair in range(pair_offsets[record], pair_offsets[record + 1]):
-            for tag in range(n_tags):
-                total[tag] += baseline[pair_source[pair], tag]
-        for token in range(offsets[record], offsets[record + 1]):
-            for tag in range(n_tags):
-                scores[token, tag] += total[tag]
-
-
-@kernel
-def _collect_baselines(marginals: Floats, offsets: Ints, pair_offsets: Ints, pair_source: Ints, counts: Floats) -> None:
-    n_tags = marginals.shape[1]
-    for record in range(len(offsets) - 1):
-        for tag in range(n_tags):
-            total = 0.0
-            for token in range(offsets[record], offsets[record + 1]):
-                total += marginals[token, tag]
-            for pair in range(pair_offsets[record], pair_offsets[record + 1]):
-                counts[pair_source[pair], tag] += total
-
-
-@kernel
-def _add_rows(values: Floats, taken: np.ndarray, placed: np.ndarray, totals: Floats) -> None:
-    """totals[placed] += values[taken], with repeats."""
-    for index in range(len(taken)):
-        origin, target = taken[index], placed[index]
-        for tag in range(values.shape[1]):
-            totals[target, tag] += values[origin, tag]

@@ -53,10 +53,10 @@ class Markov(Uniform):
 
     def __init__(self, n_tags: int, priors: Priors) -> None:
         super().__init__(n_tags, priors)
-        self.table = Dirichlets(transition_prior(priors, n_tags).T)
+        self.table = Dirichlets(transition_prior(priors, n_tags).T.copy())
 
     def steps(self) -> Floats:
         return np.ascontiguousarray(self.table.expected_log.T)
 
     def update(self, step_counts: Floats) -> None:
-        self.table.set_counts(step_counts.T)
+        self.table.set_counts(step_counts.T.copy())

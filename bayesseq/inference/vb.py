@@ -6,10 +6,10 @@ import logging
 from dataclasses import dataclass, field, replace
 
 from bayesseq import progress
-from bayesseq.corpus import OPEN, Corpus
+from bayesseq.corpus import Whole
 from bayesseq.inference.assembly import Assembly
 from bayesseq.inference.auto import gold_leads
-from bayesseq.inference.blocks import Layout
+from bayesseq.inference.blocks import Fittable
 from bayesseq.inference.settings import Settings, make_settings
 
 logger = logging.getLogger(__name__)
@@ -31,11 +31,14 @@ class History:
     def iterations(self) -> int:
         return len(self.elbo)
 
-    def record(self, elbo: float, least_gain: float) -> bool:
-        """Add an iteration's ELBO, and say whether to go on. A `least_gain` of zero never converges."""
+    def record(self, elbo: float, least_gain: float, *, exact: bool = True) -> bool:
+        """Add an iteration's ELBO, and say whether to go on. A `least_gain` of zero never converges.
+
+        Unless the steps are `exact`, a fall only shows that no more can be gained.
+        """
         self.elbo.append(elbo)
         gain = elbo - self.elbo[-2] if len(self.elbo) > 1 else float("inf")
-        if not gain >= -_ROUNDING * (1e4 + abs(elbo)) and least_gain:
+        if not gain >= -_ROUNDING * (1e4 + abs(elbo)) and least_gain and exact:
             logger.warning("the ELBO fell by %g at iteration %d", -gain, len(self.elbo))
             self.stopped = "bound fell"
         elif least_gain and gain < least_gain:
@@ -43,7 +46,7 @@ class History:
         return self.stopped == "iteration limit"
 
 
-def fit(layout: Layout, settings: Settings) -> tuple[Assembly, History]:
+def fit(layout: Fittable, settings: Settings) -> tuple[Assembly, History]:
     """Fit a model, starting from a vote and, where its recipe says so, some iterations of IBCC."""
     if settings.model == "auto":
         with progress.task("Fitting auto", settings.max_iterations) as advance:
@@ -68,21 +71,21 @@ def fit(layout: Layout, settings: Settings) -> tuple[Assembly, History]:
         return assembly, iterate(assembly, advance)
 
 
-def _doubt(corpus: Corpus) -> float:
+def _doubt(corpus: Whole) -> float:
     """How much a token that is not gold counts in the start."""
     if not gold_leads(corpus):
         return 1.0
-    n_gold = int((corpus.gold != OPEN).sum())
-    return min(1.0, _VOTE_BESIDE_GOLD * n_gold / max(1, corpus.n_tokens - n_gold))
+    n_gold = corpus.census.gold_tokens
+    return min(1.0, _VOTE_BESIDE_GOLD * n_gold / max(1, corpus.census.tokens - n_gold))
 
 
 def iterate(assembly: Assembly, advance: progress.Advance) -> History:
     """Go on from the counts that `assembly` last collected, until its settings say to stop."""
     history, settings = History(), assembly.settings
-    least_gain = settings.tolerance * max(1, assembly.layout.corpus.n_tokens)
+    least_gain = settings.tolerance * max(1, assembly.layout.corpus.census.tokens)
     for _ in range(settings.max_iterations):
         assembly.update()
-        going_on = history.record(assembly.collect() - assembly.kl(), least_gain)
+        going_on = history.record(assembly.collect() - assembly.kl(), least_gain, exact=not assembly.sources.sparse)
         advance(1)
         if not going_on:
             break

@@ -11,9 +11,10 @@ from typing import Any
 import numpy as np
 
 from bayesseq.corpus import Floats, Ints
-from bayesseq.inference.blocks import Block, Layout
+from bayesseq.inference.blocks import Block, Fittable
 from bayesseq.inference.priors import vote_shares
 from bayesseq.inference.profiles import RULE, Profiles
+from bayesseq.inference.rows import add_by_record
 from bayesseq.inference.sources import CellScores
 
 
@@ -124,15 +125,17 @@ def prior_scores(n_tags: int, profiles: Profiles, auto: AutoSettings, *, kept: b
 class WeightedVote(CellScores):
     """In full it is the start. As `kept` it is one more piece of evidence."""
 
-    def __init__(self, layout: Layout, profiles: Profiles, meanings: Floats, auto: AutoSettings, *, kept: bool) -> None:
+    def __init__(
+        self, layout: Fittable, profiles: Profiles, meanings: Floats, auto: AutoSettings, *, kept: bool
+    ) -> None:
         super().__init__(layout)
-        scores = vote_table(self.cells.source, self.cells.tag, profiles, meanings, auto)
-        self.set_scores(scores * by_kind(auto.vote, profiles)[self.cells.source, None] if kept else scores)
-        self.prior = prior_scores(self.schema.n_tags, profiles, auto, kept=kept)
+        power = by_kind(auto.vote, profiles) if kept else np.ones(self.n_sources)
+        self.prior, self.is_heard = prior_scores(self.schema.n_tags, profiles, auto, kept=kept), power.any()
+        if self.is_heard:
+            self.set_votes(lambda source, tag: vote_table(source, tag, profiles, meanings, auto) * power[source, None])
 
     def add_scores(self, block: Block, scores: Floats) -> None:
-        super().add_scores(block, scores)
-        scores += self.prior
-
-    def collect(self, block: Block, marginals: Floats) -> None:
-        """A vote learns nothing."""
+        if self.is_heard:
+            super().add_scores(block, scores)
+        whole = block.offsets[[0, -1]]
+        add_by_record(self._width, self.prior[None], whole, np.arange(2), np.zeros(1, dtype=np.int64), scores)

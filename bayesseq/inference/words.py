@@ -10,7 +10,8 @@ from bayesseq.corpus import Floats
 from bayesseq.inference.blocks import Block
 from bayesseq.inference.dirichlet import Dirichlets
 from bayesseq.inference.evidence import Evidence
-from bayesseq.inference.jit import kernel
+from bayesseq.inference.jit import width_of
+from bayesseq.inference.rows import count_words, look_up
 from bayesseq.tokens import short_shape_of
 
 
@@ -22,24 +23,33 @@ class Words(Evidence):
     def __init__(
         self, n_known: int, n_tags: int, prior: float, counts: Floats | None = None, power: float = 1.0
     ) -> None:
-        self.table = Dirichlets(np.full((n_known, n_tags), prior))
-        self.power = power
-        self._counts = np.zeros((n_known, n_tags))
-        if counts is not None:
-            self.table.set_counts(counts)
+        total = np.full((1, n_tags), prior * n_known)
+        self.table = Dirichlets(np.broadcast_to(prior, (n_known, n_tags)), None, total, counts)
+        self.power, self._width = float(power), width_of(n_tags)
+        self.begin()
+
+    def begin(self) -> None:
+        self._counts = np.zeros(self.table.prior.shape)
+
+    def collected(self) -> Floats:
+        return self._counts
+
+    def absorb(self, statistics: Floats) -> None:
+        self._counts += statistics
 
     def _seen(self, block: Block) -> np.ndarray:
         return block.words
 
     def add_scores(self, block: Block, scores: Floats) -> None:
-        _look_up(self.table.expected_log, self.power, self._seen(block), scores)
+        look_up(self._width, self.table.expected_log, self.power, self._seen(block), scores)
 
     def collect(self, block: Block, marginals: Floats) -> None:
-        _count(marginals, self._seen(block), self._counts)
+        count_words(self._width, marginals, self._seen(block), self._counts)
 
     def update(self) -> None:
-        self.table.set_counts(self.power * self._counts)
-        self._counts = np.zeros_like(self._counts)
+        self._counts *= self.power
+        self.table.set_counts(self._counts)
+        self.begin()
 
     def tables(self) -> dict[str, Dirichlets]:
         return {self.name: self.table}
@@ -73,22 +83,4 @@ class WordView(Words):
         super().__init__(n_classes, n_tags, prior, counts, power)
 
     def _seen(self, block: Block) -> np.ndarray:
-        return self.classes[block.words]
-
-
-@kernel
-def _look_up(table: Floats, power: float, words: np.ndarray, scores: Floats) -> None:
-    for token in range(len(words)):
-        word = words[token]
-        if word < len(table):
-            for tag in range(table.shape[1]):
-                scores[token, tag] += power * table[word, tag]
-
-
-@kernel
-def _count(marginals: Floats, words: np.ndarray, counts: Floats) -> None:
-    for token in range(len(words)):
-        word = words[token]
-        if word < len(counts):
-            for tag in range(counts.shape[1]):
-                counts[word, tag] += marginals[token, tag]
+        return self.classes.take(block.words)

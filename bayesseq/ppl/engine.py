@@ -15,7 +15,7 @@ import torch
 from pyro import poutine
 
 from bayesseq import models, tag_sets
-from bayesseq.corpus import Corpus, Floats
+from bayesseq.corpus import Corpus
 from bayesseq.devices import pick_float64_device, seeded
 from bayesseq.errors import ProgramError, UsageError
 from bayesseq.inference.agreement import choose_rule, kept_tags
@@ -75,12 +75,14 @@ def fit(
     start: Assembly, settings: Settings, program: Program | None, *, batch_size: int | None, device: str, seed: int
 ) -> Model:
     """Fit `program`, or else the named model, to the corpus of `start`, whose posterior is the first guess."""
-    corpus = start.layout.corpus
+    layout = start.layout
+    assert isinstance(layout, Layout)
+    corpus = layout.corpus
     meanings = tag_sets.meanings(corpus)
     n_words = len(corpus.vocabulary) if program else int(corpus.labelled().words.max(initial=-1)) + 1
     auto, fixed = None, {"meanings": meanings} if settings.annotator is None else {}
     if settings.model == "auto" and not program:
-        anchored = Assembly(start.layout.labelled, settings)
+        anchored = Assembly(layout.labelled, settings)
         anchored.anchor()
         auto, fixed = anchored.auto, anchored.learned()
     priors = PriorTables(
@@ -90,7 +92,7 @@ def fit(
     batches = svi.Batches(corpus, priors.device)
     with seeded(seed), pyro.get_param_store().scope() as params:
         guide = guide_for(summed, next(batches.in_order(labelled_only=True)))
-        guide = svi.started(guide, summed, batches, *_chain_of(start))
+        guide = svi.started(guide, summed, batches, all_scores(layout, start.evidence), start.transitions.legal_steps())
         history = History([0.0], "nothing to fit")
         if guide.sites or len(pyro.get_param_store().keys()):
             guide, history = svi.optimise(guide, summed, batches, settings, batch_size)
@@ -107,7 +109,3 @@ def fit(
         learned |= to_sparse(name, as_array(counts)[..., : n_words if name == "words" else None])
     vocabulary = corpus.vocabulary[: n_words if settings.recipe.words else 0]
     return Model(settings, corpus.schema, vocabulary, learned, *common)
-
-
-def _chain_of(start: Assembly) -> tuple[Floats, Floats]:
-    return all_scores(start.layout, start.evidence), start.transitions.legal_steps()

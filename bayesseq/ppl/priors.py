@@ -197,7 +197,8 @@ def to_dense(name: str, learned: Mapping[str, np.ndarray], like: Tensor, part: s
         return like.new_tensor(counts).reshape(like.shape)
     dense = np.zeros(_axes(like))
     source, context, outcome = learned[f"{name}.rows"].T
-    dense[source, context, :, outcome] = learned[f"{name}.{part}"]
+    counts = learned[f"{name}.{part}"]
+    dense[source, context, :, outcome] = counts if isinstance(counts, np.ndarray) else counts.toarray()
     return like.new_tensor(dense).reshape(like.shape)
 
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csr_array
 
-from bayesseq.corpus import Corpus, Floats, Ints, expand, spell
+from bayesseq.corpus import Corpus, Floats, Ints, expand, span_ids, spell
 from bayesseq.quality.tabular import Tabular
 
 
@@ -77,17 +77,6 @@ def _ones(rows: Ints, columns: Ints, shape: tuple[int, int]) -> Any:
 
 def _ratio(top: Any, bottom: Any) -> float | None:
     return float(top / bottom) if bottom > 0 else None
-
-
-def span_ids(*columns: Ints) -> tuple[Ints, int]:
-    """A number for each distinct row of these columns, and how many there are."""
-    order = np.lexsort(columns[::-1])
-    new = np.zeros(len(order), dtype=np.bool_)
-    for column in columns:
-        new[1:] |= np.diff(column[order]) != 0
-    ids = np.empty(len(order), dtype=np.int64)
-    ids[order] = new.cumsum()
-    return ids, int(ids.max(initial=-1)) + 1
 
 
 class _SpanTallies:

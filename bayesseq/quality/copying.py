@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayesseq.corpus import OPEN, Corpus, Ints
+from bayesseq.corpus import OPEN, Corpus, Ints, span_ids
 from bayesseq.inference.profiles import Profiles
-from bayesseq.quality.agreement import PairAgreement, span_ids
+from bayesseq.quality.agreement import PairAgreement
 
 _ALIKE, _FEWEST_SPANS, _MOST_PAIRS = 0.8, 40, 300
 _SHARED, _FEWEST_SHARED = 0.7, 6

@@ -8,14 +8,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from bayesseq.corpus import Floats, Ints
+from bayesseq.corpus import Floats, Ints, span_ids
 from bayesseq.inference.blocks import Block
 from bayesseq.inference.chain import Posterior, forward_backward, span_probabilities
 from bayesseq.inference.decode import Labelling
 from bayesseq.inference.evidence import Tempered, block_scores
 from bayesseq.inference.thresholds import candidates_above
 from bayesseq.inference.words import Words
-from bayesseq.quality.agreement import span_ids
 from bayesseq.tagged_model import TaggedModel
 
 if TYPE_CHECKING:
@@ -74,7 +73,7 @@ def _sceptical_errors(layer: Consensus) -> Iterator[Floats]:
     assembly, chosen = layer.referee, layer.labelling
     steps = _STEPS * assembly.transitions.legal_steps()
     evidence = [Tempered([part], _WORDS if isinstance(part, Words) else _SOURCES) for part in assembly.evidence]
-    for block in assembly.layout.blocks:
+    for block in layer.decoder.layout.blocks:
         posterior = forward_backward(block_scores(block, evidence, len(steps)), steps, block.offsets, spans=True)
         start, end, kind = _inside(block, chosen.start, chosen.end, chosen.type)
         yield _errors(block, posterior, start, span_probabilities(posterior, start, end, kind))

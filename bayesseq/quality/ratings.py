@@ -143,7 +143,7 @@ def rate_sources(consensus: Consensus) -> Ratings:
     names, profiles = corpus.schema.sources, consensus.referee.auto.profiles  # type: ignore[union-attr]
     original = originals(corpus, profiles, consensus.agreement.pairs)
     kin = families(original)
-    tallies = [hold_out(layer.referee, kin, layer.labelling) for layer in layers]
+    tallies = [hold_out(layer.decoder.layout, layer.referee, kin, layer.labelling) for layer in layers]
     columns = [
         np.concatenate([getattr(each, part) for each in tallies], axis=-1) for part in ("marked", "matched", "expected")
     ]

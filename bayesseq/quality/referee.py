@@ -10,7 +10,7 @@ import numpy as np
 from bayesseq import progress
 from bayesseq.corpus import OPEN, Floats, Ints, coverage
 from bayesseq.inference.assembly import Assembly
-from bayesseq.inference.blocks import Block
+from bayesseq.inference.blocks import Block, Layout
 from bayesseq.inference.chain import forward_backward, span_probabilities, viterbi
 from bayesseq.inference.decode import Labelling, spans_of, tie_breaker
 from bayesseq.inference.evidence import block_scores
@@ -40,13 +40,13 @@ class Tallies:
     """By (source, outcome, true type, its type). An error counts only if the consensus, too, goes against it."""
 
 
-def hold_out(assembly: Assembly, kin: Ints, consensus: Labelling) -> Tallies:
+def hold_out(layout: Layout, assembly: Assembly, kin: Ints, consensus: Labelling) -> Tallies:
     """`assembly` is a fitted `auto`. Sources with the same number in `kin` are left out together.
 
     The nth pass over a block leaves out the nth source of each record, so the cost follows the answers.
     """
-    referee = _Referee(assembly, kin, consensus)
-    for block in progress.track(assembly.layout.blocks, "Rating the sources", len(assembly.layout.blocks)):
+    referee = _Referee(layout, assembly, kin, consensus)
+    for block in progress.track(layout.blocks, "Rating the sources", len(layout.blocks)):
         for turn in range(int(np.diff(block.pair_offsets).max(initial=0))):
             referee.score(block, turn)
     tallies = referee.tallies
@@ -64,9 +64,9 @@ def _overlapped(starts: Ints, ends: Ints, others: tuple[Ints, ...]) -> tuple[Int
 
 
 class _Referee:
-    def __init__(self, assembly: Assembly, kin: Ints, consensus: Labelling) -> None:
+    def __init__(self, layout: Layout, assembly: Assembly, kin: Ints, consensus: Labelling) -> None:
         assert assembly.auto
-        self.assembly, self.kin, self.corpus = assembly, kin, assembly.layout.corpus
+        self.assembly, self.kin, self.corpus = assembly, kin, layout.corpus
         self.consensus = (consensus.start, consensus.end, consensus.type)
         self.heard = assembly.auto.profiles.weight > 0
         self.steps = assembly.transitions.legal_steps()

@@ -65,14 +65,37 @@ def timed(function, *arguments, **options):
 
 
 _MEASURE = """
-import resource, subprocess, sys, time
-start = time.perf_counter()
-subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL)
-print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024)
+import os, resource, subprocess, sys, time
+import psutil
+cores, cap = int(sys.argv[1]), int(sys.argv[2])
+def limit():
+    if cores: os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:cores])
+    if cap: resource.setrlimit(resource.RLIMIT_AS, (cap, cap))
+start, peak = time.perf_counter(), 0
+process = psutil.Popen(sys.argv[3:], stdout=subprocess.PIPE, preexec_fn=limit)
+while True:
+    try:
+        printed = process.communicate(timeout=0.5)[0]
+        break
+    except subprocess.TimeoutExpired:
+        try: peak = max(peak, sum(each.memory_info().rss for each in [process, *process.children(recursive=True)]))
+        except psutil.Error: pass
+peak = max(peak, 1024 * resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+print(time.perf_counter() - start, peak / 1e6, printed.decode().strip().rpartition("\\n")[2])
+sys.exit(process.returncode)
 """
 
 
-def command(*arguments):
-    """Seconds and peak MB of one bayesseq command. A small process starts it, so that none of ours is counted."""
-    line = [sys.executable, "-c", _MEASURE, sys.executable, "-m", "bayesseq", *map(str, arguments)]
-    return tuple(map(float, subprocess.run(line, check=True, stdout=subprocess.PIPE).stdout.split()))
+def measured(line, cores=0, cap=0):
+    """Seconds, peak MB over all its processes, and the last line printed. A small process starts it, so that none of
+    ours is counted. `cores` and `cap`, in bytes of address space for each process, are limits unless they are 0."""
+    result = subprocess.run(
+        [sys.executable, "-c", _MEASURE, *map(str, [cores, cap, *line])], check=True, stdout=subprocess.PIPE
+    )
+    seconds, megabytes, printed = result.stdout.decode().split(" ", 2)
+    return float(seconds), float(megabytes), printed.strip()
+
+
+def command(*arguments, **limits):
+    """Seconds and peak MB of one bayesseq command."""
+    return measured([sys.executable, "-m", "bayesseq", *arguments], **limits)[:2]

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from bayesseq import UsageError, aggregate, evaluate, simulate
-from bayesseq.inference import profiles
+from bayesseq.inference import overlaps
 from bayesseq.inference.chain import forward_backward
 from bayesseq.inference.thresholds import spans_above
 from bayesseq.tag_sets import meanings
@@ -128,14 +128,14 @@ def test_running_longer_does_not_drift():
 def test_overlaps_equal_counting_by_hand():
     records, _ = ragged_crowd(3, 12, 6)
     corpus = layout_of(records).corpus
-    found = profiles._overlaps(corpus, meanings(corpus))
+    found = overlaps.measure(corpus, meanings(corpus))
     assert len(found.one) == 6
     for pair, (one, other) in enumerate(zip(found.one, found.other, strict=True)):
         answers = [[r["annotations"].get("klm"[k], [None] * len(r["tokens"])) for k in (one, other)] for r in records]
         both = [(a[2:], b[2:]) for tags in answers for a, b in zip(*tags, strict=True) if a and b]
         assert found.judged[pair] == len(both)
-        assert found.both[pair].tolist() == [both.count((name, name)) for name in "AB"]
-        assert found.seen[pair].tolist() == [sum(a == name for a, _ in both) for name in "AB"]
+        assert found.both.toarray()[pair].tolist() == [both.count((name, name)) for name in "AB"]
+        assert found.seen.toarray()[pair].tolist() == [sum(a == name for a, _ in both) for name in "AB"]
 
 
 @pytest.mark.parametrize("threshold", [0.02, 0.15, 0.6])

@@ -9,8 +9,8 @@ from pyro.infer import Predictive, TraceEnum_ELBO
 from scipy.stats import dirichlet
 
 import bayesseq
-from bayesseq.inference.annotators import SourceTable
 from bayesseq.inference.evidence import all_scores
+from bayesseq.inference.source_tables import SourceTable
 from bayesseq.inference.sources import Sources
 from bayesseq.ppl import sum_out_tags
 from bayesseq.ppl.priors import to_dense
