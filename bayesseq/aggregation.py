@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import sys
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any, Unpack
@@ -13,7 +12,7 @@ from bayesseq.errors import UsageError, quote
 from bayesseq.formats.choices import Choices, ReadOptions
 from bayesseq.formats.reading import Inputs, files_in
 from bayesseq.inference.blocks import lay_out
-from bayesseq.inference.count_sources import CountSources
+from bayesseq.inference.count_sources import COUNTS_UNUSED, CountSources
 from bayesseq.inference.decode import Decoder
 from bayesseq.inference.evidence import record_evidence
 from bayesseq.inference.lattice import APPROXIMATED
@@ -95,7 +94,7 @@ def aggregate(
         encoding: Of files that are neither UTF-8 nor marked.
         flat: Keep no overlapping spans, even where sources use them.
         threads: How many cores to use; by default all. The result does not depend on it.
-        memory: As in "2GB"; by default the machine's. Input that needs more is fitted from shards on disk.
+        memory: As in "2GB". Input that needs more is fitted from shards on disk.
         work: A new folder for those shards; by default a temporary one. `Consensus.close` removes it.
         scheduler: The address of a Dask scheduler whose workers are to do the work. They must see `work`.
         reading: How to read the input; see `ReadOptions`.
@@ -105,7 +104,7 @@ def aggregate(
         >>> aggregate(crowd).tags
         [['B-PER', 'O']]
     """
-    choices = Choices.of(encoding, reading)
+    choices = Choices.of(encoding, reading).beside_gold(files_in(gold, tune))
     plan = make_plan(
         model, annotator, priors, max_iterations, tolerance, engine, start, batch_size, device, seed, kinds
     )
@@ -144,12 +143,15 @@ def aggregate(
         for flag, used in (
             ("--tagger", loop or isinstance(fitted, TaggedModel)),
             ("--tune", tune),
+            ("--join text", choices.join == "text"),
             ("--engine pyro", plan.settings.engine != "vb"),
         )
         if used
     ]
     with using(None if threads is None else whole_number("--threads", threads)):
-        if limit := _limit_if_exceeded(inputs, gold, memory, scheduler, needs_memory):
+        if limit := budget.limit_for_shards(
+            files_in(inputs, gold), memory, scheduler, needs_memory, isinstance(inputs, Iterator)
+        ):
             from bayesseq.shards.aggregation import Job, aggregate_in_shards
 
             job = Job(inputs, gold, choices, plan, target_types(types), models, flat, threshold, limit)
@@ -160,22 +162,6 @@ def aggregate(
         )
         layers = prepare_layers(gathered, types, models, flat=flat)
         return fitting.consensus(layers, models, gathered.records, threshold, files_in(inputs, gold, tune))
-
-
-def _limit_if_exceeded(
-    inputs: Inputs, gold: Inputs | None, memory: str | float | None, scheduler: str | None, needs_memory: Sequence[str]
-) -> int | None:
-    """The memory to keep within, if the run is to be in shards. Unasked, that is tried only where it can be."""
-    limit = (budget.machine_memory() or sys.maxsize) if memory is None else budget.parse_memory(memory)
-    is_stream = isinstance(inputs, Iterator) and memory is not None and limit < sys.maxsize
-    if scheduler is None and not is_stream and budget.fits(files_in(inputs, gold), limit, streams=memory is None):
-        return None
-    if not needs_memory:
-        return limit
-    if memory is None and scheduler is None:
-        return None
-    cause = "--scheduler" if scheduler else "input that does not fit in --memory"
-    raise UsageError(f"{needs_memory[0]} needs all the records in memory, and so cannot go with {cause}. Drop one.")
 
 
 @dataclass(frozen=True)
@@ -234,8 +220,7 @@ class _Fitting:
 def _note_counts(consensus: Consensus) -> None:
     corpus, counting = consensus.corpus, record_evidence(consensus.decoder.evidence)
     if counting is None:
-        unused = "answer in counts not used (a vote and the Pyro engine take spans alone)"
-        consensus.notes.repair(unused, count=len(corpus.counts.record))
+        consensus.notes.repair(COUNTS_UNUSED, count=len(corpus.counts.record))
     for record in sorted(counting.approximated) if isinstance(counting, CountSources) else ():
         consensus.notes.repair(APPROXIMATED, corpus.records[record].where)
 

@@ -25,11 +25,11 @@ from bayesseq.inference.settings import make_settings
 from bayesseq.labelling import by_record, in_record_unit, output_record, token_probabilities
 from bayesseq.layers import Nested
 from bayesseq.model import Model
+from bayesseq.notebook import records_html
 from bayesseq.notes import Note, Notes
-from bayesseq.quality.tabular import as_frame
 from bayesseq.records import Record
-from bayesseq.report.notebook import records_html
 from bayesseq.spans import Labels, Span
+from bayesseq.tabular import as_frame
 from bayesseq.tagged_model import TaggedModel
 from bayesseq.tags import tag_names, write_tags
 from bayesseq.tuning import Tuning
@@ -68,6 +68,9 @@ class Summary:
 
 class Consensus(Sequence[dict[str, Any]]):
     """One set of labels for the input's records. As a sequence it holds them in the output format."""
+
+    in_memory = True
+    """False for one that was made from shards, which has no ratings, review, report or `corpus`."""
 
     def __init__(
         self,

@@ -19,8 +19,8 @@ from bayesseq.metrics.bootstrap import Floats
 from bayesseq.metrics.pairs import Pair
 from bayesseq.notes import Note, Notes
 from bayesseq.options import choose, whole_number
-from bayesseq.quality.tabular import Tabular
 from bayesseq.records import Record
+from bayesseq.tabular import Tabular
 
 METRICS = ("strict-f1", "relaxed-f1", "cross-entropy", "seqeval")
 

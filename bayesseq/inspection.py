@@ -15,10 +15,10 @@ from bayesseq.formats.choices import Choices, ReadOptions
 from bayesseq.formats.reading import Inputs, load
 from bayesseq.layers import Overlaps
 from bayesseq.notes import Note, Notes
-from bayesseq.quality.tabular import Tabular
 from bayesseq.records import Record
 from bayesseq.schema import warn_of_near_twins
 from bayesseq.spans import Labels, flatten
+from bayesseq.tabular import Tabular
 
 _MOST_PAIRS = 5000
 

@@ -21,10 +21,10 @@ from bayesseq.formats.writing import check_token_probabilities, target_named, wr
 from bayesseq.inference.chain import forward_backward, span_probabilities, viterbi
 from bayesseq.inference.decode import Labelling, normalised, spans_of
 from bayesseq.labelling import by_record, output_record, token_probabilities
+from bayesseq.notebook import records_html
 from bayesseq.notes import Notes
-from bayesseq.quality.tabular import as_frame
 from bayesseq.records import Record
-from bayesseq.report.notebook import records_html
+from bayesseq.tabular import as_frame
 from bayesseq.taggers.choosing import TaggerChoice, load_tagger
 from bayesseq.taggers.protocol import chain_of, require_methods
 from bayesseq.tags import tag_names, types_of

@@ -9,8 +9,7 @@ from bayesseq.alignment import split_tokens
 from bayesseq.corpus import Corpus, build_corpus
 from bayesseq.errors import InputError, quote_some
 from bayesseq.formats.choices import Choices
-from bayesseq.formats.files import file_at
-from bayesseq.formats.reading import Inputs, files_in, load
+from bayesseq.formats.reading import Inputs, load
 from bayesseq.gold import match_labelled, read_labelled
 from bayesseq.layers import Nested, Overlaps, only_types, take_nested
 from bayesseq.memory import paused_collector
@@ -74,8 +73,7 @@ def gather(
     inputs: Inputs, gold: Inputs | None, dev: Inputs | None, choices: Choices, *, needs_answers: bool
 ) -> Gathered:
     notes = Notes()
-    gold_paths = tuple(file_at(path).parts for path in files_in(gold, dev))
-    records = load(inputs, notes, replace(choices, gold_paths=gold_paths)).records
+    records = load(inputs, notes, choices).records
     n_records = len(records)
     check_answers(records, notes, needed=needs_answers)
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import os
 from collections.abc import Iterator
 from dataclasses import asdict
@@ -27,7 +26,7 @@ from bayesseq.cli.common import (
     span_counts,
     written_to,
 )
-from bayesseq.cli.quality import check_distinct, check_fits, is_quick, quality_rows
+from bayesseq.cli.quality import check_distinct, is_quick, quality_rows
 from bayesseq.cli.reading_options import reads
 from bayesseq.cli.tagger_options import EncoderName, Epochs, FineTune, Vectors, folders_among
 from bayesseq.errors import UsageError
@@ -123,6 +122,7 @@ def command(
 ) -> None:
     """Combine several sources' labels into one consensus."""
     from bayesseq.formats.writing import check_token_probabilities, target_named
+    from bayesseq.shards.budget import limit_for_shards
     from bayesseq.threads import using
 
     with running(quiet), using(threads if threads and threads > 0 else None):
@@ -138,9 +138,11 @@ def command(
         elif review_to is not None:
             raise UsageError("--review-to is the format of --review FILE. Add that.")
         more = {"--review": review, "--report": report, "--ratings": ratings, "--agreement": agreement}
-        check_distinct({"--save": save, "--work": work, "the output": output, **more})
+        check_distinct(
+            {"--save": save, "--work": None if os.path.exists(work or ".") else work, "the output": output, **more}
+        )
         whole = [flag for flag, given in (more | {"--to": target_named(to) != "jsonl"}).items() if given]
-        check_fits(whole, [*inputs, *(gold or ())], memory, scheduler)
+        limit_for_shards([*inputs, *(gold or ())], memory, scheduler, whole)
         is_file = output != "-" and (os.path.isfile(output) or not os.path.exists(output))
         consensus = bayesseq.aggregate(
             inputs,
@@ -151,7 +153,7 @@ def command(
             threshold=threshold,
             flat=flat,
             threads=threads,
-            memory=math.inf if whole else memory,
+            memory=memory,
             work=f"{output}.work" if work is None and is_file else work,
             scheduler=scheduler,
             gold=gold or None,
@@ -190,7 +192,7 @@ def command(
                 consensus.agreement.write(agreement)
             rated = not quiet and (ratings or report or is_quick(consensus))
             unrated = [("Ratings", "not worked out unasked on this much input; give --ratings FILE.csv")]
-            unrated *= hasattr(consensus, "corpus")
+            unrated *= consensus.in_memory
             quality = list(quality_rows(consensus)) if rated else unrated
             rows = list(_summary(consensus))
     wrote = ", ".join(map(written_to, filter(None, [output, *more.values()]))) + (

@@ -35,7 +35,9 @@ def running(quiet: bool = False) -> Iterator[None]:
         typer.echo(f"Error: {harmless(error)}", err=True)
         raise typer.Exit(2 if isinstance(error, UsageError) else 1) from None
     except MemoryError:
-        typer.echo("Error: there is not enough memory. Give aggregate a lower --memory, or split the input.", err=True)
+        typer.echo(
+            "Error: there is not enough memory. Give aggregate a --memory to keep within, or split the input.", err=True
+        )
         raise typer.Exit(1) from None
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

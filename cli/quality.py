@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING
 
 from bayesseq.errors import UsageError
@@ -15,6 +15,8 @@ if TYPE_CHECKING:
 _ENDS = 6
 _QUICK = 20_000_000
 """Up to this many judgements times tags, rating the sources takes about a second, and is done unasked."""
+_MOST_ANSWERS = 60
+"""To one record. The pairs of sources grow with its square."""
 
 
 def check_distinct(outputs: Mapping[str, str | None]) -> None:
@@ -26,19 +28,12 @@ def check_distinct(outputs: Mapping[str, str | None]) -> None:
                 raise UsageError(f"{flag} would lie in the place of {other}. Give each a place of its own.")
 
 
-def check_fits(flags: Sequence[str], paths: Sequence[str], memory: str | None, scheduler: str | None) -> None:
-    """Refuse now the outputs, given by their `flags`, that could not be made from shards."""
-    from bayesseq.shards import budget
-
-    if flags and (scheduler or (memory and not budget.fits(paths, budget.parse_memory(memory), streams=False))):
-        cause = "--scheduler" if scheduler else "input that does not fit in --memory"
-        raise UsageError(f"{flags[0]} needs all the records in memory, and so cannot go with {cause}. Drop one.")
-
-
 def is_quick(consensus: Consensus) -> bool:
-    if (corpus := getattr(consensus, "corpus", None)) is None:
+    if not consensus.in_memory:
         return False
-    return int(corpus.lengths[corpus.pair_record].sum()) * (2 * len(consensus.types) + 1) <= _QUICK
+    corpus = consensus.corpus
+    answers = corpus.pair_offsets[1:] - corpus.pair_offsets[:-1]
+    return int(corpus.lengths @ answers) * (2 * len(consensus.types) + 1) <= _QUICK and answers.max() <= _MOST_ANSWERS
 
 
 def quality_rows(consensus: Consensus) -> Iterator[tuple[str, str]]:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, TypedDict
 
 from bayesseq.errors import UsageError, quote
+from bayesseq.formats.files import file_at
 from bayesseq.formats.offsets import UNITS
 from bayesseq.options import choose
 from bayesseq.tags import clean_label
@@ -101,6 +102,9 @@ class Choices:
                 if empty := [old for old, new in given[name].items() if not (old and new)]:
                     raise UsageError(f"--{name[:-1].replace('_', '-')} has an empty name beside {quote(empty[0])}.")
         return cls(encoding, **given)
+
+    def beside_gold(self, paths: Iterable[str]) -> Choices:
+        return replace(self, gold_paths=tuple(file_at(path).parts for path in paths))
 
     def for_gold(self) -> Choices:
         return replace(self, from_=self.gold_from, gold_paths=(), beside_input=True)

@@ -135,7 +135,10 @@ def check_sources(records: Sequence[Record], batches: Sequence[Batch], notes: No
             notes.repair(
                 "earlier consensus left out", record.where, record.annotations.pop(CONSENSUS, None) is not None
             )
-    sources = sorted({source for record in records for source in record.annotations})
+    check_source_names(sorted({source for record in records for source in record.annotations}), notes)
+
+
+def check_source_names(sources: Sequence[str], notes: Notes) -> None:
     if len(sources) > 1 and (gold := [name for name in sources if GOLD_NAME.search(name)]):
         notes.warn(f"{quote_some(gold)} counts as an ordinary source; if it is gold, use --drop-source and --gold")
     first: dict[str, str] = {}

@@ -16,6 +16,7 @@ from bayesseq.inference.lattice import UNCOUNTED, Axes, Counted, given_counts, t
 _PRIOR_HITS, _PRIOR_MISSES = 8.0, 2.0
 """Each rate has the prior Beta(1 + misses, 1 + hits)."""
 _UNDER, _OVER = 0, 1
+COUNTS_UNUSED = "answer in counts not used (a vote and the Pyro engine take spans alone)"
 
 
 @dataclass(frozen=True, eq=False)

@@ -50,15 +50,16 @@ class Dirichlets:
 
     def _norm(self, counts: Floats) -> tuple[Floats, float]:
         """E[log p] = digamma(concentration) - digamma(its group's total), and the log of the normalising constant."""
-        logs, parts = digamma_and_log_gamma(self.prior + counts)
+        logs, parts = digamma_and_log_gamma(self.prior + counts, overwrite=True)
         totals, wholes = digamma_and_log_gamma(self.prior_total + sum_by(self.group, counts, len(self.prior_total)))
         _subtract(logs, totals, self.group)
         return logs, wholes - parts
 
     def set_counts(self, counts: Floats) -> None:
         self.counts = counts if self.anchor is None else counts + self.anchor
-        self.expected_log, self._log_norm = self._norm(self.counts)
+        self.expected_log: Floats = counts  # so that the old logs are freed before the new ones are made
         """[outcome, column]"""
+        self.expected_log, self._log_norm = self._norm(self.counts)
 
     @property
     def concentration(self) -> Floats:

@@ -13,16 +13,16 @@ _SHIFT = 10
 _CHUNK = 2**13
 
 
-def digamma_and_log_gamma(values: Floats) -> tuple[Floats, float]:
+def digamma_and_log_gamma(values: Floats, *, overwrite: bool = False) -> tuple[Floats, float]:
     """digamma of each value, and the sum of their log gammas. A zero gives minus infinity, and is not in the sum.
 
     Each is Stirling's series at x + 10, brought back by the recurrence gamma(x + 1) = x gamma(x).
     """
     flat = np.ascontiguousarray(values, dtype=np.float64).ravel()
-    result, total = np.empty_like(flat), 0.0
+    result, total = flat if overwrite else np.empty_like(flat), 0.0
     shifted, products, terms = np.empty((3, min(_CHUNK, len(flat))))
     for start in range(0, len(flat), _CHUNK):
-        part = flat[start : start + _CHUNK]
+        part = flat[start : start + _CHUNK].copy()
         own = (result[start : start + _CHUNK], shifted[: len(part)], products[: len(part)], terms[: len(part)])
         _series(part, *own)
         np.log(own[1], out=own[1])

@@ -12,7 +12,7 @@ import numba
 import numpy as np
 from llvmlite import ir
 from numba.core import cgutils
-from numba.extending import intrinsic, overload, register_jitable
+from numba.extending import intrinsic, overload
 
 F = TypeVar("F", bound=Callable[..., Any])
 Width = int | tuple[int, ...]
@@ -73,22 +73,21 @@ def _vector(width: Any) -> Any:
 def add_multiple(width: Width, target: np.ndarray, row: Any, factor: float, source: np.ndarray, taken: Any) -> None:
     """target[row] += factor * source[taken], for contiguous arrays whose rows have this width. A vector is row 0.
 
-    Of a constant width it is a few vector instructions, which the compiler does not find by itself.
+    It is a few vector instructions, which the compiler does not find by itself.
     """
     target.reshape(-1, size(width))[row] += factor * source.reshape(-1, size(width))[taken]
 
 
 @intrinsic
-def _add_multiple_at_once(typing: Any, width: Any, target: Any, row: Any, factor: Any, source: Any, taken: Any) -> Any:
+def _add_lanes(typing: Any, width: Any, target: Any, here: Any, factor: Any, source: Any, there: Any) -> Any:
+    """`add_multiple` for as many numbers as the tuple `width` is long, from these places in the flat arrays."""
+
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         lanes, index = ir.VectorType(ir.DoubleType(), len(width)), ir.IntType(32)
 
         def address(array: int) -> Any:
             data = context.make_array(signature.args[array])(context, builder, values[array]).data
-            number = context.cast(builder, values[array + 1], signature.args[array + 1], numba.intp)
-            return builder.bitcast(
-                builder.gep(data, [builder.mul(number, number.type(len(width)))]), lanes.as_pointer()
-            )
+            return builder.bitcast(builder.gep(data, [values[array + 1]]), lanes.as_pointer())
 
         first = builder.insert_element(lanes(ir.Undefined), values[3], index(0))
         spread = builder.shuffle_vector(first, first, ir.VectorType(index, len(width))(None))
@@ -96,24 +95,21 @@ def _add_multiple_at_once(typing: Any, width: Any, target: Any, row: Any, factor
         place = address(1)
         builder.store(builder.fadd(builder.load(place, align=8), product, flags=["contract"]), place, align=8)
 
-    return numba.void(width, target, row, numba.float64, source, taken), generate
+    return numba.void(width, target, numba.intp, numba.float64, source, numba.intp), generate
 
 
-@overload(add_multiple, inline="always", strict=False)
+@overload(add_multiple, strict=False, jit_options={"forceinline": True, "_nrt": False})
 def _add_multiple(width: Any, target: Any, row: Any, factor: Any, source: Any, taken: Any) -> Any:
+    def at_once(width: Any, target: Any, row: Any, factor: Any, source: Any, taken: Any) -> None:
+        _add_lanes(width, target, np.intp(row) * size(width), factor, source, np.intp(taken) * size(width))
+
+    def by_eights(width: Any, target: Any, row: Any, factor: Any, source: Any, taken: Any) -> None:
+        here, there = np.intp(row) * width, np.intp(taken) * width
+        for step in range(width >> 3):
+            _add_lanes((0, 0, 0, 0, 0, 0, 0, 0), target, here + 8 * step, factor, source, there + 8 * step)
+        for tag in range(width & ~7, width):
+            _add_lanes((0,), target, here + tag, factor, source, there + tag)
+
     if not all(array.layout == "C" and array.dtype == numba.float64 for array in (target, source)):
         return None
-    if isinstance(width, numba.types.BaseTuple):
-        return lambda width, target, row, factor, source, taken: _add_multiple_at_once(
-            width, target, row, factor, source, taken
-        )
-    return lambda width, target, row, factor, source, taken: _add_multiple_in_a_loop(
-        width, target, row, factor, source, taken
-    )
-
-
-@register_jitable(fastmath={"contract"})
-def _add_multiple_in_a_loop(width: int, target: Any, row: Any, factor: float, source: Any, taken: Any) -> None:
-    here, there = np.uint64(np.int64(row) * width), np.uint64(np.int64(taken) * width)
-    for tag in range(np.uint64(width)):
-        target.flat[here + tag] += factor * source.flat[there + tag]
+    return at_once if isinstance(width, numba.types.BaseTuple) else by_eights

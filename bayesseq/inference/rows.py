@@ -38,9 +38,7 @@ def spelled_out(terms: list[Term], n_cells: int, n_tags: int) -> Floats:
 def _add_weighted(table: Floats, rows: Ints, weights: Floats, tokens: np.ndarray, scores: Floats) -> None:
     for index in range(len(rows)):
         if weights[index] != 0.0:
-            source, target, weight = table[rows[index]], scores[tokens[index]], weights[index]
-            for tag in range(len(target)):
-                target[tag] += weight * source[tag]
+            add_multiple(table.shape[1], scores, tokens[index], weights[index], table, rows[index])
 
 
 @kernel

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from bayesseq.corpus import Corpus, Floats, Ints, expand, span_ids, spell
-from bayesseq.quality.tabular import Tabular
+from bayesseq.tabular import Tabular
 
 
 @dataclass(frozen=True)

@@ -12,11 +12,11 @@ from scipy.special import betaincinv
 
 from bayesseq.corpus import OPEN, Floats
 from bayesseq.inference.profiles import KINDS, NOISE
+from bayesseq.notebook import table_html
 from bayesseq.quality.copying import families, originals
 from bayesseq.quality.faults import Outcomes, name_faults
 from bayesseq.quality.referee import NO_SPAN, OUTCOMES, hold_out
-from bayesseq.quality.tabular import Tabular
-from bayesseq.report.notebook import table_html
+from bayesseq.tabular import Tabular
 
 if TYPE_CHECKING:
     from bayesseq.consensus import Consensus

@@ -17,11 +17,11 @@ from bayesseq.formats.native_writer import as_object
 from bayesseq.formats.output import write_jsonl
 from bayesseq.formats.writing import target_named, write_for_tool
 from bayesseq.labelling import in_record_unit
+from bayesseq.notebook import records_html
 from bayesseq.quality.doubts import find_doubts
-from bayesseq.quality.tabular import as_frame
 from bayesseq.records import Record
-from bayesseq.report.notebook import records_html
 from bayesseq.spans import Span
+from bayesseq.tabular import as_frame
 
 if TYPE_CHECKING:
     from bayesseq.consensus import Consensus

@@ -1,1 +1,1 @@
-"""Results as HTML: the report, and what a notebook shows."""
+"""The report: one HTML page in which to rate the sources and review the records."""

@@ -122,7 +122,9 @@ class Card {
     };
     return html("div", { class: "actions" }, Object.values(this.buttons),
       button("confirm", "Confirm record", () => this.change(() => this.decisions.confirm(this.record))),
-      this.decisions.has(this.record) && button("undo", "Undo", () => this.change(() => this.decisions.undo(this.record))));
+      this.decisions.canUndo(this.record) && button("undo", "Undo", () => this.change(() => this.decisions.undo(this.record))),
+      this.decisions.has(this.record) && button("clear", "Clear", () => this.change(() => this.decisions.clear(this.record))),
+      this.decisions.needsConfirming(this.record) && html("span", { class: "warning" }, "Confirm the record to keep spans that overlap."));
   }
 
   choose(span) {

@@ -24,10 +24,6 @@ class Decisions {
     this.saved = new Map();
     this.history = new Map();
     this.lasting = true;
-    this.reload();
-  }
-
-  reload() {
     try {
       const keys = Object.keys(localStorage).filter((key) => key.startsWith(this.prefix));
       this.saved = new Map(keys.sort().map((key) => [key.slice(this.prefix.length), JSON.parse(localStorage.getItem(key))]));
@@ -67,15 +63,14 @@ class Decisions {
     this.store(record, { accepted: [...accepted.filter(kept), span], rejected: [...rejected.filter(kept), ...gone], confirmed });
   }
 
-  // Without a type, the words are in no span at all.
+  // Its words become O, so what is shown on them goes too: in its layer or, without a type, in all.
   reject(record, span) {
     const { accepted, rejected, confirmed } = this.of(record);
     const shown = [...accepted, ...this.standing(record)];
     const isShown = shown.some((other) => sameSpan(other, span));
     const hit = (other) => (isShown ? sameSpan(other, span) : span[2] === null ? overlap(other, span) : this.clash(other, span));
-    const gone = span[2] === null ? [span, ...shown.filter(hit)] : [span];
-    const kept = span[2] === null || isShown ? accepted.filter((other) => !hit(other)) : accepted;
-    this.store(record, { accepted: kept, rejected: [...rejected, ...gone], confirmed });
+    const gone = isShown ? [span] : [span, ...shown.filter(hit)];
+    this.store(record, { accepted: accepted.filter((other) => !hit(other)), rejected: [...rejected, ...gone], confirmed });
   }
 
   confirm(record) {
@@ -83,12 +78,38 @@ class Decisions {
     this.store(record, { accepted: [...accepted, ...this.standing(record)], rejected, confirmed: true });
   }
 
+  canUndo(record) {
+    return this.history.get(record)?.length > 0;
+  }
+
   undo(record) {
-    this.write(record, this.history.get(record)?.pop());
+    if (this.canUndo(record)) this.write(record, this.history.get(record).pop());
+  }
+
+  clear(record) {
+    this.remember(record);
+    this.write(record, undefined);
+  }
+
+  remember(record) {
+    this.history.set(record, [...(this.history.get(record) ?? []), this.saved.get(String(record.id))]);
+  }
+
+  // Tags cannot hold two overlapping spans of one layer, and only a confirmed record is written as spans.
+  needsConfirming(record) {
+    const { accepted, confirmed } = this.of(record);
+    return !confirmed && accepted.some((span) => accepted.some((other) => other !== span && this.clash(span, other)));
+  }
+
+  // Another tab changed one record.
+  follow({ key, newValue }) {
+    if (!key?.startsWith(this.prefix)) return;
+    if (newValue === null) this.saved.delete(key.slice(this.prefix.length));
+    else this.saved.set(key.slice(this.prefix.length), JSON.parse(newValue));
   }
 
   store(record, decision) {
-    this.history.set(record, [...(this.history.get(record) ?? []), this.saved.get(String(record.id))]);
+    this.remember(record);
     for (const key of ["accepted", "rejected"]) decision[key] = decision[key].map((span) => span.slice(0, 3));
     this.write(record, { ...decision, size: record.edges.length, gold: this.gold(record, decision) });
   }

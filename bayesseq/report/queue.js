@@ -22,8 +22,8 @@ class Queue {
     byId("more").addEventListener("click", () => this.extend());
     byId("download").addEventListener("click", () => this.decisions.download());
     document.addEventListener("keydown", (event) => this.press(event));
-    window.addEventListener("storage", () => {
-      this.decisions.reload();
+    window.addEventListener("storage", (event) => {
+      this.decisions.follow(event);
       this.cards.forEach((card) => card.draw());
       this.report();
     });

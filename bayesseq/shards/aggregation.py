@@ -14,10 +14,12 @@ from bayesseq import progress, threads
 from bayesseq.corpus import Census
 from bayesseq.errors import InputError
 from bayesseq.formats.choices import Choices
-from bayesseq.formats.editing import Editor
+from bayesseq.formats.editing import Editor, check_source_names
 from bayesseq.formats.reading import Inputs, files_in
 from bayesseq.inference import vb
 from bayesseq.inference.blocks import Cells
+from bayesseq.inference.count_sources import COUNTS_UNUSED
+from bayesseq.inference.sources import DENSE_ENTRIES
 from bayesseq.layers import Overlaps
 from bayesseq.model import Model
 from bayesseq.notes import Notes
@@ -35,6 +37,7 @@ from bayesseq.tag_sets import outside_labels
 from bayesseq.tags import check_type_count
 
 _DISK_FOR_A_BYTE = 6
+_TABLE_COPIES, _USUAL_SWEEPS = 6, 50
 _WORTH_PROCESSES = 2**24
 
 
@@ -55,7 +58,7 @@ class Job:
 def aggregate_in_shards(job: Job, work: str | os.PathLike[str] | None, scheduler: str | None) -> StoredConsensus:
     paths = files_in(job.inputs, job.gold)
     repeatable = not job.models and all(map(_is_files, filter(None, (job.inputs, job.gold))))
-    options = (job.choices, job.plan.settings, job.types, job.flat, budget.shard_bytes(job.memory))
+    options = (files_in(job.gold), job.choices, job.plan.settings, job.types, job.flat, budget.shard_bytes(job.memory))
     with ExitStack() as on_failure:
         cluster = None if scheduler is None else on_failure.enter_context(closing(OnDask(scheduler)))
         workspace = Workspace(work, fingerprint(paths, options) if repeatable else None)
@@ -97,9 +100,10 @@ class _Run:
         describe_layers([layout.corpus.schema for layout in layouts], overlaps.n_nested, notes)
         if not job.models and not layouts[0].corpus.census.answers.any():
             raise InputError(f'no record has "annotations" with spans. {NO_SPANS}')
+        check_source_names(layouts[0].corpus.schema.sources, notes)
         models = list(job.models) or [self._fit(layout) for layout in layouts]
         if unused := int(layouts[0].corpus.census.counted.sum()) * (models[0].settings.annotator is None):
-            notes.repair("answer in counts not used (a vote takes spans alone)", count=unused)
+            notes.repair(COUNTS_UNUSED, count=unused)
         if self.spooled.n_written < len(sizes):
             notes.warn("some gold records have no id of the input; they inform the fit and are not written")
         where = "on Dask" if self.runner.is_remote else "out of core"
@@ -171,5 +175,16 @@ class _Run:
         return StoredLayout(corpus, Cells.of(keys, schema)), notes
 
     def _fit(self, layout: StoredLayout) -> Model:
-        self.job.plan.check_kinds(layout.corpus.schema)
-        return Model.of(*vb.fit(layout.labelled, self.job.plan.settings))
+        settings, corpus = self.job.plan.settings, layout.corpus
+        self.job.plan.check_kinds(corpus.schema)
+        views = {"auto": 2}.get(settings.model, int(settings.recipe.words))
+        counts = 8 * (
+            views * corpus.n_words * corpus.schema.n_tags + min(len(layout.cells) * corpus.schema.n_tags, DENSE_ENTRIES)
+        )
+        if counts > 10**7 and budget.PROCESS_BYTES + _TABLE_COPIES * counts > self.job.memory:
+            self.notes.warn(
+                f"the tables of {corpus.n_words:,} words may need more than --memory; --model ibcc has none"
+            )
+        used = sum(file.stat().st_size for file in self.folder.iterdir() if not file.name.startswith("step"))
+        self.workspace.require_space(used + counts * min(settings.max_iterations + 3, _USUAL_SWEEPS))
+        return Model.of(*vb.fit(layout.labelled, settings))

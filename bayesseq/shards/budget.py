@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import math
 import os
 import re
-import sys
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -16,31 +14,21 @@ PROCESS_BYTES = 250 * 2**20
 """What a process takes before it reads anything."""
 _HELD_FOR_A_BYTE = 22
 """In memory, for each byte of the densest usual input: short records with spans as lists."""
+_USUAL = 4 * 10**9
+"""What a Dask worker is taken to have, unless --memory says."""
 _UNPACKED_FOR_A_BYTE = 6
 _SHARD_BYTES = (2**15, 2**23)
 _AMOUNT = re.compile(r"(\d+(?:[.,]\d+)?)\s*([kmgt]?)(i?)b?", re.IGNORECASE)
 
 
 def parse_memory(given: str | float) -> int:
-    """Bytes, from a number of them or from an amount such as "2GB" or "512MiB". Infinity is no limit."""
-    if given == math.inf:
-        return sys.maxsize
+    """Bytes, from a number of them or from an amount such as "2GB" or "512MiB"."""
     match = _AMOUNT.fullmatch(str(given).strip())
     power = " kmgt".index(match[2].lower() or " ") if match else 0
     amount = float(match[1].replace(",", ".")) * (1024 if match[3] else 1000) ** power if match else 0
     if amount < (1 if power else 10**5):
         raise UsageError(f"--memory is {quote(given)}. Give an amount with its unit, as in --memory 2GB.")
     return int(amount)
-
-
-def machine_memory() -> int | None:
-    """That of the machine, or of the container if that is less."""
-    found = []
-    with suppress(AttributeError, ValueError, OSError):
-        found.append(os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES"))
-    with suppress(ValueError, OSError):
-        found.append(int(Path("/sys/fs/cgroup/memory.max").read_text()))
-    return min(found, default=None)
 
 
 def input_bytes(paths: Sequence[str]) -> int:
@@ -55,12 +43,28 @@ def input_bytes(paths: Sequence[str]) -> int:
     return total
 
 
-def fits(paths: Sequence[str], memory: int, *, streams: bool) -> bool:
-    """`streams` is the answer for input whose size cannot be known."""
-    unknown = memory < sys.maxsize and any(
-        path == "-" or (os.path.exists(path) and not (os.path.isfile(path) or os.path.isdir(path))) for path in paths
-    )
-    return (streams or not unknown) and PROCESS_BYTES + _HELD_FOR_A_BYTE * input_bytes(paths) <= memory
+def is_stream(path: str) -> bool:
+    """Whether it can be read only once, and its size is not known."""
+    return path == "-" or (os.path.exists(path) and not (os.path.isfile(path) or os.path.isdir(path)))
+
+
+def limit_for_shards(
+    paths: Sequence[str],
+    memory: str | float | None,
+    scheduler: str | None,
+    conflicts: Sequence[str],
+    endless: bool = False,
+) -> int | None:
+    """The memory to keep within, or `None` if the run is to be in memory. Shards rule out the `conflicts`."""
+    limit = _USUAL if memory is None else parse_memory(memory)
+    if scheduler is None:
+        is_known = not (endless or any(map(is_stream, paths)))
+        if memory is None or (is_known and PROCESS_BYTES + _HELD_FOR_A_BYTE * input_bytes(paths) <= limit):
+            return None
+    if conflicts:
+        cause = "--scheduler" if scheduler else "input that may not fit in --memory"
+        raise UsageError(f"{conflicts[0]} needs all the records in memory, and so cannot go with {cause}. Drop one.")
+    return limit
 
 
 def shard_bytes(memory: int) -> int:

@@ -18,7 +18,7 @@ import numpy as np
 from bayesseq import progress
 from bayesseq.consensus import Consensus, Summary, summarise
 from bayesseq.corpus import Floats
-from bayesseq.errors import UsageError
+from bayesseq.errors import OutputError, UsageError
 from bayesseq.formats.output import new_file, write_jsonl
 from bayesseq.formats.writing import target_named
 from bayesseq.inference.agreement import Keeper
@@ -102,8 +102,10 @@ def _needs_memory(name: str) -> Any:
 class StoredConsensus(Consensus):
     """A `Consensus` whose shards stay on disk until `close` is called, or nothing refers to it any more."""
 
-    ratings, agreement, review = (property(_needs_memory(name)) for name in ("ratings", "agreement", "review"))
-    write_report = _needs_memory("the report")
+    in_memory = False
+    ratings, agreement, review, referee = (property(_needs_memory("rating and reviewing")),) * 4
+    corpus, decoder, labelling, layers, inputs = (property(_needs_memory("this")),) * 5
+    write_report = spans_in = outgoing = _needs_memory("this")
 
     def __init__(
         self,
@@ -135,7 +137,7 @@ class StoredConsensus(Consensus):
 
     @property
     def _runner(self) -> Runner:
-        if not self.workspace.remove.alive:
+        if self.workspace.is_gone:
             raise UsageError("this consensus was closed, and its shards are gone. Aggregate again.")
         return self._whole.runner
 
@@ -173,6 +175,8 @@ class StoredConsensus(Consensus):
     def write(self, path: str | os.PathLike[str], *, probabilities: bool = False, to: str | None = None) -> None:
         if target_named(to) != "jsonl":
             _needs_memory("--to")()
+        if self.workspace.folder in Path(os.path.realpath(path)).parents:
+            raise OutputError(f"{path}: this lies among the shards, which are removed at the end. Write elsewhere.")
         stem, counts = self.workspace.folder / "part", []
         with self.workspace.kept_if_cut_short(), new_file(path, self.input_files) as stream:
             for shard, counted in enumerate(self._each(_Writer(self._labeller, stem, probabilities), "Writing")):

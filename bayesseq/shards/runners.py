@@ -6,6 +6,7 @@ import logging
 import os
 import threading
 import time
+import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor
 from contextlib import contextmanager
@@ -69,6 +70,8 @@ class Local:
                     result = task(item)
                 yield result
             return
+        # A worker that has grown is replaced, which loses nothing.
+        warnings.filterwarnings("ignore", "A worker (was restarted|stopped)", module="loky")
         from loky import ProcessPoolExecutor
 
         pool = ProcessPoolExecutor(

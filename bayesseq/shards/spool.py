@@ -29,6 +29,7 @@ from bayesseq.formats.reading import GIVEN, Inputs, batches_of, files_in, load
 from bayesseq.gold import read_labelled
 from bayesseq.notes import Notes
 from bayesseq.records import Record
+from bayesseq.shards.budget import is_stream
 from bayesseq.shards.workspace import save
 from bayesseq.tokens import composed
 
@@ -94,23 +95,21 @@ class NotRecords(Exception):
 
 
 def spool(inputs: Inputs, gold: Inputs | None, choices: Choices, folder: Path, shard_bytes: int) -> Spooled:
+    notes = Notes()
+    labelled = [] if gold is None else read_labelled(gold, notes, _unedited(choices).for_gold())
     with open(folder / SPOOL, "wb", buffering=2**20) as stream:
-        writer = _Writer(stream)
+        writer = _Writer(stream, labelled)
         try:
             for batch in batches_of(inputs, writer.notes, choices):
                 writer.add_batch(batch)
         except NotRecords:
-            if isinstance(inputs, Iterator) or "-" in files_in(inputs):
+            if isinstance(inputs, Iterator) or any(map(is_stream, files_in(inputs))):
                 raise InputError("only records can be streamed. Turn other formats into them with convert.") from None
-            writer = _Writer(stream)
-            writer.notes.warn(
-                "other tools' formats are read whole first; convert --to jsonl, file by file, avoids that"
-            )
-            writer.add_records("the input", load(inputs, writer.notes, _unedited(choices)).records, is_gold=False)
-        if gold is not None:
-            writer.add_records(
-                "the gold", read_labelled(gold, writer.notes, _unedited(choices).for_gold()), is_gold=True
-            )
+            writer = _Writer(stream, labelled)
+            writer.notes.warn("other tools' formats are read whole first; convert --to jsonl, file by file, avoids it")
+            writer.add_records(load(inputs, writer.notes, _unedited(choices)).records)
+        writer.add_gold()
+    writer.notes.add(notes)
     return writer.plan(folder, shard_bytes)
 
 
@@ -120,11 +119,17 @@ def _unedited(choices: Choices) -> Choices:
 
 
 class _Writer:
-    def __init__(self, stream: Any) -> None:
+    def __init__(self, stream: Any, gold: Sequence[Record]) -> None:
         stream.seek(0)
         stream.truncate()
         self.stream, self.notes = stream, Notes()
         self.origins: list[Origin] = []
+        self.gold = gold
+        self._matched: dict[Record, tuple[str, int]] = {}
+        self._taken: set[tuple[str, int]] = set()
+        self._unmatched: dict[str, list[Record]] = {}
+        for record in reversed([record for record in gold if record.local_id]):
+            self._unmatched.setdefault(text_key(record), []).append(record)
         self.sizes, self.places, self.ids, self.texts = array("i"), array("I"), array("q"), array("q")
 
     def add_batch(self, batch: Batch) -> None:
@@ -132,20 +137,38 @@ class _Writer:
             raise NotRecords
         name = "" if batch.file.name == GIVEN else batch.file.name
         self.origins.append(Origin(name, len(self.sizes), "line" if name else "record", False))
-        batch.skim = _skimmed
+        batch.skim = batch.skim if self._unmatched else _skimmed
         for number, (data, where) in enumerate(batch.objects, 1):
             place = int(where.rpartition(" ")[2])
             if type(data) is _Skimmed:
                 self._add(data.line, place, data.key, 0)
             else:
                 record = parse_record(data, number if name else place, where, Notes())
-                self._add(_encoded(data), place, record.key, hash(text_key(record)) | 1 if record.local_id else 0)
+                self._meet_gold(record, text := hash(text_key(record)) | 1 if record.local_id else 0)
+                self._add(_encoded(data), place, record.key, text)
 
-    def add_records(self, name: str, records: Sequence[Record], *, is_gold: bool) -> None:
-        self.origins.append(Origin(name, len(self.sizes), "record", is_gold))
+    def add_records(self, records: Sequence[Record]) -> None:
+        self.origins.append(Origin("the input", len(self.sizes), "record", False))
         for number, record in enumerate(records, 1):
-            own = replace(record, annotations={}, source_counts={}) if is_gold else record
-            self._add(_encoded(as_object(own)), number, record.key, 0)
+            self._meet_gold(record, 0)
+            self._add(_encoded(as_object(record)), number, record.key, 0)
+
+    def _meet_gold(self, record: Record, text: int) -> None:
+        """Gold whose ids are only its own is matched by text, and takes the id of the record."""
+        if (
+            self._unmatched
+            and (waiting := self._unmatched.get(text_key(record)))
+            and (record.key, text) not in self._taken
+        ):
+            self._matched[waiting.pop()] = record.key, text
+            self._taken.add((record.key, text))
+
+    def add_gold(self) -> None:
+        self.origins.append(Origin("the gold", len(self.sizes), "record", True))
+        for number, record in enumerate(self.gold, 1):
+            key, text = self._matched.get(record, (f"gold#{number}" if record.local_id else record.key, 0))
+            own = replace(record, id=key, annotations={} if record.imported else record.annotations)
+            self._add(_encoded(as_object(own)), number, key, text)
 
     def _add(self, line: bytes, place: int, key: str, text: int) -> None:
         self.stream.write(line)
@@ -161,6 +184,8 @@ class _Writer:
             raise InputError("there are no records. Give a file, or a list of records.")
         first, suffix = _first_copies(np.frombuffer(self.ids, np.int64), np.frombuffer(self.texts, np.int64))
         del self.ids, self.texts
+        if (suffix > 1).any():
+            self.notes.warn("in shards, records without ids are joined only at the same place in their files; give ids")
         order = np.argsort(first, kind="stable").astype(np.uint32)
         first = first[order]
         ends = np.cumsum(sizes[order], dtype=np.int64)

@@ -75,6 +75,8 @@ class Workspace:
         self._resumable, key = key is not None, key or secrets.token_hex()
         own = Path(tempfile.gettempdir()) / f"bayesseq-{getpass.getuser()}-{key[:16]}"
         self.folder = Path(os.path.realpath(own if folder is None else folder))
+        if folder is not None and self.folder.is_dir() and not (self.folder / _MARK).is_file():
+            self.folder /= "bayesseq.work"  # the user's own folder stays, with all that is put in it
         mark = self.folder / _MARK
         try:
             self.folder.mkdir(0o700 if folder is None else 0o777, parents=True, exist_ok=True)
@@ -95,9 +97,13 @@ class Workspace:
             for stale in set(self.folder.iterdir()) - {mark, self.folder / "lock"}:
                 shutil.rmtree(stale) if stale.is_dir() and not stale.is_symlink() else stale.unlink()
             mark.write_bytes(key.encode())
-        self.remove = weakref.finalize(self, _remove, self.folder, self._lock)
-        """Called at the latest when nothing refers to the workspace, or Python ends."""
-        self._steps = 0
+        self._removal = weakref.finalize(self, _remove, self.folder, self._lock)
+        self._steps, self.is_gone = 0, False
+
+    def remove(self) -> None:
+        """Done at the latest when nothing refers to the workspace, or Python ends. One that is kept stays."""
+        self.is_gone = True
+        self._removal() if self._removal.alive else self._lock.release()
 
     @contextmanager
     def kept_if_cut_short(self) -> Iterator[None]:
@@ -105,13 +111,15 @@ class Workspace:
         try:
             yield
         except (KeyboardInterrupt, SystemExit, MemoryError, CutShort):
-            if self._resumable and self.remove.detach():
-                self._lock.release()
+            if self._resumable:
+                self._removal.detach()
             raise
         except OSError as error:
             if isinstance(error, BrokenPipeError):
                 raise
             raise OutputError(f"{self.folder}: the shards failed ({error.strerror}). Check its free space.") from None
+        if not (self._removal.alive or self.is_gone):  # a second try got through
+            self._removal = weakref.finalize(self, _remove, self.folder, self._lock)
 
     def step(self, compute: Callable[[], T]) -> T:
         """A run does the same steps in the same order, so the nth one's result can be taken from a killed run."""

@@ -69,6 +69,7 @@ def test_filter_correct_download_and_aggregate_again(opened, run, tmp_path):
     page.locator("[data-action=type]", has_text="PER").click()
     page.reload()
     page.select_option("#state", "decided")
+    page.locator(".record").press("u")
     assert page.locator(".bar.accepted.first").all_inner_texts() == ["✓ PER", "✓ ORG"]
     (gold,) = download(page, tmp_path)
     assert gold["tags"] == ["B-PER", "I-PER", None, "O", None, None, None, None, "B-ORG", "O", None]
@@ -102,6 +103,15 @@ def test_a_decision_in_one_layer_leaves_the_other_open(opened, tmp_path):
         [(4, 16, "ORG")],
         [(4, 16, "ORG"), (23, 26, "PER")],
     )
+
+
+def test_rejecting_an_alternative_shows_what_it_does_to_the_consensus(opened):
+    page = opened([{"text": "Oslo", "annotations": {"k": [[0, 4, "LOC"]], "l": [[0, 4, "ORG"]]}}])
+    page.locator(".options button").first.click()
+    page.keyboard.press("r")
+    assert (page.locator(".bar.consensus").count(), page.locator(".bar.rejected").count()) == (0, 2)
+    page.click("[data-action=clear]")
+    assert page.locator(".bar.consensus").count() == 1
 
 
 def test_markup_stays_text(opened):

@@ -38,6 +38,14 @@ CASES = {
     "files": lambda folder: (a_file_for_each_source(folder), {"rename_labels": {"PER": "ORG", "ORG": "PER"}}),
     "no ids": lambda folder: (without_ids(folder), {}),
     "gold": lambda folder: (load(CROWD)[:250], {"gold": load(GOLD)[230:270]}),
+    "gold without ids": lambda folder: (
+        CROWD,
+        {"gold": [{"tokens": r["tokens"], "tags": r["tags"]} for r in load(GOLD)[:40]]},
+    ),
+    "gold with answers": lambda folder: (
+        load(CROWD)[:250],
+        {"gold": [a | b for a, b in zip(load(CROWD), load(GOLD), strict=True)][250:]},
+    ),
     "gaps": lambda folder: (ragged_crowd(0, 900)[0], {"gold": ragged_crowd(0, 900)[1], "model": "bsc-seq"}),
     "tag sets": lambda folder: (relabelled(load(CROWD), "cutter", {"PER": "who"}), {"types": "PER,LOC"}),
     "counts": lambda folder: (with_counts(), {"max_iterations": 2}),

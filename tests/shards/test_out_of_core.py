@@ -58,6 +58,8 @@ def test_it_switches_on_only_when_needed_and_cleans_up(run, tmp_path):
     consensus = aggregate(CROWD, memory=LITTLE, work="work")
     with pytest.raises(UsageError, match="in memory"):
         consensus.ratings  # noqa: B018
+    with pytest.raises(OutputError, match="among the shards"):
+        consensus.write("work/out")
     with pytest.raises(OutputError, match="another run"):
         aggregate(CROWD, memory=LITTLE, work="work")
     del consensus
@@ -82,10 +84,9 @@ def test_bad_input_names_its_line_and_leaves_nothing(line, cause, tmp_path):
     assert list(tmp_path.iterdir()) == [path]
 
 
-def test_a_full_disk_and_a_foreign_folder_are_refused_at_once(monkeypatch, tmp_path):
+def test_a_users_folder_is_left_as_it_was_and_a_full_disk_is_refused_at_once(monkeypatch, tmp_path):
     (tmp_path / "mine.txt").write_text("kept")
-    with pytest.raises(OutputError, match="not bayesseq's own"):
-        aggregate(CROWD, memory=LITTLE, work=tmp_path)
+    aggregate(CROWD, memory=LITTLE, work=tmp_path).close()
     monkeypatch.setattr(shutil, "disk_usage", lambda path: namedtuple("Usage", "free")(1000))
     with pytest.raises(OutputError, match="MB are free"):
         aggregate(CROWD, memory=LITTLE, work=tmp_path / "work")

@@ -11,7 +11,7 @@ from typing import Any
 
 from bayesseq.extras import optional
 from bayesseq.formats.output import new_file
-from bayesseq.report.notebook import table_html
+from bayesseq.notebook import table_html
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n", "\uff1d", "\uff0b", "\uff0d", "\uff20")
 
