@@ -62,7 +62,11 @@ def recognise(batch: Batch, *, plain_text: bool = False) -> bool:
         return _set(batch, "spacy", spacy_docbin.read(opened.data(), batch))
     if opened.first_bytes.startswith(ZIP_MARK) and (not file.depth or file.suffix == ".xlsx"):
         return _from_rows(tables.workbook_rows(opened.data(), file.name, batch.choices.layer, batch.notes), batch)
-    found = None if opened.is_binary and file.suffix not in (".json", ".jsonl") else _kind_of_text(opened, batch)
+    found = (
+        None
+        if opened.is_binary and file.suffix not in (".json", ".jsonl")
+        else _kind_of_text(opened, batch, plain_text)
+    )
     if file.depth and found is None and not ((plain_text or forced == "text") and file.suffix == ".txt"):
         return False
     kind = found if forced in (None, *_OF_OBJECTS, "jsonl") else forced
@@ -107,19 +111,21 @@ def _no_records(batch: Batch) -> InputError:
     return InputError("it holds no records. Write one JSON object a line, or export it again.", batch.file.name)
 
 
-def _kind_of_text(opened: Opened, batch: Batch) -> str | None:
+def _kind_of_text(opened: Opened, batch: Batch, plain_text: bool) -> str | None:
     head, suffix = opened.head[: 2**16].replace("\r", "\n"), opened.file.suffix
     for name, module in _OF_TEXT.items():
         if module.looks_like(head):
             return name
     if _JSON_START.match(head) or (len(head) == 2**16 and head.isspace()) or suffix in (".json", ".jsonl", ".ndjson"):
         return "json"
-    is_header = table.header_test(batch)
-    if (separator := tables.separator_of(head, is_header)) and (suffix != ".txt" or separator in head):
+    is_table = suffix in (".csv", ".tsv")
+    if not is_table and not (plain_text and suffix == ".txt") and _JSON_START.search(head):
+        return "json"
+    # Any text is a valid input where `plain_text` is, so there it takes more to be anything else.
+    separator = tables.separator_of(head, table.header_test(batch)) if is_table or not plain_text else None
+    if separator and (suffix != ".txt" or separator in head):
         return "table"
-    if conll.looks_like(head):
-        return "conll"
-    return "json" if suffix != ".txt" and _JSON_START.search(head) else None
+    return "conll" if conll.looks_like(head, surely=plain_text) else None
 
 
 def _from_rows(rows: Iterator[tables.Row], batch: Batch) -> bool:

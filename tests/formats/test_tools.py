@@ -6,6 +6,8 @@ import sys
 import pytest
 
 from bayesseq import BayesseqError, InputError, Notes, convert, evaluate, inspect
+from bayesseq.formats.choices import Choices
+from bayesseq.formats.reading import load
 from tests.formats.exports import EXPORTS, TEXTS, annotation, answers, jsonl, save, tasks
 
 
@@ -276,3 +278,17 @@ def test_people_in_rows_stay_apart(read):
     read({"t.csv": "id, text, by, start, end, label\n1, Ana, kim, 0, 3, X\n1, Ana, lee, 0, 3, Y\n"})
     assert "--column source=" in read.said
     assert "trimmed" not in read.said
+
+
+@pytest.mark.parametrize(
+    "content", ["Yesterday I met Ana\n", "Plan B\nVitamin E\nThe I-95\n", "Hello, text, world\nAna left\n"]
+)
+def test_prose_for_predict_is_not_taken_for_columns(content, tmp_path):
+    records = load(save(tmp_path, {"t.txt": content}) / "t.txt", Notes(), Choices(), "text").records
+    assert [record.text for record in records] == content.splitlines()
+
+
+def test_records_under_a_title_that_looks_like_a_header(read):
+    assert read({"r.txt": 'Text, source, label\n{"text": "Ana", "annotations": {"k": []}}\n'})[0]["annotations"] == {
+        "k": []
+    }

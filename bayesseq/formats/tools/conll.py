@@ -111,8 +111,15 @@ def _layout(lines: Sequence[str]) -> _Layout | None:
     return None
 
 
-def looks_like(head: str) -> bool:
-    return _layout(head.split("\n")[:2000]) is not None
+def looks_like(head: str, *, surely: bool = False) -> bool:
+    """`surely` asks for enough rows of the usual tags that it cannot be prose with an "I" in it."""
+    lines = head.split("\n")[:2000]
+    layout = _layout(lines)
+    if layout is None or not surely:
+        return layout is not None
+    rows = [row for row in map(layout.split, lines) if any(row) and not row[0].startswith(("#", _DOCUMENT))]
+    cells = [row[k] for row in rows if len(row) == layout.width for k in layout.tags]
+    return "O" in cells and len(cells) >= max(3, 0.9 * len(rows)) * len(layout.tags)
 
 
 def read(opened: Opened, batch: Batch) -> Iterator[Record]:
