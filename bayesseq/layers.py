@@ -86,13 +86,17 @@ def only_types(record: Record, wanted: Callable[[str], bool]) -> Record:
 
 
 def _tags_of_layer(record: Record, wanted: Callable[[str], bool]) -> list[object] | None:
-    """Gold may decide a token in one layer and leave it open in another. The report writes such gold."""
-    layers = record.fields.get("tags_by_layer")
+    """Gold may decide a token in one layer and leave it open in another. The report writes such gold.
+
+    The types may have been divided otherwise then, so every entry that has one of this layer's has its say.
+    """
+    layers, rows = record.fields.get("tags_by_layer"), []
     for layer in layers if record.labels and isinstance(layers, list) else ():
         types, tags = (layer.get(key) if isinstance(layer, dict) else None for key in ("types", "tags"))
-        if isinstance(types, list) and isinstance(tags, list) and types and all(wanted(str(name)) for name in types):
-            return tags
-    return None
+        if isinstance(types, list) and isinstance(tags, list) and any(wanted(str(name)) for name in types):
+            rows.append(["O" if tag and not wanted(str(tag)[2:]) else tag for tag in tags])
+    decided = ([tag for tag in column if tag] for column in zip(*rows, strict=False))
+    return [max(tags, key=lambda tag: tag != "O", default=None) for tags in decided] if rows else None
 
 
 def take_nested(record: Record, gold: Record | None, types: Callable[[str], bool]) -> dict[Span, float]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import os
 from collections.abc import Iterator
 from dataclasses import asdict
@@ -143,6 +144,8 @@ def command(
         )
         whole = [flag for flag, given in (more | {"--to": target_named(to) != "jsonl"}).items() if given]
         limit_for_shards([*inputs, *(gold or ())], memory, scheduler, whole)
+        if scheduler:
+            logging.disable(logging.CRITICAL)  # Dask logs tracebacks of failures that are then explained in one line
         is_file = output != "-" and (os.path.isfile(output) or not os.path.exists(output))
         consensus = bayesseq.aggregate(
             inputs,

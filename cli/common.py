@@ -42,8 +42,9 @@ def running(quiet: bool = False) -> Iterator[None]:
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         raise typer.Exit(141) from None
-    except KeyboardInterrupt:
-        typer.echo("Interrupted. No output was left half written.", err=True)
+    except KeyboardInterrupt as error:
+        said = ["Interrupted. No output was left half written.", *getattr(error, "__notes__", ())]
+        typer.echo(harmless(" ".join(said)), err=True)
         raise typer.Exit(130) from None
 
 

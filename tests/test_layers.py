@@ -57,3 +57,19 @@ def test_a_saved_model_of_version_2_opens():
     assert json.loads((FIXTURES / "model-v2" / "manifest.json").read_bytes())["format_version"] == 2
     records, gold = nested_crowd(10)
     assert evaluate(aggregate(records, load=FIXTURES / "model-v2"), gold).f1 > 0.9
+
+
+def test_gold_by_layer_holds_when_the_types_are_divided_otherwise():
+    records = [
+        record | {"annotations": dict.fromkeys("abc", truth["spans"])}
+        for record, truth in zip(*nested_crowd(20), strict=True)
+    ]
+    rejected, undecided = [None, "O", "O", "O", None, None], [None] * 6
+    for others in (["LOC"], ["LOC", "PER"]):
+        layers = [
+            {"types": sorted({"ORG", "PER"} - set(others)), "tags": rejected},
+            {"types": others, "tags": undecided},
+        ]
+        gold = {"id": 0, "text": records[0]["text"], "tags": rejected, "tags_by_layer": layers}
+        extra = [{"id": "x", "text": "a b", "annotations": {"a": [[0, 1, "ORG"]]}}]
+        assert spans_of(aggregate(records + extra, gold=gold, model="mv")[0]) == [(12, 16, "LOC"), (23, 26, "PER")]

@@ -207,6 +207,10 @@ def adopt_answers(records: list[Record], models: set[str], choices: Choices, not
     has_gold = any(record.labels is not None for record in imported)
     has_people = any(source not in models for record in imported for source in record.annotations)
     has_answers = any(record.annotations for record in imported)
+    if role == "labels" and has_answers and not (has_people or has_gold or wanted):
+        if all("expected_errors" in record.fields for record in imported):
+            raise InputError("nobody has answered a task of this review. Export it once some are.", imported[0].where)
+        notes.warn("the gold holds only a model's suggestions, which are taken as right", imported[0].where)
     kept = []
     for record in records:
         if wanted is not None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import glob
 import json
 import math
 import os
@@ -92,6 +93,14 @@ def _own_contents(folder: Path) -> set[str]:
 def _beside(target: Path) -> Path:
     target.parent.mkdir(parents=True, exist_ok=True)
     return target.with_name(f".{target.name[:40]}.{secrets.token_hex(4)}.tmp")
+
+
+def remove_drafts(path: str | os.PathLike[str]) -> None:
+    """Those that a killed run left beside `path`."""
+    target = Path(os.path.realpath(path))
+    for draft in target.parent.glob(f".{glob.escape(target.name[:40])}.{'[0-9a-f]' * 8}.tmp"):
+        if draft.is_file():
+            draft.unlink()
 
 
 @contextmanager

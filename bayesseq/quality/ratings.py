@@ -132,6 +132,9 @@ def _rates(marked: Floats, matched: Floats, expected: Floats) -> list[list[Rates
 
     def rates(cell: list[list[float]], checked: float) -> Rates:
         precision, recall, f1 = (Estimate(None if v != v else v, low, high) for v, low, high in cell)
+        if precision.value and recall.value:  # each was drawn toward the mean on its own
+            value = 2 * precision.value * recall.value / (precision.value + recall.value)
+            f1 = Estimate(value, min(f1.low, value), max(f1.high, value))
         return Rates(precision, recall, f1, int(checked))
 
     rows = zip(np.moveaxis(figures, (2, 3), (0, 1)).tolist(), marked.tolist(), strict=True)

@@ -44,7 +44,7 @@ class Review(Sequence[dict[str, Any]]):
         return len(self.order)
 
     def __repr__(self) -> str:
-        return f"<Review of {len(self):,} records, with {self.expected_errors.sum():,.0f} expected span errors>"
+        return f"<Review of {len(self):,} records>"
 
     def __getitem__(self, rank: Any) -> Any:
         chosen = range(len(self))[rank]

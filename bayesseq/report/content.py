@@ -27,7 +27,7 @@ _OPTION_FROM = 0.1
 
 
 def content(consensus: Consensus) -> dict[str, Any]:
-    summary, review, agreement = consensus.summary, consensus.review, consensus.agreement
+    summary, agreement = consensus.summary, consensus.agreement
     ratings = consensus.ratings.to_dict()["sources"]
     busiest = {each["source"] for each in sorted(ratings, key=lambda each: -each["records"])[:_MOST_SOURCES]}
     documents = sorted(
@@ -44,7 +44,6 @@ def content(consensus: Consensus) -> dict[str, Any]:
         "repairs": list(map(str, summary.repairs)),
         "warnings": list(map(str, summary.warnings)),
         "elbo": [[x for x in layer.model.history.elbo if math.isfinite(x)] for layer in consensus.layers],
-        "expectedErrors": float(review.expected_errors.sum()),
         "layers": [layer.corpus.schema.types for layer in consensus.layers],
         "sources": list(sources),
         "ratings": [each for each in ratings if each["source"] in busiest],

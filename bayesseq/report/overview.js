@@ -11,7 +11,6 @@ function showSummary(data) {
       ["sources", count(summary.sources)],
       ["answers a record", summary.answers_per_record.toFixed(1)],
       ["spans", count(spans.reduce((total, each) => total + each[1], 0))],
-      ["expected span errors", count(data.expectedErrors)],
     ]),
     html("p", {}, spans.map(([type, number], k) => [k ? ", " : "", named(type), ` ${count(number)}`])),
     html("p", { class: "soft" }, data.inputs.map((name) => [named(name), "; "]), `model ${summary.model}; bayesseq ${data.version}`,

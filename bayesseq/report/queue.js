@@ -76,7 +76,7 @@ class Queue {
   press(event) {
     if (event.defaultPrevented || event.ctrlKey || event.metaKey || event.altKey || event.target.closest("input, select")) return;
     if (event.key === "/") byId("search").focus();
-    else if (event.key === "j") this.cards[0]?.element.focus();
+    else if (event.key === "j" || event.key === "n") this.cards[0]?.element.focus();
     else return;
     event.preventDefault();
   }

@@ -19,7 +19,7 @@ from bayesseq import progress
 from bayesseq.consensus import Consensus, Summary, summarise
 from bayesseq.corpus import Floats
 from bayesseq.errors import OutputError, UsageError
-from bayesseq.formats.output import new_file, write_jsonl
+from bayesseq.formats.output import new_file, remove_drafts, write_jsonl
 from bayesseq.formats.writing import target_named
 from bayesseq.inference.agreement import Keeper
 from bayesseq.inference.blocks import Cells, lay_out
@@ -177,6 +177,8 @@ class StoredConsensus(Consensus):
             _needs_memory("--to")()
         if self.workspace.folder in Path(os.path.realpath(path)).parents:
             raise OutputError(f"{path}: this lies among the shards, which are removed at the end. Write elsewhere.")
+        if self.workspace.resumed:
+            remove_drafts(path)
         stem, counts = self.workspace.folder / "part", []
         with self.workspace.kept_if_cut_short(), new_file(path, self.input_files) as stream:
             for shard, counted in enumerate(self._each(_Writer(self._labeller, stem, probabilities), "Writing")):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import logging
 import os
 import threading
 import time
@@ -102,7 +101,6 @@ class OnDask:
 
     def __init__(self, address: str) -> None:
         self.distributed, self.address = optional("distributed", "dask", "--scheduler"), address
-        logging.getLogger("distributed").setLevel(logging.CRITICAL)
         try:
             self.client = self.distributed.Client(address, timeout=_SECONDS_TO_CONNECT, set_as_default=False)
         except (OSError, ValueError) as error:
@@ -137,9 +135,8 @@ class OnDask:
         except ImportError as error:
             raise BayesseqError(f"a worker lacks a library ({error}). Install bayesseq on every worker.") from None
         except (*lost, self.distributed.CancelledError, self.distributed.client.ClosedClientError) as error:
-            raise CutShort(
-                f"the cluster failed ({type(error).__name__}). Mend it, and run this again to resume."
-            ) from None
+            cause = "workers keep dying" if isinstance(error, lost[0]) else f"the scheduler at {self.address} was lost"
+            raise CutShort(f"{cause}. Mend the cluster, and run this again to resume.") from None
 
     def _submitted(self, task: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
         """The task, with its tables, is sent once. As the result of another, Dask can make it again if it is lost."""

@@ -110,8 +110,9 @@ class Workspace:
         """An interruption, or a loss of memory or of the cluster, leaves the folder to resume from."""
         try:
             yield
-        except (KeyboardInterrupt, SystemExit, MemoryError, CutShort):
+        except (KeyboardInterrupt, SystemExit, MemoryError, CutShort) as error:
             if self._resumable:
+                error.add_note(f"The same command resumes from {self.folder}; delete that to give up.")
                 self._removal.detach()
             raise
         except OSError as error:

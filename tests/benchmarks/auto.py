@@ -4,9 +4,7 @@ python -m tests.benchmarks.auto main | parts | left_out | subsets | robustness |
 """
 
 import random
-import statistics
 import sys
-import tempfile
 from collections import Counter
 from dataclasses import replace
 from unittest import mock
@@ -23,7 +21,7 @@ from bayesseq.labelling import output_record
 from bayesseq.notes import Notes
 from bayesseq.preparation import prepare
 from bayesseq.tags import read_tags, write_tags
-from tests.benchmarks.common import NER, PICO, SMALL_ENCODER, Corpus, command, header, row, timed
+from tests.benchmarks.common import NER, PICO, SMALL_ENCODER, Corpus, header, row
 from tests.helpers import load, spans_of
 
 CORPORA = (NER, PICO, *(Corpus(f"rules-{name}", "test", "strict-f1") for name in ("conll", "bc5cdr", "wikigold")))
@@ -216,25 +214,5 @@ def tagger(*names):
         row(f"`{corpus.name}`", corpus.f1(fit, split), f"{corpus.cross_entropy(fit, split):.2f}", f"{error:.2f}")
 
 
-def time():
-    header("`auto` over `bsc-seq`", *NAMES)
-    fits, commands = [], []
-    with tempfile.TemporaryDirectory() as scratch:
-        for corpus in CORPORA:
-            layout, models = lay_out(prepare(corpus.crowd).corpus), ("auto", "bsc-seq")
-            ours, theirs = (
-                statistics.median(timed(vb.fit, layout, make_settings(m))[0] for _ in range(3)) for m in models
-            )
-            fits.append(ours / theirs)
-            ours, theirs = (
-                command("aggregate", corpus.crowd, "--model", m, "-q", "-o", f"{scratch}/out")[0] for m in models
-            )
-            commands.append(ours / theirs)
-    row("the fit", *fits)
-    row("the whole command", *commands)
-
-
 if __name__ == "__main__":
-    {job.__name__: job for job in (main, parts, left_out, subsets, robustness, tagger, time)}[sys.argv[1]](
-        *sys.argv[2:]
-    )
+    {job.__name__: job for job in (main, parts, left_out, subsets, robustness, tagger)}[sys.argv[1]](*sys.argv[2:])

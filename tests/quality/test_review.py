@@ -73,6 +73,7 @@ def test_the_queue_for_a_tool_is_in_order_and_not_yet_answered(run, tmp_path):
     tasks = load(tmp_path / "r.jsonl")
     assert [task["id"] for task in tasks] == [record["id"] for record in aggregate(CROWD).review]
     assert not any("answer" in task for task in tasks)
+    assert "nobody has answered" in run("aggregate", CROWD, "--gold", "r.jsonl", status=1).stderr
     assert "Add that" in run("aggregate", CROWD, "--review-to", "prodigy", status=2).stderr
     assert "place of its own" in run("aggregate", CROWD, "--review", "x", "--report", "x", status=2).stderr
 

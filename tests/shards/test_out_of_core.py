@@ -105,7 +105,8 @@ def test_a_killed_fit_resumes(run, tmp_path):
     assert not (tmp_path / "out").exists()
     for path in work.glob("own-*"):  # a run that began again would need these
         path.unlink()
+    (tmp_path / ".out.0123abcd.tmp").write_text("as a kill while writing leaves it")
     assert "resuming" in run(*command).stderr
-    assert not work.exists()
+    assert [path.name for path in tmp_path.iterdir()] == ["out"]
     run("aggregate", CROWD, *flags)
     assert_same(load(tmp_path / "out"), load(tmp_path / "consensus.jsonl"))
