@@ -142,7 +142,9 @@ class OnDask:
         """The task, with its tables, is sent once. As the result of another, Dask can make it again if it is lost."""
         import cloudpickle
 
-        shared = self.client.submit(cloudpickle.loads, cloudpickle.dumps(task), pure=False)
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Sending large graph")  # the tables, which the user cannot shrink
+            shared = self.client.submit(cloudpickle.loads, cloudpickle.dumps(task), pure=False)
         return self.client.map(_on_one_thread, [shared] * len(items), list(items), pure=False)
 
     def each(self, task: Callable[[Any], Any], items: Sequence[Any]) -> Iterator[Any]:

@@ -1,6 +1,6 @@
 """The default model on every kind of source.
 
-python -m tests.benchmarks.auto main | parts | left_out | subsets | robustness | tagger | time
+python -m tests.benchmarks.auto main | parts | left_out | subsets | robustness | tagger
 """
 
 import random

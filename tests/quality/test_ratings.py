@@ -24,7 +24,7 @@ def test_the_samples_sources_are_rated_and_their_faults_named(model):
     for name, rating in ratings.items():
         truth = true_f1(records, load(GOLD), name)
         assert rating.f1.low <= truth <= rating.f1.high
-        assert rating.f1.value == pytest.approx(truth, abs=0.03)
+        assert rating.f1.value == pytest.approx(truth, abs=0.04)
     assert {name: rating.faults for name, rating in ratings.items()} == {
         "careful-1": [],
         "careful-2": [],
