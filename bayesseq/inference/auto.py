@@ -19,6 +19,8 @@ from bayesseq.inference.words import VIEWS
 
 _MOSTLY = 0.75
 _ENOUGH_SPANS = 700
+_ENOUGH_ALIKE = 40
+"""Spans of one type from one source. With fewer, a source's table mostly learns its own slips."""
 _PHRASE = 3.0
 """The mean span length, in tokens, at which the views of a word have faded out."""
 
@@ -97,7 +99,9 @@ def _scarcity(corpus: Whole, profiles: Profiles) -> float:
     answers = (census.answers.sum() + census.counted.sum()) / max(1, census.records)
     few_spans = 1 - census.spans.sum() / (_ENOUGH_SPANS * (1 + phrases))
     few_answers = max(2 * (1.6 - answers), phrases * (3.5 - answers) / 2)
-    return float(np.clip(max(few_spans, few_answers), 0, 1))
+    alike = np.square(census.spans, dtype=np.float64).sum() / max(1, census.spans.sum())  # the mean over spans
+    thinly_spread = 1.5 * (1 - alike / _ENOUGH_ALIKE)
+    return float(np.clip(max(few_spans, few_answers, thinly_spread), 0, 1))
 
 
 def gold_leads(corpus: Whole) -> bool:

@@ -78,6 +78,12 @@ def test_copies_and_random_sources_are_named_and_change_almost_nothing(base):
     assert [f1(copied), f1(noisy)] == pytest.approx([f1(plain)] * 2, abs=0.01)
 
 
+def test_many_sources_with_few_spans_each_do_not_learn_their_own_slips():
+    world = simulate(records=600, sources=200, labels_per_record=5)
+    vote = f1(aggregate(world.crowd, model="mv"), world.gold)
+    assert f1(aggregate(world.crowd), world.gold) > 1.09 * vote
+
+
 def test_careful_simulated_sources_are_judges():
     simulation = simulate(records=400, sources=4, labels_per_record=4, mix={"careful": 3, "spammer": 1})
     assert list(aggregate(simulation.crowd).summary.kinds.values()) == ["judge"] * 3 + ["noise"]
