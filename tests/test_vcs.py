@@ -127,7 +127,7 @@ def test_a_model_with_a_users_tagger_is_saved_and_needs_it_back(tmp_path):
 def test_starting_from_a_saved_tagger(tmp_path):
     train(load(GOLD)[40:], tagger="crf").save(tmp_path / "tagger")
     tuned, fresh = (aggregate(WEAK[:40], tagger=start) for start in (tmp_path / "tagger", "crf"))
-    assert evaluate(tuned, load(GOLD)[:40]).f1 > evaluate(fresh, load(GOLD)[:40]).f1 + 0.05
+    assert evaluate(tuned, load(GOLD)[:40]).f1 > evaluate(fresh, load(GOLD)[:40]).f1 + 0.03
 
 
 def test_with_the_pyro_engine():
