@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import logging
 import os
 from collections.abc import Iterator
 from dataclasses import asdict
@@ -25,6 +24,7 @@ from bayesseq.cli.common import (
     running,
     show_summary,
     span_counts,
+    without_logs,
     written_to,
 )
 from bayesseq.cli.quality import check_distinct, is_quick, quality_rows
@@ -126,7 +126,8 @@ def command(
     from bayesseq.shards.budget import limit_for_shards
     from bayesseq.threads import using
 
-    with running(quiet), using(threads if threads and threads > 0 else None):
+    # Dask logs tracebacks of failures that are then explained in one line.
+    with running(quiet), using(threads if threads and threads > 0 else None), without_logs(bool(scheduler)):
         read = [*inputs, *filter(None, [*(gold or ()), tune, load, encoder, vectors]), *folders_among(tagger)]
         output = output_for(output, "consensus", to, read)
         check_token_probabilities(target_named(to), probabilities)
@@ -144,8 +145,6 @@ def command(
         )
         whole = [flag for flag, given in (more | {"--to": target_named(to) != "jsonl"}).items() if given]
         limit_for_shards([*inputs, *(gold or ())], memory, scheduler, whole)
-        if scheduler:
-            logging.disable(logging.CRITICAL)  # Dask logs tracebacks of failures that are then explained in one line
         is_file = output != "-" and (os.path.isfile(output) or not os.path.exists(output))
         consensus = bayesseq.aggregate(
             inputs,

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import os
 import sys
 from collections.abc import Iterable, Iterator
@@ -46,6 +47,17 @@ def running(quiet: bool = False) -> Iterator[None]:
         said = ["Interrupted. No output was left half written.", *getattr(error, "__notes__", ())]
         typer.echo(harmless(" ".join(said)), err=True)
         raise typer.Exit(130) from None
+
+
+@contextmanager
+def without_logs(wanted: bool) -> Iterator[None]:
+    """Silence every logger inside this block, if that is `wanted`."""
+    before = logging.root.manager.disable
+    logging.disable(logging.CRITICAL if wanted else before)
+    try:
+        yield
+    finally:
+        logging.disable(before)
 
 
 def named_numbers(settings: Iterable[str], flag: str, example: str) -> dict[str, float]:

@@ -1,5 +1,6 @@
 """A real scheduler and real worker processes, on loopback."""
 
+import logging
 import socket
 import subprocess
 import sys
@@ -75,4 +76,5 @@ def test_dask_gives_what_memory_does_even_if_a_worker_is_killed(cluster, tmp_pat
 def test_a_scheduler_that_is_not_there_is_a_clear_error(run, tmp_path):
     message = run("aggregate", CROWD, "--scheduler", free_address(), status=1).stderr
     assert "no Dask scheduler answers" in message
+    assert logging.getLogger("bayesseq").isEnabledFor(logging.WARNING)
     assert list(tmp_path.iterdir()) == []
