@@ -79,7 +79,7 @@ def fit(
     assert isinstance(layout, Layout)
     corpus = layout.corpus
     meanings = tag_sets.meanings(corpus)
-    n_words = len(corpus.vocabulary) if program else int(corpus.labelled().words.max(initial=-1)) + 1
+    n_words = len(corpus.vocabulary) if program else corpus.labelled().n_words
     auto, fixed = None, {"meanings": meanings} if settings.annotator is None else {}
     if settings.model == "auto" and not program:
         anchored = Assembly(layout.labelled, settings)

@@ -24,7 +24,7 @@ def originals(corpus: Corpus, profiles: Profiles, pairs: Sequence[PairAgreement]
     """
     names, result, heard = corpus.schema.sources, profiles.original.copy(), profiles.weight > 0
     number, compare = {name: index for index, name in enumerate(names)}, _Comparer(corpus, heard)
-    answers = np.bincount(corpus.pair_source, minlength=len(names))
+    answers = corpus.census.answers
     for copy in np.flatnonzero(result != OPEN)[:_MOST_PAIRS].tolist():
         misses, _ = compare(copy, result[copy])
         flawless = misses.chances >= _FEWEST_SPANS and misses.both <= _FLAWLESS * misses.chances

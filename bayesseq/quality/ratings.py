@@ -157,10 +157,8 @@ def rate_sources(consensus: Consensus) -> Ratings:
         types: dict[int, str | None] = {NO_SPAN: None} | dict(enumerate(layer.corpus.schema.types))
         for (source, outcome, true, given), count in sorted(each.outcomes.items()):
             outcomes[source][OUTCOMES[outcome], types[true], types[given]] += count
-    answers = np.bincount(corpus.pair_source, minlength=len(names))
-    spans = sum(
-        np.bincount(c.pair_source[c.spans.pair], minlength=len(names)) for c in (layer.corpus for layer in layers)
-    )
+    answers = corpus.census.answers
+    spans = np.sum([layer.corpus.census.spans.sum(axis=1) for layer in layers], axis=0)
 
     def faults(source: int, own: Outcomes) -> list[str]:
         if profiles.kind[source] == NOISE:
@@ -173,7 +171,7 @@ def rate_sources(consensus: Consensus) -> Ratings:
             source=names[k],
             kind=KINDS[profiles.kind[k]],
             records=int(answers[k]),
-            spans=int(spans[k]),  # type: ignore[index]
+            spans=int(spans[k]),
             faults=faults(k, outcomes[k]),
             copies=None if original[k] == OPEN else names[original[k]],
             types=dict(zip(consensus.types, rates[k][1:], strict=True)),

@@ -24,7 +24,6 @@ _VALUE = re.compile(r"((?:\\.?|[^\\|\[])*+)(?:\[(\d+)\])?(?:\||$)")
 _ESCAPE = re.compile(r"\\(.)")
 _LABEL_FEATURES = ("value", "label", "kind", "type", "tag")
 _LINGUISTIC = re.compile(r"dkpro\.core\.api\.(lexmorph|segmentation|syntax|transform)\.")
-_PROJECT_FOLDERS = ("annotation", "curation")
 _WIDEST_GAP = 10_000
 
 
