@@ -29,7 +29,7 @@ from bayesseq.model import Model, Sizes
 from bayesseq.ppl import svi
 from bayesseq.ppl.guides import Guide, guide_for
 from bayesseq.ppl.priors import PriorTables, to_sparse
-from bayesseq.ppl.summing import sum_out_tags
+from bayesseq.ppl.summing import check_stateless, sum_out_tags
 from bayesseq.ppl.tag_chain import as_array
 from bayesseq.tags import legal_steps
 
@@ -91,7 +91,9 @@ def fit(
     summed = sum_out_tags(partial(program or models.program(settings.model, settings.annotator), priors=priors))
     batches = svi.Batches(corpus, priors.device)
     with seeded(seed), pyro.get_param_store().scope() as params:
-        guide = guide_for(summed, next(batches.in_order(labelled_only=True)))
+        guide = guide_for(summed, first := next(batches.in_order(labelled_only=True)))
+        if program:
+            check_stateless(partial(program, priors=priors), first, guide.points(first))
         guide = svi.started(guide, summed, batches, all_scores(layout, start.evidence), start.transitions.legal_steps())
         history = History([0.0], "nothing to fit")
         if guide.sites or len(pyro.get_param_store().keys()):

@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import wraps
+from itertools import accumulate
 from typing import Any
 
 import pyro
 import torch
+from pyro import poutine
 from pyro.distributions.util import scale_and_mask
 from pyro.poutine.messenger import Messenger
 from torch import Tensor
 
+from bayesseq.devices import seeded
 from bayesseq.errors import ProgramError
 from bayesseq.ppl import loop
 from bayesseq.ppl.batch import Batch
@@ -21,6 +24,7 @@ from bayesseq.ppl.distributions import safe_log
 from bayesseq.ppl.tag_chain import log_partition
 
 _TAG_AXIS = -3
+_MOST_PASSES = 12
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,18 +71,57 @@ def sum_out_tags(program: Callable[..., Any]) -> Callable[..., Potentials]:
     return summed
 
 
+def check_stateless(program: Callable[[Batch], Any], batch: Batch, values: Mapping[str, Tensor]) -> None:
+    """Refuse a program that remembers anything from one token, or one call, to the next.
+
+    Summing out runs the body once for all tokens, so such a program would be fitted as another model. Here it is
+    called twice at the same `values`, and its body runs several times with the tags in other orders.
+    """
+    calls: list[list[tuple[int, Tensor]]] = []
+
+    def again_and_again(batch: Batch, transitions: Tensor) -> loop.Loop:
+        for shift in accumulate(range(min(1 + len(transitions), _MOST_PASSES))):
+            with seeded(0), _Sites(batch, len(transitions), shift) as sites:
+                yield sites.token, sites.tag
+            table = torch.cat([sites.scores().roll(-shift, dims=1), transitions])
+            calls[-1].append((sum(map(len, sites.terms.values())), table))
+
+    def same(one: tuple[int, Tensor], other: tuple[int, Tensor]) -> bool:
+        return one[0] == other[0] and torch.allclose(one[1], other[1], equal_nan=True)
+
+    handle = loop.replacement.set(again_and_again)
+    try:
+        for _ in range(2):
+            calls.append([])
+            with seeded(0), torch.no_grad(), poutine.block():
+                trace = poutine.trace(poutine.condition(program, dict(values))).get_trace(batch)
+            if not all(same(calls[-1][0], later) for later in calls[-1]):
+                raise ProgramError(
+                    "the model carries something from one token to the next, so its tags cannot be summed out. Use "
+                    "token.previous for a source's last label, token.position, and the transitions for the last tag."
+                )
+            if not (values.keys() <= trace.nodes.keys() and calls[-1] and same(calls[0][0], calls[-1][0])):
+                raise ProgramError(
+                    "the model keeps state between calls: it gave two results for the same records and values. "
+                    "Sample every latent variable in each call, and keep what is learned in pyro.param."
+                )
+    finally:
+        loop.replacement.reset(handle)
+
+
 class _Sites(Messenger):
     """Takes the sites of a loop's body away from Pyro, and adds up their log probabilities.
 
     Tensors are [tag, token, slot]. Each discrete latent variable in the body gets one more axis on the left.
     """
 
-    def __init__(self, batch: Batch, n_tags: int) -> None:
+    def __init__(self, batch: Batch, n_tags: int, shift: int = 0) -> None:
+        """The tags lie along their axis rolled by `shift`."""
         super().__init__()
         if batch.word is None or batch.label is None:
             raise ProgramError("tags cannot be summed out of a blank batch. Run the program itself to draw data.")
         self.batch = batch
-        self.tag = torch.arange(n_tags, device=batch.record.device).reshape(-1, 1, 1)
+        self.tag = torch.arange(n_tags, device=batch.record.device).roll(shift).reshape(-1, 1, 1)
         self.for_sources = False
         self.terms: dict[bool, list[Tensor]] = {False: [], True: []}
         self.axes: dict[bool, list[int]] = {False: [], True: []}

@@ -156,6 +156,47 @@ def test_a_model_that_does_not_fit_the_interface_is_told_what_is_missing(program
     assert not pyro.poutine.runtime._PYRO_STACK
 
 
+def remembering(remember, weigh):
+    def program(batch, priors):
+        answer, last = annotators.cm(priors), None
+        for token, tag in markov_tags(batch, pyro.sample("transitions", Table(priors.transitions))):
+            observe(token, answer(token, tag))
+            pyro.factor(f"memory_{token}", 0.0 * tag if last is None else weigh(last, tag).double())
+            last = remember(token, tag)
+
+    return program
+
+
+@pytest.mark.parametrize(
+    "program",
+    [
+        remembering(lambda token, tag: tag, lambda last, tag: -3 * (last != tag)),
+        remembering(lambda token, tag: tag, lambda last, tag: (last == 0) & (tag == 5)),
+        remembering(lambda token, tag: token.word, lambda last, tag: (last % 2) * (tag > 0)),
+    ],
+)
+def test_a_model_that_carries_something_from_token_to_token_is_refused(program):
+    with pytest.raises(ProgramError, match="from one token to the next"):
+        aggregate(SMALL, model=program, max_iterations=1)
+
+
+def test_a_model_that_keeps_state_between_calls_is_refused_unless_that_changes_nothing():
+    calls, kept = [], {}
+
+    def annealed(token, answer):
+        observe(token, answer.tempered(1 + 1 / len(calls)))
+
+    def sampled_once(priors):
+        if not kept:
+            kept["bias"] = pyro.sample("bias", Normal(priors.tensor(0.0), 1.0))
+
+    for program in (with_body(annealed, calls.append), with_body(observe, sampled_once)):
+        with pytest.raises(ProgramError, match="keeps state between calls"):
+            aggregate(SMALL, model=program, max_iterations=1)
+    counted, plain = (aggregate(SMALL, model=with_body(observe, f), max_iterations=2) for f in (calls.append, repr))
+    assert list(counted) == list(plain)
+
+
 def test_drawing_needs_the_labels_to_be_assigned():
     with pytest.raises(ProgramError, match=r"token\.label = "):
         simulate(records=2, model=with_body(observe))
