@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from bayesseq.corpus import OPEN, Corpus, Floats
+from bayesseq.corpus import Corpus, Floats
 from bayesseq.errors import InputError, UsageError
 from bayesseq.inference.agreement import kept_tags
 from bayesseq.inference.blocks import Block, Layout
@@ -100,7 +100,5 @@ class TaggedModel(Model):
         evidence: list[Evidence] = [_Blended([source, *assembly.evidence], opinion, blend), Gold()]
         evidence += filter(None, [record_evidence(assembly.evidence)])
         steps = blend.crowd * assembly.transitions.legal_steps() + (blend.tagger * opinion.steps if blend.tagger else 0)
-        kept = kept_tags(corpus, self.agreement)
-        if kept is not None and self.agreement == "sources" and len(corpus.schema.sources) == 1:
-            kept = np.full_like(kept, OPEN)  # the tagger is a second opinion
+        kept = kept_tags(corpus, self.agreement, idle_dissent=assembly.auto is None)
         return Decoder(layout, steps, evidence, kept)

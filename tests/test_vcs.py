@@ -87,6 +87,21 @@ def test_one_record_gets_the_plain_answer(method, annotations):
     assert aggregate(records, tagger="crf", vcs=method).tags == aggregate(records).tags
 
 
+class Contrary(Lookup):
+    """It is sure that there are no spans."""
+
+    def predict(self, sentences):
+        return [np.eye(len(self.tags))[[0] * len(sentence)] for sentence in sentences]
+
+
+@pytest.mark.parametrize("others", [{}, {"idle": []}], ids=["one source", "beside one that marks nothing"])
+def test_a_tagger_does_not_change_which_agreed_spans_are_kept(others):
+    records = [r | {"id": k, "annotations": {"kim": r["tags"], **others}} for k, r in enumerate(load(GOLD) * 3)]
+    without, with_tagger = aggregate(records), aggregate(records, tagger=Contrary(), rounds=1)
+    assert without.model.agreement == "sources"
+    assert with_tagger.tags == without.tags == [record["tags"] for record in records]
+
+
 def test_gold_stays_fixed():
     wrong = [record | {"tags": ["B-LOC"] * len(record["tokens"])} for record in load(GOLD)[:2]]
     assert aggregate(CROWD, tagger="crf", gold=wrong, rounds=1).tags[:2] == [record["tags"] for record in wrong]
