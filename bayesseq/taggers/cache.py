@@ -5,22 +5,19 @@ from __future__ import annotations
 import logging
 import os
 import sqlite3
-import time
+import zlib
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
+
+import diskcache
 
 from bayesseq.errors import UsageError, quote
 
 logger = logging.getLogger(__name__)
 
 DEFAULT_GB = 10.0
-_SCHEMA = """
-PRAGMA auto_vacuum = FULL;
-PRAGMA page_size = 16384;
-CREATE TABLE IF NOT EXISTS features (key BLOB PRIMARY KEY, data BLOB);
-CREATE TABLE IF NOT EXISTS uses (key BLOB PRIMARY KEY, size INTEGER, used REAL) WITHOUT ROWID;
-"""
 
 
 def cache_folder() -> Path:
@@ -28,8 +25,19 @@ def cache_folder() -> Path:
     return Path(os.environ.get("BAYESSEQ_CACHE") or Path(home) / "bayesseq")
 
 
+class _BytesAlone(diskcache.Disk):
+    """An entry is the bytes in its row. Whatever the row says, nothing is unpickled."""
+
+    def fetch(self, mode: int, filename: str, value: Any, read: bool) -> bytes:
+        return value if isinstance(value, bytes) else b""
+
+
+def _checksum(key: bytes, data: bytes) -> bytes:
+    return zlib.crc32(data, zlib.crc32(key)).to_bytes(4)
+
+
 class FeatureCache:
-    """Entries that were used least recently go first. A cache that cannot be used is done without."""
+    """Entries that were used least recently go first. A damaged one is missing, and a broken cache is done without."""
 
     def __init__(self) -> None:
         given = os.environ.get("BAYESSEQ_CACHE_GB") or DEFAULT_GB
@@ -37,49 +45,35 @@ class FeatureCache:
             self.limit = int(float(given) * 1e9)
         except (ValueError, OverflowError):
             raise UsageError(f"BAYESSEQ_CACHE_GB is {quote(given)}. Give a number, or 0 for no cache.") from None
-        self.path = cache_folder() / "features.sqlite"
+        self.folder = cache_folder() / "features"
+
+    def _opened(self) -> diskcache.Cache:
+        (cache_folder() / "features.sqlite").unlink(missing_ok=True)  # an earlier release's cache
+        options = {"eviction_policy": "least-recently-used", "disk_min_file_size": 2**62, "sqlite_mmap_size": 0}
+        return diskcache.Cache(os.fspath(self.folder), disk=_BytesAlone, size_limit=self.limit, **options)
 
     @contextmanager
-    def _transaction(self) -> Iterator[sqlite3.Connection]:
-        self.path.parent.mkdir(parents=True, exist_ok=True)
-        with closing(sqlite3.connect(self.path, timeout=60)) as connection:
-            connection.executescript(_SCHEMA)
-            with connection:
-                yield connection
-
-    def _give_up(self, error: Exception) -> None:
-        logger.warning("features are not cached, since %s cannot be used (%s)", self.path, error)
-        self.limit = 0
+    def _or_without(self) -> Iterator[None]:
+        try:
+            yield
+        except (OSError, sqlite3.Error, diskcache.Timeout) as error:
+            logger.warning("features are not cached, since %s cannot be used (%s); delete it", self.folder, error)
+            self.limit = 0
 
     def get(self, keys: Sequence[bytes]) -> dict[bytes, bytes]:
         found = {}
-        try:
-            if self.limit > 0:
-                with self._transaction() as connection:
-                    for key in keys:
-                        for (data,) in connection.execute("SELECT data FROM features WHERE key = ?", (key,)):
-                            found[key] = data
-                    connection.executemany(
-                        "UPDATE uses SET used = ? WHERE key = ?", ((time.time(), key) for key in found)
-                    )
-        except (OSError, sqlite3.Error) as error:
-            self._give_up(error)
+        if self.limit > 0:
+            with self._or_without(), self._opened() as cache, cache.transact():
+                for key in keys:
+                    entry = cache.get(key, b"")
+                    if entry[:4] == _checksum(key, data := entry[4:]):
+                        found[key] = data
         return found
 
     def put(self, entries: Mapping[bytes, bytes]) -> None:
-        try:
-            if self.limit > 0:
-                with self._transaction() as connection:
-                    uses = ((key, len(data), time.time()) for key, data in entries.items())
-                    connection.executemany("REPLACE INTO features VALUES (?, ?)", entries.items())
-                    connection.executemany("REPLACE INTO uses VALUES (?, ?, ?)", uses)
-                    self._evict(connection)
-        except (OSError, sqlite3.Error) as error:
-            self._give_up(error)
-
-    def _evict(self, connection: sqlite3.Connection) -> None:
-        if connection.execute("SELECT TOTAL(size) FROM uses").fetchone()[0] > self.limit:
-            newer = "SELECT key, SUM(size) OVER (ORDER BY used DESC, key) AS held FROM uses"
-            stale = connection.execute(f"SELECT key FROM ({newer}) WHERE held > ?", (self.limit,)).fetchall()
-            connection.executemany("DELETE FROM features WHERE key = ?", stale)
-            connection.executemany("DELETE FROM uses WHERE key = ?", stale)
+        if self.limit > 0:
+            with self._or_without(), self._opened() as cache:
+                with cache.transact():
+                    for key, data in entries.items():
+                        cache[key] = _checksum(key, data) + data
+                cache.cull()

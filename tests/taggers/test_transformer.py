@@ -1,4 +1,5 @@
 import sqlite3
+from contextlib import closing
 
 import numpy as np
 import pytest
@@ -85,18 +86,29 @@ def test_a_changed_encoder_is_not_served_from_the_cache(tmp_path):
 
 
 def test_the_cache_keeps_to_its_limit_and_drops_the_least_recently_used(monkeypatch):
-    monkeypatch.setenv("BAYESSEQ_CACHE_GB", "0.000003")
-    store = cache.FeatureCache()
-    for key in (b"a", b"b", b"c"):
-        store.put({key: bytes(1000)})
-    store.get([b"a"])
-    store.put({b"d": bytes(1000)})
-    assert sorted(store.get([b"a", b"b", b"c", b"d"])) == [b"a", b"c", b"d"]
-    assert sqlite3.connect(store.path).execute("SELECT COUNT(*) FROM features").fetchone() == (3,)
+    monkeypatch.setenv("BAYESSEQ_CACHE_GB", "0.001")
+    store, keys = cache.FeatureCache(), [b"%d" % number for number in range(150)]
+    for key in keys:
+        store.put({key: bytes(10_000)})
+        store.get(keys[:1])
+    kept = store.get(keys)
+    assert (keys[0] in kept, keys[1] in kept, keys[-1] in kept) == (True, False, True)
+    assert 500_000 < sum(path.stat().st_size for path in store.folder.iterdir()) <= 1_000_000
+
+
+@pytest.mark.parametrize("damage", ["zeroblob(length(value))", "substr(value, 1, 70)", "'text'", "NULL", "x''"])
+def test_a_damaged_entry_is_encoded_again_and_mended(damage, tiny_encoder, encoded):
+    first = FrozenFeatures(tiny_encoder, CPU)(SENTENCES[:2])
+    with closing(sqlite3.connect(cache.FeatureCache().folder / "cache.db")) as connection, connection:
+        connection.execute(f"UPDATE Cache SET value = {damage}, mode = 4")  # 4 marks a pickle
+    for _ in range(2):
+        np.testing.assert_array_equal(np.vstack(FrozenFeatures(tiny_encoder, CPU)(SENTENCES[:2])), np.vstack(first))
+    assert len(encoded) == 4
 
 
 def test_a_broken_cache_is_done_without(tiny_encoder, caplog):
-    cache.FeatureCache().path.write_text("not a database")
+    cache.FeatureCache().folder.mkdir()
+    (cache.FeatureCache().folder / "cache.db").write_text("not a database")
     assert len(FrozenFeatures(tiny_encoder, CPU)(SENTENCES[:2])) == 2
     assert "not cached" in caplog.text
 
