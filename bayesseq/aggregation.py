@@ -8,7 +8,7 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any, Unpack
 
 from bayesseq.consensus import Consensus
-from bayesseq.errors import UsageError, quote
+from bayesseq.errors import UsageError
 from bayesseq.formats.choices import Choices, ReadOptions
 from bayesseq.formats.reading import Inputs, files_in
 from bayesseq.inference.blocks import lay_out
@@ -19,7 +19,7 @@ from bayesseq.inference.lattice import APPROXIMATED
 from bayesseq.inference.priors import Priors
 from bayesseq.inference.thresholds import LOWEST
 from bayesseq.model import Model
-from bayesseq.options import choose, whole_number
+from bayesseq.options import as_dict, as_path, choose, instance, number, whole_number
 from bayesseq.plan import Plan, make_plan
 from bayesseq.preparation import Prepared, gather, prepare_layers, target_types
 from bayesseq.records import Record
@@ -108,8 +108,11 @@ def aggregate(
     plan = make_plan(
         model, annotator, priors, max_iterations, tolerance, engine, start, batch_size, device, seed, kinds
     )
-    if threshold is not None and not (isinstance(threshold, int | float) and LOWEST <= threshold <= 1):
-        raise UsageError(f"--threshold is {quote(threshold)}. Give a probability from {LOWEST} to 1.")
+    if threshold is not None:
+        threshold = number("--threshold", threshold, lambda p: LOWEST <= p <= 1, f"a probability from {LOWEST} to 1")
+    priors = priors if isinstance(priors, Priors) else as_dict("priors", priors, '{"accuracy": 10}')
+    work, types = None if work is None else as_path("work", work), target_types(types)
+    scheduler = None if scheduler is None else instance("scheduler", scheduler, str, "its address")
     tune_metric = choose("metric to tune", tune_metric, ["strict-f1", "relaxed-f1"])
     if tune is not None and (plan.settings.annotator is None or plan.program):
         raise UsageError("a vote and a program of your own have no priors to tune. Drop --tune.")
@@ -142,7 +145,7 @@ def aggregate(
         flag
         for flag, used in (
             ("--tagger", loop or isinstance(fitted, TaggedModel)),
-            ("--tune", tune),
+            ("--tune", tune is not None),
             ("--join text", choices.join == "text"),
             ("--engine pyro", plan.settings.engine != "vb"),
         )
@@ -195,9 +198,9 @@ class _Fitting:
         files: Sequence[str],
     ) -> Consensus:
         later: list[Consensus] = []
-        for number, prepared in reversed(list(enumerate(layers))):
-            model, decoder, tuning = self.layer(prepared, models[number] if models else None)
-            if later and not number and not self.loaded:
+        for index, prepared in reversed(list(enumerate(layers))):
+            model, decoder, tuning = self.layer(prepared, models[index] if models else None)
+            if later and not index and not self.loaded:
                 model = replace(model, layers=tuple(layer.model for layer in later))
             consensus = Consensus(
                 decoder,
@@ -210,7 +213,7 @@ class _Fitting:
                 input_files=files,
                 nested=prepared.nested,
                 inputs=records,
-                later=() if number else later,
+                later=() if index else later,
             )
             later = [consensus, *later]
         _note_counts(later[0])

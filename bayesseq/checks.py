@@ -12,7 +12,7 @@ from bayesseq import progress
 from bayesseq.consensus import Consensus
 from bayesseq.corpus import Ints
 from bayesseq.devices import seeded
-from bayesseq.options import whole_number
+from bayesseq.options import instance, whole_number
 from bayesseq.ppl.batch import Batch
 from bayesseq.ppl.bridge import to_pyro
 from bayesseq.ppl.drawing import drawn_labels
@@ -54,7 +54,7 @@ def posterior_checks(
     - "span rate": spans for each token judged.
     """
     draws, records = whole_number("draws", draws), whole_number("records", records)
-    fit = to_pyro(consensus, device=device)
+    fit = to_pyro(instance("consensus", consensus, Consensus, "what aggregate returned"), device=device)
     with seeded(seed), torch.no_grad(), poutine.block():
         batch = fit.batch(torch.randperm(len(consensus))[:records].tolist(), words=False)
         blank = batch.blank()

@@ -47,7 +47,7 @@ def convert(
         check_target(output, to, files_in(inputs))
     elif to not in ("jsonl", "counts", *AS_OBJECTS):
         raise UsageError(f"{to} is not made of JSON objects. Give output=, the place to write it.")
-    notes = Notes() if notes is None else notes
+    notes = Notes.given(notes)
     records = load(inputs, notes, choices).records
     objects = [_as_counts(record, notes) if to == "counts" else as_object(record) for record in records]
     if to in ("jsonl", "counts"):

@@ -22,6 +22,10 @@ class UsageError(BayesseqError, ValueError):
     """An option with an unknown value, or options that contradict each other."""
 
 
+class ArgumentError(UsageError, TypeError):
+    """An argument of the wrong type, or a keyword that the function lacks."""
+
+
 class ProgramError(BayesseqError, TypeError):
     """A user's own model or tagger that does not fit the interface."""
 

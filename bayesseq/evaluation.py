@@ -12,7 +12,7 @@ import numpy as np
 from bayesseq import progress
 from bayesseq.errors import InputError, quote
 from bayesseq.formats.choices import Choices, ReadOptions
-from bayesseq.formats.reading import Inputs, load
+from bayesseq.formats.reading import Inputs, files_in, load
 from bayesseq.gold import onto_gold, partners, read_labelled, require_labels, with_probabilities
 from bayesseq.metrics import bootstrap, cross_entropy, f1, seqeval_report
 from bayesseq.metrics.bootstrap import Floats
@@ -98,7 +98,8 @@ def evaluate(
         predictions = with_probabilities(predictions)
     notes, choices = Notes(), Choices.of(encoding, reading)
     predicted = load(predictions, notes, choices, "predicted").records
-    matched = _match(read_labelled(gold, notes, choices.for_gold()), predicted, choices.join, notes)
+    place = ", ".join("standard input" if name == "-" else name for name in files_in(predictions))
+    matched = _match(read_labelled(gold, notes, choices.for_gold()), predicted, place, choices.join, notes)
     pairs = [Pair.of(truth, require_labels(guess).spans) for truth, guess in matched]
     units, resampled = _units([truth for truth, _ in matched])
 
@@ -132,14 +133,16 @@ def _mean(sums: Floats) -> Floats:
     return sums[..., 1] / np.maximum(sums[..., 0], 1)
 
 
-def _match(gold: Sequence[Record], predicted: Sequence[Record], join: str, notes: Notes) -> list[tuple[Record, Record]]:
+def _match(
+    gold: Sequence[Record], predicted: Sequence[Record], place: str, join: str, notes: Notes
+) -> list[tuple[Record, Record]]:
     """Each gold record with its prediction, sorted by id so that no figure depends on the files' order."""
     found = list(zip(gold, partners(gold, predicted, join), strict=True))
     if missing := [record for record, partner in found if partner is None]:
         others = f", nor have {len(missing) - 1:,} others" if len(missing) > 1 else ""
         raise InputError(
-            f"gold record {quote(missing[0].id)} has no prediction{others}. Predict every gold record, "
-            "under the same id or with the same text, or leave it out of the gold.",
+            f"gold record {quote(missing[0].id)} has no prediction{place and ' in '}{place}{others}. "
+            "Predict every gold record, under the same id or with the same text, or leave it out of the gold.",
             missing[0].where,
         )
     found.sort(key=lambda pair: pair[0].key)

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from bayesseq.options import instance
+
 
 @dataclass
 class Note:
@@ -27,6 +29,11 @@ class Notes:
     _notes: dict[str, Note] = field(default_factory=dict)
     facts: list[str] = field(default_factory=list)
     """How the input was read: its formats, how much of it overlapped, and what was chosen for the user."""
+
+    @classmethod
+    def given(cls, notes: Notes | None) -> Notes:
+        """A function's argument `notes`, or new ones."""
+        return cls() if notes is None else instance("notes", notes, cls, "a bayesseq.Notes")
 
     def tell(self, fact: str) -> None:
         if fact not in self.facts:

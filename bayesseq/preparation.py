@@ -15,6 +15,7 @@ from bayesseq.layers import Nested, Overlaps, only_types, take_nested
 from bayesseq.memory import paused_collector
 from bayesseq.model import Model
 from bayesseq.notes import Notes
+from bayesseq.options import as_names
 from bayesseq.records import Record
 from bayesseq.schema import Schema
 from bayesseq.spans import Labels
@@ -99,11 +100,7 @@ def gather(
 
 
 def target_types(types: Sequence[str] | str | None) -> list[str] | None:
-    return (
-        None
-        if types is None
-        else [clean_label(name) for name in (types.split(",") if isinstance(types, str) else types)]
-    )
+    return None if types is None else list(map(clean_label, as_names("types", types)))
 
 
 @paused_collector()

@@ -19,11 +19,11 @@ from torch import Tensor
 from bayesseq import models, progress
 from bayesseq.corpus import Floats, Ints, offsets_of
 from bayesseq.devices import pick_float64_device, seeded
-from bayesseq.errors import UsageError, quote
+from bayesseq.errors import ArgumentError, UsageError, quote
 from bayesseq.inference.priors import Priors
 from bayesseq.model import Model
 from bayesseq.notes import Notes
-from bayesseq.options import choose, whole_number
+from bayesseq.options import as_dict, as_names, choose, number, whole_number
 from bayesseq.ppl import invented
 from bayesseq.ppl.batch import Batch
 from bayesseq.ppl.bridge import to_pyro
@@ -96,7 +96,11 @@ def simulate(
         raise UsageError("a loaded model brings its own sources and types. Drop --sources, --mix and --types.")
     else:
         world = _fitted_world(load if isinstance(load, Model) else Model.load(load), device)
-    world.values.update({name: world.priors.tensor(value) for name, value in (values or {}).items()})
+    for name, value in as_dict("values", values, '{"transitions": table}').items():
+        try:
+            world.values[name] = world.priors.tensor(value)
+        except (TypeError, ValueError):
+            raise ArgumentError(f"the value of {quote(name)} is {quote(value)}. Give an array of numbers.") from None
     labels = (
         world.labels_per_record if labels_per_record is None else whole_number("--labels-per-record", labels_per_record)
     )
@@ -122,9 +126,9 @@ def _invented_world(
     device: str,
 ) -> _World:
     kinds = _apportion(MIX if mix is None else mix, 10 if sources is None else whole_number("--sources", sources))
-    names = {f"{kind}-{number + 1}": kind for kind, count in kinds.items() for number in range(count)}
-    types = ["LOC", "ORG", "PER"] if types is None else types.split(",") if isinstance(types, str) else types
-    schema = make_schema({name: set() for name in names}, set(types), types, Notes())
+    names = {f"{kind}-{k + 1}": kind for kind, count in kinds.items() for k in range(count)}
+    types = ["LOC", "ORG", "PER"] if types is None else as_names("types", types)
+    schema = make_schema({name: set() for name in names}, set(), types, Notes())
     n_types = len(schema.types)
     vocabulary, words = invented.language(n_types)
     priors = PriorTables(
@@ -132,8 +136,8 @@ def _invented_world(
     )
     sequence = torch.empty_like(priors.sequence)
     tables = {kind: priors.tensor(invented.source_table(invented.KINDS[kind], n_types)) for kind in kinds}
-    for number, name in enumerate(schema.sources):
-        sequence[number] = tables[names[name]]
+    for k, name in enumerate(schema.sources):
+        sequence[k] = tables[names[name]]
     values = {
         "transitions": priors.tensor(invented.transitions(n_types)),
         "words": priors.tensor(words),
@@ -145,8 +149,11 @@ def _invented_world(
 
 def _apportion(mix: Mapping[str, float], total: int) -> dict[str, int]:
     """Whole numbers in these proportions, by largest remainder."""
-    shares = {choose("kind of source", kind, invented.KINDS): share for kind, share in mix.items()}
-    if not all(0 <= share < math.inf for share in shares.values()) or not sum(shares.values()):
+    shares = {
+        choose("kind of source", kind, invented.KINDS): number("--mix", x, lambda x: 0 <= x < math.inf, "0 or more")
+        for kind, x in as_dict("mix", mix, '{"careful": 3}').items()
+    }
+    if not sum(shares.values()):
         raise UsageError(f"--mix is {quote(shares)}. Give shares of 0 or more, as in careful=3,spammer=1.")
     exact = {kind: total * share / sum(shares.values()) for kind, share in sorted(shares.items())}
     counts = {kind: int(value) for kind, value in exact.items()}
@@ -210,10 +217,10 @@ def _records(world: _World, batch: Batch, trace: Any, source: Ints) -> Iterator[
     labels, tags, words = names[drawn_labels(trace, batch).T], drawn(trace, "tag", batch), drawn(trace, "word", batch)
     spelled = ["_"] * len(batch.judged) if words is None else [world.vocabulary[word] for word in words[:, 0].tolist()]
     true_tags = names[np.ravel(tags if tags is not None else [])].tolist()
-    for number, sources, (start, end) in zip(
+    for index, sources, (start, end) in zip(
         batch.record.tolist(), source.tolist(), pairwise(batch.offsets.tolist()), strict=True
     ):
-        record = {"id": f"r{number + 1}", "tokens": spelled[start:end]}
+        record = {"id": f"r{index + 1}", "tokens": spelled[start:end]}
         answers = dict(zip((schema.sources[k] for k in sources), labels[:, start:end].tolist(), strict=True))
         valid = write_tags(read_tags(true_tags[start:end])[0].spans, end - start)
         yield record | {"annotations": answers}, record | {"tags": valid}

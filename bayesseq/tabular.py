@@ -12,6 +12,7 @@ from typing import Any
 from bayesseq.extras import optional
 from bayesseq.formats.output import new_file
 from bayesseq.notebook import table_html
+from bayesseq.options import as_path
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n", "\uff1d", "\uff0b", "\uff0d", "\uff20")
 
@@ -44,7 +45,7 @@ class Tabular:
 
     def write(self, path: str | os.PathLike[str]) -> None:
         """JSON if the name ends in .json, tab-separated for .tsv, and otherwise CSV."""
-        suffix, text = os.path.splitext(path)[1].lower(), io.StringIO()
+        suffix, text = os.path.splitext(as_path("the output", path))[1].lower(), io.StringIO()
         if suffix == ".json":
             text.write(json.dumps(self.to_dict(), indent=1, ensure_ascii=False) + "\n")
         else:

@@ -66,7 +66,7 @@ def train(
         reading: How to read the input; see `ReadOptions`.
     """
     made = tagger_to_fit(tagger, TaggerOptions(encoder, fine_tune, vectors, epochs, device, seed))
-    notes = Notes() if notes is None else notes
+    notes = Notes.given(notes)
     data = training_set(
         read_labelled(labels if hard else with_probabilities(labels), notes, Choices.of(encoding, reading), "training"),
         notes,

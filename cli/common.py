@@ -5,7 +5,7 @@ from __future__ import annotations
 import logging
 import os
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from typing import TYPE_CHECKING, Annotated
 
@@ -22,6 +22,10 @@ Encoding = Annotated[str | None, typer.Option(metavar="NAME", help="Encoding of 
 Device = Annotated[str, typer.Option(metavar="NAME", help="Where torch runs: auto, cpu, cuda or mps.")]
 Quiet = Annotated[bool, typer.Option("--quiet", "-q", help="Show only warnings and errors.")]
 Seed = Annotated[int, typer.Option(metavar="N", help="Seed of everything random.")]
+_NO_MEMORY = (
+    "Error: there is not enough memory. For many records, give aggregate a --memory below what is free. "
+    'A record is always held whole, so split a very long one into records that share a "doc".'
+)
 
 
 @contextmanager
@@ -35,10 +39,8 @@ def running(quiet: bool = False) -> Iterator[None]:
     except BayesseqError as error:
         typer.echo(f"Error: {harmless(error)}", err=True)
         raise typer.Exit(2 if isinstance(error, UsageError) else 1) from None
-    except MemoryError:
-        typer.echo(
-            "Error: there is not enough memory. Give aggregate a --memory to keep within, or split the input.", err=True
-        )
+    except MemoryError as error:
+        typer.echo(harmless(" ".join([_NO_MEMORY, *getattr(error, "__notes__", ())])), err=True)
         raise typer.Exit(1) from None
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
@@ -88,7 +90,7 @@ def summary_lines(rows: Iterable[tuple[str, str]]) -> Iterator[str]:
         last = heading
 
 
-def output_for(output: str | None, stem: str, to: str | None, inputs: Iterable[str]) -> str:
+def output_for(output: str | None, stem: str, to: str | None, inputs: Sequence[str]) -> str:
     """The place to write, which by default has the format's own suffix, once it is known to be free."""
     from bayesseq.formats.writing import SUFFIXES, check_target, target_named
 

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from seqeval import metrics as seqeval
 
 from bayesseq import InputError, aggregate, evaluate
-from tests.helpers import CROWD, GOLD, load
+from tests.helpers import CROWD, GOLD, dump, load
 
 
 def tagged(*sequences):
@@ -95,6 +95,11 @@ def test_figures_by_type_and_the_interval():
     random.Random(0).shuffle(gold)
     assert evaluate(predicted, gold).interval == scores.interval
     assert evaluate(predicted, gold, seed=1).interval != scores.interval
+
+
+def test_the_file_that_lacks_a_prediction_is_named(tmp_path):
+    with pytest.raises(InputError, match=r"gold\.jsonl, line 2: .* has no prediction in .*short\.jsonl, nor have 298"):
+        evaluate(dump(tmp_path / "short.jsonl", load(GOLD)[:1]), GOLD)
 
 
 def test_a_missing_or_different_record_is_named():

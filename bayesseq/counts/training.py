@@ -10,13 +10,13 @@ from bayesseq.counts.data import count_data
 from bayesseq.counts.likelihood import LikelihoodTrainer
 from bayesseq.counts.rewards import BASELINE, COUNT_REWARDS, LABEL_REWARDS, Scheme
 from bayesseq.counts.rounds import Trainer, remove_checkpoint, run_rounds
-from bayesseq.errors import UsageError, quote
+from bayesseq.errors import UsageError
 from bayesseq.formats.choices import Choices, ReadOptions
 from bayesseq.formats.output import check_folder
 from bayesseq.formats.reading import Inputs, files_in, load
 from bayesseq.gold import read_labelled
 from bayesseq.notes import Notes
-from bayesseq.options import choose, whole_number
+from bayesseq.options import as_path, choose, number, whole_number
 from bayesseq.taggers.transformer import TransformerTagger
 
 
@@ -66,6 +66,8 @@ def train_counts(
     """
     choices = Choices.of(encoding, reading)
     reward = None if reward is None else choose("reward", reward, [*LABEL_REWARDS, *COUNT_REWARDS, BASELINE])
+    noise = number("--noise", noise, lambda chance: 0 <= chance < 1, "a chance from 0 up to 1, such as 0.05")
+    encoder, notes = None if encoder is None else as_path("encoder", encoder), Notes.given(notes)
     _check_options(reward, scheme, paper, outside_runs, noise, fine_tune)
     grouping, seed = Scheme.named(scheme or "1-grouped"), whole_number("--seed", seed, 0)
     rounds = None if rounds is None else whole_number("--rounds", rounds)
@@ -76,7 +78,6 @@ def train_counts(
         checkpoint = f"{os.path.normpath(output)}.checkpoint"
     tagger = TransformerTagger(encoder, fine_tune=paper or bool(fine_tune), device=device, seed=seed)
 
-    notes = Notes() if notes is None else notes
     data = count_data(
         load(counts, notes, choices, "training").records,
         notes,
@@ -113,8 +114,6 @@ def _check_options(
 ) -> None:
     if reward is None and (scheme is not None or paper):
         raise UsageError("--scheme and --paper are for reinforcement. Add --reward, as in --reward counts_op.")
-    if not (isinstance(noise, int | float) and 0 <= noise < 1):
-        raise UsageError(f"--noise is {quote(noise)}. Give a chance from 0 up to 1, such as 0.05.")
     if reward is not None and noise:
         raise UsageError("--noise is part of the exact likelihood. Drop it, or drop --reward.")
     if reward in ("counts_o", "counts_op") and not outside_runs:

@@ -6,10 +6,10 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, TypedDict
 
-from bayesseq.errors import UsageError, quote
+from bayesseq.errors import ArgumentError, UsageError, quote
 from bayesseq.formats.files import file_at
 from bayesseq.formats.offsets import UNITS
-from bayesseq.options import choose
+from bayesseq.options import as_dict, as_names, choose, instance
 from bayesseq.tags import clean_label
 
 FORMATS = (
@@ -87,20 +87,26 @@ class Choices:
     @classmethod
     def of(cls, encoding: str | None, options: ReadOptions) -> Choices:
         given: dict[str, Any] = {name: value for name, value in options.items() if value is not None}
+        try:
+            b"    ".decode("utf-8" if encoding is None else encoding, "ignore")
+        except (LookupError, ValueError, TypeError):
+            raise UsageError(f"{quote(encoding)} is not an encoding. Try utf-8, cp1252 or gbk.") from None
         for name, value in given.items():
             if name not in ReadOptions.__annotations__:
-                raise TypeError(f"unexpected keyword argument {name!r}")
+                raise ArgumentError(f"unexpected keyword argument {name!r}. Check its spelling.")
             if name in ("from_", "gold_from"):
                 given[name] = format_named(value, FORMATS)
             elif name in _VALUES:
                 given[name] = choose(f"value of --{name}", value, _VALUES[name])
             elif name in ("tag_names", "drop_labels", "drop_sources"):
-                names = value.split(",") if isinstance(value, str) else value
-                given[name] = tuple(clean_label(str(each)) for each in names)
+                given[name] = tuple(map(clean_label, as_names(name, value)))
             elif name in ("columns", "rename_labels", "rename_sources"):
-                given[name] = {clean_label(str(old)): clean_label(str(new)) for old, new in dict(value).items()}
+                pairs = as_dict(name, value, '{"text": "Sentence"}' if name == "columns" else '{"old": "new"}')
+                given[name] = {clean_label(old): clean_label(str(new)) for old, new in pairs.items()}
                 if empty := [old for old, new in given[name].items() if not (old and new)]:
                     raise UsageError(f"--{name[:-1].replace('_', '-')} has an empty name beside {quote(empty[0])}.")
+            else:
+                given[name] = str(value) if isinstance(value, int) else instance(name, value, str, "a name")
         return cls(encoding, **given)
 
     def beside_gold(self, paths: Iterable[str]) -> Choices:

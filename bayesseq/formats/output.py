@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import glob
+import hashlib
 import json
 import math
 import os
 import secrets
 import shutil
+import stat
 import sys
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
@@ -17,14 +19,18 @@ from typing import IO, Any
 import msgspec
 
 from bayesseq.errors import OutputError
+from bayesseq.options import as_path
 
 MANIFEST = "manifest.json"
 """Every folder that bayesseq makes has this file, which lists the folder's contents under "files"."""
+EXPORT = "export"
+"""The kind of a folder that is written for another tool. People edit those, so its manifest also has "sha256"."""
 
 
-def check_file(path: str | os.PathLike[str], inputs: Iterable[str] = ()) -> None:
+def check_file(path: str | os.PathLike[str], inputs: Sequence[str] = ()) -> None:
     """Refuse now an output file that could not, or must not, be written later."""
-    if os.fspath(path) == "-" or _is_stream(path):
+    if as_path("the output", path) == "-" or _is_stream(path):
+        _check_not_an_input(path, _state_of(path, sys.stdout), inputs)
         return
     target = Path(os.path.realpath(path))
     if target.is_dir() or os.fspath(path).endswith(("/", os.sep)):
@@ -32,9 +38,9 @@ def check_file(path: str | os.PathLike[str], inputs: Iterable[str] = ()) -> None
     _check_place(path, target, inputs)
 
 
-def check_folder(path: str | os.PathLike[str], kind: str, inputs: Iterable[str] = ()) -> None:
+def check_folder(path: str | os.PathLike[str], kind: str, inputs: Sequence[str] = ()) -> None:
     """Refuse now an output folder that holds anything but an earlier `kind` ("model", say) that bayesseq saved."""
-    target = Path(os.path.realpath(path))
+    target = Path(os.path.realpath(as_path("the output", path)))
     if os.fspath(path) == "-" or target == Path.cwd():
         raise OutputError(f"{path}: a saved {kind} needs a folder of its own. Name a new one.")
     if saved_kind(target) not in (kind, None):
@@ -44,6 +50,11 @@ def check_folder(path: str | os.PathLike[str], kind: str, inputs: Iterable[str] 
     if target.is_dir() and (foreign := sorted(_contents(target) - _own_contents(target))):
         raise OutputError(
             f"{path}: this folder holds {foreign[0]}, which bayesseq did not write. Name a new or empty folder."
+        )
+    if kind == EXPORT and target.is_dir() and (edited := _edited(target)):
+        raise OutputError(
+            f"{path}: {edited[0]} was changed after bayesseq wrote it, and writing here would lose that. "
+            "Name a new folder, or remove this one."
         )
     _check_place(path, target, inputs)
 
@@ -61,7 +72,24 @@ def _is_stream(path: str | os.PathLike[str]) -> bool:
     return special or os.fspath(path) in ("/dev/stdout", "/dev/stderr")
 
 
-def _check_place(path: str | os.PathLike[str], target: Path, inputs: Iterable[str]) -> None:
+def _state_of(path: str | os.PathLike[str], standard: IO[str]) -> os.stat_result | None:
+    """That of the plain file which `path` names, or to which the shell has tied the `standard` stream for "-"."""
+    try:
+        state = os.fstat(standard.fileno()) if os.fspath(path) == "-" else os.stat(path)
+    except (OSError, ValueError, AttributeError):
+        return None
+    return state if stat.S_ISREG(state.st_mode) else None
+
+
+def _check_not_an_input(path: str | os.PathLike[str], state: os.stat_result | None, inputs: Sequence[str]) -> None:
+    for given in inputs:
+        if state and (other := _state_of(given, sys.stdin)) and os.path.samestat(state, other):
+            name = "that standard input comes from" if given == "-" else given
+            raise OutputError(f"{path}: writing here would overwrite the input {name}. Choose another name.")
+
+
+def _check_place(path: str | os.PathLike[str], target: Path, inputs: Sequence[str]) -> None:
+    _check_not_an_input(path, _state_of(target, sys.stdout), inputs)
     for given in inputs:
         if given == "-" or not os.path.exists(given):
             continue
@@ -90,6 +118,19 @@ def _own_contents(folder: Path) -> set[str]:
         return set()
 
 
+def _digest(file: Path) -> str:
+    with open(file, "rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()
+
+
+def _edited(folder: Path) -> list[str]:
+    """The files of an export that have changed. A manifest without digests was written last, so its time tells."""
+    names = sorted(_contents(folder) - {MANIFEST})
+    if names and isinstance(digests := json.loads((folder / MANIFEST).read_bytes()).get("sha256"), dict):
+        return [name for name in names if _digest(folder / name) != digests.get(name)]
+    return [name for name in names if (folder / name).stat().st_mtime_ns > (folder / MANIFEST).stat().st_mtime_ns]
+
+
 def _beside(target: Path) -> Path:
     target.parent.mkdir(parents=True, exist_ok=True)
     return target.with_name(f".{target.name[:40]}.{secrets.token_hex(4)}.tmp")
@@ -116,7 +157,7 @@ def _explained(path: str | os.PathLike[str]) -> Iterator[None]:
 
 
 @contextmanager
-def new_file(path: str | os.PathLike[str], inputs: Iterable[str] = ()) -> Iterator[IO[bytes]]:
+def new_file(path: str | os.PathLike[str], inputs: Sequence[str] = ()) -> Iterator[IO[bytes]]:
     """A stream that replaces `path` once the block ends well. "-" is standard output."""
     check_file(path, inputs)
     with _explained(path):
@@ -144,7 +185,7 @@ def new_file(path: str | os.PathLike[str], inputs: Iterable[str] = ()) -> Iterat
 @contextmanager
 def new_folder(path: str | os.PathLike[str], manifest: Mapping[str, Any]) -> Iterator[Path]:
     """An empty folder that, with `manifest` added, replaces `path` once the block ends well."""
-    check_folder(path, manifest["format"].removeprefix("bayesseq-"))
+    check_folder(path, kind := manifest["format"].removeprefix("bayesseq-"))
     target = Path(os.path.realpath(path))
     with _explained(path):
         draft, old = _beside(target), _beside(target)
@@ -152,6 +193,8 @@ def new_folder(path: str | os.PathLike[str], manifest: Mapping[str, Any]) -> Ite
         try:
             yield draft
             content = {**manifest, "files": sorted(_contents(draft))}
+            if kind == EXPORT:
+                content["sha256"] = {name: _digest(draft / name) for name in content["files"]}
             (draft / MANIFEST).write_text(json.dumps(content, indent=1) + "\n", encoding="ascii")
             if target.exists():
                 target.rename(old)
@@ -193,7 +236,7 @@ def json_line(record: Mapping[str, Any]) -> bytes:
     return line.encode(errors="backslashreplace")
 
 
-def write_jsonl(records: Iterable[Mapping[str, Any]], path: str | os.PathLike[str], inputs: Iterable[str] = ()) -> None:
+def write_jsonl(records: Iterable[Mapping[str, Any]], path: str | os.PathLike[str], inputs: Sequence[str] = ()) -> None:
     """Write one JSON object a line, in UTF-8."""
     with new_file(path, inputs) as stream:
         for record in records:

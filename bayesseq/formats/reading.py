@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import os
+import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import groupby
+from itertools import compress, groupby
 from typing import Any, TypeAlias
 
 from bayesseq.errors import InputError, quote, quote_some
@@ -21,12 +22,13 @@ from bayesseq.formats.naming import name_sources
 from bayesseq.formats.native import parse_record
 from bayesseq.memory import paused_collector
 from bayesseq.notes import Notes
+from bayesseq.options import as_path
 from bayesseq.records import Record
 from bayesseq.tags import check_type_count
 
 FilePath: TypeAlias = str | os.PathLike[str]
 Inputs: TypeAlias = FilePath | Mapping[str, Any] | Iterable[FilePath | Mapping[str, Any]]
-"""A file, a folder, a record as a dict, or any number of them."""
+"""A file, a folder, a record as a dict, a pandas frame with a row for each record, or any number of them."""
 GIVEN = "the records given"
 
 
@@ -88,13 +90,14 @@ def load(inputs: Inputs, notes: Notes, choices: Choices, role: str = "sources") 
 def files_in(*inputs: Inputs | None) -> list[str]:
     """The files that `inputs` name. An iterator is not looked into, since that would use it up."""
     groups = [given if isinstance(given, list | tuple) else [given] for given in inputs]
-    return [os.fspath(item) for group in groups for item in group if isinstance(item, str | os.PathLike)]
+    return [as_path("an input", item) for group in groups for item in group if isinstance(item, str | os.PathLike)]
 
 
 def batches_of(inputs: Inputs, notes: Notes, choices: Choices, *, plain_text: bool = False) -> Iterator[Batch]:
     """A batch for each file, and for each run of dicts. Its records must be used up before the next is asked for."""
-    single = isinstance(inputs, str | os.PathLike | Mapping) or not isinstance(inputs, Iterable)
-    items: Any = [inputs] if single else inputs
+    single = isinstance(inputs, str | os.PathLike | Mapping) or _is_frame(inputs) or not isinstance(inputs, Iterable)
+    given: Any = [inputs] if single else inputs
+    items = (row for item in given for row in (_rows_of(item) if _is_frame(item) else [item]))
     numbers = iter(range(1, 2**62))
     documents: set[tuple[str, ...]] = set()
     for are_paths, run in groupby(items, lambda item: isinstance(item, str | os.PathLike)):
@@ -104,7 +107,7 @@ def batches_of(inputs: Inputs, notes: Notes, choices: Choices, *, plain_text: bo
             objects: Any = ((item, f"record {number}") for item, number in numbered)
             yield Batch(replace(file_at("-"), name=GIVEN), choices, notes, "jsonl", records, objects)
             continue
-        for path in map(os.fspath, run):
+        for path in (as_path("an input", item) for item in run):
             with files_of(path) as files:
                 found = False
                 for batch in _recognised(files, notes, choices, plain_text):
@@ -114,6 +117,20 @@ def batches_of(inputs: Inputs, notes: Notes, choices: Choices, *, plain_text: bo
                         yield batch
             if not found:
                 raise InputError("no file in it is in a format that bayesseq reads. Name one to learn why.", path)
+
+
+def _is_frame(value: object) -> bool:
+    return isinstance(value, getattr(sys.modules.get("pandas"), "DataFrame", ()))
+
+
+def _rows_of(frame: Any) -> Iterator[dict[str, Any]]:
+    """A record for each row, without its missing cells. An index that has a name, such as "id", is a column."""
+    if not frame.columns.is_unique:
+        raise InputError(f"two columns are named {quote(frame.columns[frame.columns.duplicated()][0])}. Rename one.")
+    if all(frame.index.names) and frame.columns.intersection(frame.index.names).empty:
+        frame = frame.reset_index()
+    for row, filled in zip(frame.to_dict("records"), frame.notna().to_numpy(), strict=True):
+        yield dict(compress(row.items(), filled))
 
 
 def _recognised(files: Sequence[File], notes: Notes, choices: Choices, plain_text: bool) -> Iterator[Batch]:

@@ -17,6 +17,7 @@ from safetensors import SafetensorError
 from bayesseq import __version__
 from bayesseq.errors import BayesseqError, InputError
 from bayesseq.formats.output import MANIFEST, new_folder, saved_kind
+from bayesseq.options import as_path
 
 ARRAYS = "arrays.safetensors"
 
@@ -49,7 +50,7 @@ def open_folder(
     folder: str | os.PathLike[str], kind: str, newest: int
 ) -> Iterator[tuple[dict[str, Any], dict[str, np.ndarray]]]:
     """The manifest and the arrays of a saved `kind`. A failure to make sense of them becomes a clear error."""
-    path, name = Path(folder), os.fspath(folder)
+    path = Path(name := as_path(f"the saved {kind}", folder))
     if not (path / MANIFEST).is_file():
         cause = f"it has no {MANIFEST}" if path.is_dir() else "there is no such folder"
         raise InputError(f"{cause}. Name a folder in which bayesseq saved a {kind}.", name)

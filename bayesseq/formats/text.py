@@ -14,7 +14,7 @@ from itertools import chain
 from typing import IO, Any
 
 from bayesseq import limits, progress
-from bayesseq.errors import InputError, UsageError, quote
+from bayesseq.errors import InputError
 from bayesseq.formats.files import ZIP_FAULTS, File, file_at, too_expansive
 from bayesseq.notes import Notes
 
@@ -47,11 +47,6 @@ class Opened:
     """A file whose start can be looked at before it is read, once, as bytes or as text."""
 
     def __init__(self, file: File, notes: Notes, encoding: str | None = None) -> None:
-        if encoding is not None:
-            try:
-                b"    ".decode(encoding, "ignore")
-            except (LookupError, UnicodeError):
-                raise UsageError(f"{quote(encoding)} is not an encoding. Try utf-8, cp1252 or gbk.") from None
         self.file = file
         chunks = _explained(_read_bytes(file), file.name)
         self.first_bytes = next(chunks, b"")

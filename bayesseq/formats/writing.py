@@ -9,9 +9,10 @@ from collections.abc import Iterable, Sequence
 from bayesseq.errors import OutputError, UsageError
 from bayesseq.formats.choices import format_named
 from bayesseq.formats.outgoing import Outgoing
-from bayesseq.formats.output import check_file, check_folder, json_line, new_file, new_folder, write_jsonl
+from bayesseq.formats.output import EXPORT, check_file, check_folder, json_line, new_file, new_folder, write_jsonl
 from bayesseq.formats.tools import brat, conll, doccano, huggingface, label_studio, prodigy, spacy_docbin
 from bayesseq.notes import Notes
+from bayesseq.options import as_path
 
 SUFFIXES = {
     "jsonl": ".jsonl",
@@ -24,7 +25,6 @@ SUFFIXES = {
     "spacy": ".spacy",
 }
 AS_OBJECTS = {"label-studio": label_studio, "doccano": doccano, "prodigy": prodigy, "huggingface": huggingface}
-_KIND = "export"
 
 
 def target_named(name: str | None) -> str:
@@ -40,14 +40,14 @@ def _is_folder(path: str, to: str) -> bool:
     return to == "brat" or (to == "huggingface" and path != "-" and not os.path.splitext(path)[1])
 
 
-def check_target(path: str | os.PathLike[str], to: str, inputs: Iterable[str] = ()) -> None:
+def check_target(path: str | os.PathLike[str], to: str, inputs: Sequence[str] = ()) -> None:
     """Refuse now what could not be written later."""
-    if not _is_folder(os.fspath(path), to):
+    if not _is_folder(as_path("the output", path), to):
         check_file(path, inputs)
     elif os.fspath(path) == "-":
         raise OutputError(f"{to} is a folder of files. Name one with -o.")
     else:
-        check_folder(path, _KIND, inputs)
+        check_folder(path, EXPORT, inputs)
 
 
 def write_for_tool(
@@ -56,7 +56,7 @@ def write_for_tool(
     check_target(path, to, inputs)
     name = os.fspath(path)
     if _is_folder(name, to):
-        with new_folder(path, {"format": f"bayesseq-{_KIND}"}) as folder:
+        with new_folder(path, {"format": f"bayesseq-{EXPORT}"}) as folder:
             (brat.write if to == "brat" else huggingface.write)(items, folder, notes)
     elif to in ("doccano", "prodigy") or (to == "huggingface" and not name.endswith(".parquet")):
         write_jsonl(AS_OBJECTS[to].objects(items, notes), path)

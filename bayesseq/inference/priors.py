@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import numbers
 from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
 
@@ -11,10 +10,16 @@ from numpy.typing import NDArray
 
 from bayesseq.corpus import Floats, Ints
 from bayesseq.errors import UsageError, quote
+from bayesseq.options import as_dict, number
 from bayesseq.schema import Schema
 from bayesseq.tags import legal_steps
 
 _RANGE = (1e-6, 1e9)
+
+
+def _checked(name: str, value: float, lowest: float) -> float:
+    wanted = f"a number from {lowest:g} to {_RANGE[1]:g}"
+    return number(f"the prior {name}", value, lambda x: lowest <= x <= _RANGE[1], wanted)
 
 
 @dataclass(frozen=True)
@@ -34,23 +39,19 @@ class Priors:
 
     def __post_init__(self) -> None:
         for field in fields(self):
-            value = getattr(self, field.name)
             lowest = 0 if field.name == "accuracy" else _RANGE[0]
-            if not (isinstance(value, numbers.Real) and lowest <= float(value) <= _RANGE[1]):
-                raise UsageError(
-                    f"the prior {field.name} is {quote(value)}. Give a number from {lowest:g} to {_RANGE[1]:g}."
-                )
-            object.__setattr__(self, field.name, float(value))
+            object.__setattr__(self, field.name, _checked(field.name, getattr(self, field.name), lowest))
 
     def updated(self, changes: Priors | Mapping[str, float] | None) -> Priors:
         """These priors with some, or all, replaced."""
         if isinstance(changes, Priors):
             return changes
         names = [field.name for field in fields(self)]
-        for name in changes or {}:
+        given = as_dict("priors", changes, '{"accuracy": 10}')
+        for name in given:
             if name not in names:
                 raise UsageError(f"there is no prior named {quote(name)}. Choose from {', '.join(names)}.")
-        return replace(self, **(changes or {}))
+        return replace(self, **given)
 
 
 def transition_prior(priors: Priors, n_tags: int) -> Floats:

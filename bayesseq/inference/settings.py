@@ -7,9 +7,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from bayesseq.errors import UsageError, quote
+from bayesseq.errors import UsageError
 from bayesseq.inference.priors import Priors
-from bayesseq.options import choose, whole_number
+from bayesseq.options import as_dict, choose, number, whole_number
 from bayesseq.tokens import composed
 
 
@@ -69,7 +69,8 @@ def make_settings(
     kinds: Mapping[str, str] | None = None,
 ) -> Settings:
     """Check a user's choices, and fill in the model's defaults."""
-    model = choose("model", model, RECIPES)
+    model, kinds = choose("model", model, RECIPES), as_dict("kinds", kinds, '{"kim": "judge"}')
+    priors = priors if isinstance(priors, Priors) else as_dict("priors", priors, '{"accuracy": 10}')
     if model == "auto" and annotator is not None and choose("annotator model", annotator, ANNOTATOR_NAMES) == "spam":
         model = "bsc-seq"  # a likelihood with a hidden switch of its own cannot be tempered in one step
     if kinds and model != "auto":
@@ -78,19 +79,16 @@ def make_settings(
     iterations, least_gain = (recipe.max_iterations, TOLERANCE) if engine == "vb" else (PYRO_STEPS, 0.0)
     if recipe.annotator is None and (annotator is not None or priors):
         raise UsageError("a vote has no annotator model and no priors. Drop that option, or choose another model.")
-    if tolerance is not None and not 0 <= tolerance < math.inf:
-        raise UsageError(f"--tolerance is {quote(tolerance)}. Give a number, 0 or more.")
+    if tolerance is not None:
+        least_gain = number("--tolerance", tolerance, lambda x: 0 <= x < math.inf, "a number, 0 or more")
     return Settings(
         model,
         recipe.annotator if annotator is None else choose("annotator model", annotator, ANNOTATOR_NAMES),
         recipe.priors.updated(priors),
         iterations if max_iterations is None else whole_number("--max-iterations", max_iterations),
-        least_gain if tolerance is None else tolerance,
+        least_gain,
         engine,
         tuple(
-            sorted(
-                (composed(name.strip()), choose("kind of source", kind, DECLARABLE))
-                for name, kind in dict(kinds or {}).items()
-            )
+            sorted((composed(name.strip()), choose("kind of source", kind, DECLARABLE)) for name, kind in kinds.items())
         ),
     )

@@ -20,6 +20,7 @@ from bayesseq.devices import pick_float64_device
 from bayesseq.errors import UsageError
 from bayesseq.inference.auto import Auto
 from bayesseq.model import Model
+from bayesseq.options import instance
 from bayesseq.ppl import loop
 from bayesseq.ppl.batch import Batch
 from bayesseq.ppl.distributions import Row
@@ -88,6 +89,7 @@ class PyroFit:
 def to_pyro(fit: Consensus | Model, *, device: str = "cpu") -> PyroFit:
     """What `aggregate` fitted, as a Pyro model and its guide."""
     model, corpus = (fit.model, fit.corpus) if isinstance(fit, Consensus) else (fit, None)
+    instance("the fit", model, Model, "what aggregate returned, or a Model")
     if isinstance(model, FittedProgram):
         return PyroFit(_with_params(model), model.guide, model.priors, model.corpus)
     schema = model.schema if corpus is None else corpus.schema

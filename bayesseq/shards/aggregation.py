@@ -57,7 +57,7 @@ class Job:
 
 def aggregate_in_shards(job: Job, work: str | os.PathLike[str] | None, scheduler: str | None) -> StoredConsensus:
     paths = files_in(job.inputs, job.gold)
-    repeatable = not job.models and all(map(_is_files, filter(None, (job.inputs, job.gold))))
+    repeatable = not job.models and all(_is_files(each) for each in (job.inputs, job.gold) if each is not None)
     options = (files_in(job.gold), job.choices, job.plan.settings, job.types, job.flat, budget.shard_bytes(job.memory))
     with ExitStack() as on_failure:
         cluster = None if scheduler is None else on_failure.enter_context(closing(OnDask(scheduler)))

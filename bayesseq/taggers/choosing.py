@@ -5,12 +5,14 @@ from __future__ import annotations
 import json
 import os
 from dataclasses import dataclass
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import Any, TypeAlias
 
 from bayesseq.errors import InputError, UsageError, quote
 from bayesseq.formats.output import MANIFEST, saved_kind
+from bayesseq.options import as_path, number, whole_number
 from bayesseq.taggers import store
 from bayesseq.taggers.protocol import Tagger, require_methods
 
@@ -35,13 +37,19 @@ class TaggerOptions:
     device: str = "auto"
     seed: int = 0
 
+    def __post_init__(self) -> None:
+        keep = partial(object.__setattr__, self)
+        keep("seed", whole_number("--seed", self.seed, 0))
+        if self.epochs is not None:
+            keep("epochs", number("--epochs", self.epochs, lambda n: 0 < n < 1e6, "a number above 0"))
+        for name in ("encoder", "vectors"):
+            keep(name, None if getattr(self, name) is None else as_path(name, getattr(self, name)))
+
     def only(self, allowed: tuple[str, ...], what: str) -> dict[str, Any]:
         """The options in `allowed`. Any other that was given is an error, since it would be ignored."""
         for name in ("encoder", "fine_tune", "vectors", "epochs"):
             if name not in allowed and getattr(self, name) is not None:
                 raise UsageError(f"--{name.replace('_', '-')} does not apply to {what}. Drop it.")
-        if self.epochs is not None and not (isinstance(self.epochs, int | float) and 0 < self.epochs < 1e6):
-            raise UsageError(f"--epochs is {quote(self.epochs)}. Give a number above 0.")
         return {name: getattr(self, name) for name in allowed}
 
 
@@ -60,7 +68,7 @@ def tagger_to_fit(choice: TaggerChoice, options: TaggerOptions) -> Any:
         options.only((), "a tagger that is already made")
         require_methods(choice, "fit", "predict")
         return choice
-    kind = os.fspath(choice).strip().lower().replace("_", "-")
+    kind = as_path("the tagger", choice).strip().lower().replace("_", "-")
     if kind in _CLASSES and isinstance(choice, str):
         own = {"crf": (), "bilstm-crf": ("vectors",), "transformer": ("encoder", "fine_tune")}[kind]
         return _class(kind)(**options.only((*own, *_shared_options(kind)), f"the {kind} tagger"))
@@ -75,7 +83,7 @@ def tagger_to_fit(choice: TaggerChoice, options: TaggerOptions) -> Any:
 
 def load_tagger(folder: str | os.PathLike[str], *, device: str = "auto") -> Any:
     """A saved tagger, the tagger of a saved model, or a Hugging Face token-classification model by name or folder."""
-    name = os.fspath(folder)
+    name = as_path("the tagger", folder)
     is_hub_name = name.count("/") == 1 and not name.startswith((".", "/")) and not os.path.exists(name.split("/")[0])
     if (Path(name) / "config.json").exists() or is_hub_name:
         from bayesseq.taggers.pretrained import PretrainedTagger

@@ -1,4 +1,8 @@
+import json
 import os
+import subprocess
+import sys
+import time
 
 import pytest
 
@@ -47,3 +51,32 @@ def test_odd_values_are_written_as_valid_json_on_one_line(tmp_path):
     write_jsonl([{"a": "\ud800\u2028é", "b": [float("nan")], "c": 10**30}], tmp_path / "out")
     assert len((tmp_path / "out").read_text(encoding="utf-8").splitlines()) == 1
     assert load(tmp_path / "out") == [{"a": "\ud800\u2028é", "b": [None], "c": 10**30}]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "stream", "mode"),
+    [(["aggregate", "-", "-o", "x"], "stdin", "rb"), (["convert", "x", "--to", "jsonl"], "stdout", "ab")],
+)
+def test_nor_is_one_that_the_shell_redirects(arguments, stream, mode, tmp_path):
+    path = dump(tmp_path / "x", load(CROWD)[:3])
+    with open(path, mode) as file:
+        command = [sys.executable, "-m", "bayesseq", *arguments]
+        done = subprocess.run(command, cwd=tmp_path, stderr=subprocess.PIPE, text=True, **{stream: file})
+    assert (done.returncode, "overwrite the input" in done.stderr) == (1, True)
+    assert load(path) == load(CROWD)[:3]
+
+
+@pytest.mark.parametrize("with_digests", [True, False])
+def test_an_export_is_replaced_only_if_nobody_edited_it(with_digests, tmp_path):
+    consensus, folder = aggregate(load(CROWD)[:3]), tmp_path / "brat"
+    for _ in range(2):
+        consensus.write(folder, to="brat")
+        if not with_digests:
+            manifest = json.loads((folder / "manifest.json").read_text())
+            (folder / "manifest.json").write_text(json.dumps({key: manifest[key] for key in ("format", "files")}))
+    file = min(folder.glob("*.ann"))
+    file.write_text(edited := file.read_text().replace("T1", "T9"))
+    os.utime(file, (time.time() + (-60 if with_digests else 60),) * 2)
+    with pytest.raises(OutputError, match=f"{file.name} was changed"):
+        consensus.write(folder, to="brat")
+    assert file.read_text() == edited
