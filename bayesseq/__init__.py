@@ -8,71 +8,71 @@ from __future__ import annotations
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from bayesseq.support.version import __version__ as __version__
+
 if TYPE_CHECKING:
-    from bayesseq.aggregation import aggregate as aggregate
-    from bayesseq.checks import posterior_checks as posterior_checks
-    from bayesseq.consensus import Consensus as Consensus
-    from bayesseq.consensus import Summary as Summary
-    from bayesseq.conversion import convert as convert
-    from bayesseq.counts.training import train_counts as train_counts
-    from bayesseq.errors import BayesseqError as BayesseqError
-    from bayesseq.errors import InputError as InputError
-    from bayesseq.errors import OutputError as OutputError
-    from bayesseq.errors import ProgramError as ProgramError
-    from bayesseq.errors import UsageError as UsageError
-    from bayesseq.evaluation import Scores as Scores
-    from bayesseq.evaluation import evaluate as evaluate
+    from bayesseq.api.aggregate import aggregate as aggregate
+    from bayesseq.api.consensus import Consensus as Consensus
+    from bayesseq.api.consensus import Summary as Summary
+    from bayesseq.api.convert import convert as convert
+    from bayesseq.api.evaluate import Scores as Scores
+    from bayesseq.api.evaluate import evaluate as evaluate
+    from bayesseq.api.inspect import Inspection as Inspection
+    from bayesseq.api.inspect import inspect as inspect
+    from bayesseq.api.posterior_checks import posterior_checks as posterior_checks
+    from bayesseq.api.predict import Predictions as Predictions
+    from bayesseq.api.predict import predict as predict
+    from bayesseq.api.simulate import Simulation as Simulation
+    from bayesseq.api.simulate import simulate as simulate
+    from bayesseq.api.to_pyro import to_pyro as to_pyro
+    from bayesseq.api.train import train as train
+    from bayesseq.api.train_counts import train_counts as train_counts
+    from bayesseq.inference.model import Model as Model
     from bayesseq.inference.priors import Priors as Priors
-    from bayesseq.inspection import Inspection as Inspection
-    from bayesseq.inspection import inspect as inspect
-    from bayesseq.model import Model as Model
-    from bayesseq.notes import Notes as Notes
-    from bayesseq.ppl.bridge import to_pyro as to_pyro
-    from bayesseq.prediction import Predictions as Predictions
-    from bayesseq.prediction import predict as predict
     from bayesseq.quality.agreement import Agreement as Agreement
     from bayesseq.quality.ratings import Ratings as Ratings
     from bayesseq.quality.review import Review as Review
-    from bayesseq.simulation import Simulation as Simulation
-    from bayesseq.simulation import simulate as simulate
+    from bayesseq.support.errors import BayesseqError as BayesseqError
+    from bayesseq.support.errors import InputError as InputError
+    from bayesseq.support.errors import OutputError as OutputError
+    from bayesseq.support.errors import ProgramError as ProgramError
+    from bayesseq.support.errors import UsageError as UsageError
+    from bayesseq.support.notes import Notes as Notes
+    from bayesseq.support.terminal import show_progress as show_progress
     from bayesseq.taggers.choosing import load_tagger as load_tagger
     from bayesseq.taggers.protocol import Tagger as Tagger
-    from bayesseq.terminal import show_progress as show_progress
-    from bayesseq.training import train as train
-
-__version__ = "0.1.0"
 
 _HOMES = {
     "Agreement": "quality.agreement",
-    "BayesseqError": "errors",
-    "Consensus": "consensus",
-    "InputError": "errors",
-    "Inspection": "inspection",
-    "Model": "model",
-    "Notes": "notes",
-    "OutputError": "errors",
-    "Predictions": "prediction",
+    "BayesseqError": "support.errors",
+    "Consensus": "api.consensus",
+    "InputError": "support.errors",
+    "Inspection": "api.inspect",
+    "Model": "inference.model",
+    "Notes": "support.notes",
+    "OutputError": "support.errors",
+    "Predictions": "api.predict",
     "Priors": "inference.priors",
-    "ProgramError": "errors",
+    "ProgramError": "support.errors",
     "Ratings": "quality.ratings",
     "Review": "quality.review",
-    "Scores": "evaluation",
-    "Simulation": "simulation",
-    "Summary": "consensus",
+    "Scores": "api.evaluate",
+    "Simulation": "api.simulate",
+    "Summary": "api.consensus",
     "Tagger": "taggers.protocol",
-    "UsageError": "errors",
-    "aggregate": "aggregation",
-    "convert": "conversion",
-    "evaluate": "evaluation",
-    "inspect": "inspection",
+    "UsageError": "support.errors",
+    "aggregate": "api.aggregate",
+    "convert": "api.convert",
+    "evaluate": "api.evaluate",
+    "inspect": "api.inspect",
     "load_tagger": "taggers.choosing",
-    "posterior_checks": "checks",
-    "predict": "prediction",
-    "show_progress": "terminal",
-    "simulate": "simulation",
-    "to_pyro": "ppl.bridge",
-    "train": "training",
-    "train_counts": "counts.training",
+    "posterior_checks": "api.posterior_checks",
+    "predict": "api.predict",
+    "show_progress": "support.terminal",
+    "simulate": "api.simulate",
+    "to_pyro": "api.to_pyro",
+    "train": "api.train",
+    "train_counts": "api.train_counts",
 }
 __all__ = [*_HOMES]
 

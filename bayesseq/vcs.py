@@ -12,16 +12,17 @@ from typing import Any
 
 import numpy as np
 
-from bayesseq import progress
-from bayesseq.corpus import OPEN, Corpus, Floats, Ints, expand
-from bayesseq.errors import ProgramError, UsageError
-from bayesseq.inference.blocks import Layout
-from bayesseq.inference.soft_source import SoftSource
+from bayesseq.api.fitting import Plan
+from bayesseq.core.arrays import OPEN, Floats, Ints, expand
+from bayesseq.dataset.blocks import Layout
+from bayesseq.dataset.corpus import Corpus
+from bayesseq.inference.factors.soft_source import SoftSource
+from bayesseq.inference.model import Model
+from bayesseq.inference.tagged_model import Blend, TaggedModel
 from bayesseq.inference.vb import History
-from bayesseq.model import Model
-from bayesseq.options import choose, whole_number
-from bayesseq.plan import Plan
-from bayesseq.tagged_model import Blend, TaggedModel
+from bayesseq.support import progress
+from bayesseq.support.errors import ProgramError, UsageError
+from bayesseq.support.options import choose, whole_number
 from bayesseq.taggers.choosing import TaggerChoice, TaggerOptions, tagger_to_fit
 from bayesseq.taggers.protocol import Opinion, flat_probabilities
 

@@ -30,11 +30,11 @@ from bayesseq.cli.common import (
 from bayesseq.cli.quality import check_distinct, is_quick, quality_rows
 from bayesseq.cli.reading_options import reads
 from bayesseq.cli.tagger_options import EncoderName, Epochs, FineTune, Vectors, folders_among
-from bayesseq.errors import UsageError
-from bayesseq.formats.output import check_file, check_folder
+from bayesseq.support.errors import UsageError
+from bayesseq.support.output import check_file, check_folder
 
 if TYPE_CHECKING:
-    from bayesseq.consensus import Consensus
+    from bayesseq.api.consensus import Consensus
 
 _KINDS = {
     "judge": "judges, whose O counts",
@@ -122,9 +122,9 @@ def command(
     **reading: Any,
 ) -> None:
     """Combine several sources' labels into one consensus."""
+    from bayesseq.dataset.budget import limit_for_shards
     from bayesseq.formats.writing import check_token_probabilities, target_named
-    from bayesseq.shards.budget import limit_for_shards
-    from bayesseq.threads import using
+    from bayesseq.support.threads import using
 
     # Dask logs tracebacks of failures that are then explained in one line.
     with running(quiet), using(threads if threads and threads > 0 else None), without_logs(bool(scheduler)):

@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from bayesseq.errors import BayesseqError, UsageError, quote
+from bayesseq.support.errors import BayesseqError, UsageError, quote
 
 if TYPE_CHECKING:
-    from bayesseq.notes import Note
+    from bayesseq.support.notes import Note
 
 TARGETS = "jsonl, label-studio, doccano, prodigy, brat, conll, huggingface or spacy."
 To = Annotated[str | None, typer.Option(metavar="FORMAT", help=f"Write for another tool: {TARGETS}")]
@@ -31,7 +31,7 @@ _NO_MEMORY = (
 @contextmanager
 def running(quiet: bool = False) -> Iterator[None]:
     """Show the progress of a command's work, and turn its failure into one message and an exit status."""
-    from bayesseq.terminal import harmless, show_progress
+    from bayesseq.support.terminal import harmless, show_progress
 
     try:
         with nullcontext() if quiet else show_progress():
@@ -82,7 +82,7 @@ def show_summary(rows: Iterable[tuple[str, str]], quiet: bool = False) -> None:
 
 def summary_lines(rows: Iterable[tuple[str, str]]) -> Iterator[str]:
     """A heading is shown once for a run of rows."""
-    from bayesseq.terminal import harmless
+    from bayesseq.support.terminal import harmless
 
     last = None
     for heading, text in rows:

@@ -10,7 +10,7 @@ from typer import Option
 import bayesseq
 from bayesseq.cli.common import TARGETS, Encoding, Quiet, counted, note_rows, running, show_summary, written_to
 from bayesseq.cli.reading_options import reads
-from bayesseq.notes import Notes
+from bayesseq.support.notes import Notes
 
 
 @reads(gold=False)

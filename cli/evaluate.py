@@ -13,7 +13,7 @@ from bayesseq.cli.common import Encoding, Seed, counted, note_rows, running, sho
 from bayesseq.cli.reading_options import reads
 
 if TYPE_CHECKING:
-    from bayesseq.evaluation import Scores
+    from bayesseq.api.evaluate import Scores
 
 _TITLES = {"strict-f1": "Strict F1", "relaxed-f1": "Relaxed F1", "seqeval": "Strict F1"}
 
@@ -46,7 +46,7 @@ def command(
 
 
 def _show(scores: Scores) -> None:
-    from bayesseq.terminal import harmless, table_lines
+    from bayesseq.support.terminal import harmless, table_lines
 
     if scores.cross_entropy is not None:
         title, figure, scale, digits = "Cross-entropy", scores.cross_entropy, 1, 4

@@ -14,7 +14,7 @@ from bayesseq.cli.common import Encoding, counted, note_rows, running, span_coun
 from bayesseq.cli.reading_options import reads
 
 if TYPE_CHECKING:
-    from bayesseq.inspection import Inspection
+    from bayesseq.api.inspect import Inspection
 
 _MOST_SOURCES = 50
 
@@ -60,7 +60,7 @@ def _rows(found: Inspection) -> Iterator[tuple[str, str]]:
 
 
 def _table(found: Inspection) -> list[str]:
-    from bayesseq.terminal import table_lines
+    from bayesseq.support.terminal import table_lines
 
     rows = [
         [

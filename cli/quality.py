@@ -6,10 +6,10 @@ import os
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING
 
-from bayesseq.errors import UsageError
+from bayesseq.support.errors import UsageError
 
 if TYPE_CHECKING:
-    from bayesseq.consensus import Consensus
+    from bayesseq.api.consensus import Consensus
     from bayesseq.quality.ratings import Estimate
 
 _ENDS = 6
@@ -37,7 +37,7 @@ def is_quick(consensus: Consensus) -> bool:
 
 
 def quality_rows(consensus: Consensus) -> Iterator[tuple[str, str]]:
-    from bayesseq.terminal import table_lines
+    from bayesseq.support.terminal import table_lines
 
     agreement, ratings = consensus.agreement, list(consensus.ratings.values())
     if agreement.f1 is not None and agreement.boundary_f1 is not None:

@@ -10,7 +10,7 @@ from typing import Annotated, Any
 from typer import Option
 
 from bayesseq.cli.common import running
-from bayesseq.errors import UsageError, quote
+from bayesseq.support.errors import UsageError, quote
 
 _FORMATS = "jsonl, label-studio, doccano, prodigy, brat, webanno, conll, table, huggingface, spacy, wrench, llm or text"
 _SINGLE = {

@@ -9,8 +9,9 @@ from typer import Option
 
 import bayesseq
 from bayesseq.cli.common import Device, Quiet, Seed, counted, named_numbers, running, show_summary, written_to
-from bayesseq.errors import UsageError
-from bayesseq.formats.output import check_file, write_jsonl
+from bayesseq.support.errors import UsageError
+from bayesseq.support.json_lines import write_jsonl
+from bayesseq.support.output import check_file
 
 
 def command(

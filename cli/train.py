@@ -11,8 +11,8 @@ import bayesseq
 from bayesseq.cli.common import Device, Encoding, Quiet, Seed, note_rows, running, show_summary
 from bayesseq.cli.reading_options import reads
 from bayesseq.cli.tagger_options import EncoderName, Epochs, FineTune, TaggerFolder, Vectors, describe, folders_among
-from bayesseq.formats.output import check_folder
-from bayesseq.notes import Notes
+from bayesseq.support.notes import Notes
+from bayesseq.support.output import check_folder
 
 
 @reads(gold=True)

@@ -11,7 +11,7 @@ import bayesseq
 from bayesseq.cli.common import Device, Encoding, Quiet, Seed, counted, note_rows, running, show_summary
 from bayesseq.cli.reading_options import reads
 from bayesseq.cli.tagger_options import EncoderName, TaggerFolder, describe
-from bayesseq.notes import Notes
+from bayesseq.support.notes import Notes
 
 
 @reads(gold=True)

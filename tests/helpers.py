@@ -4,10 +4,10 @@ import json
 import random
 from pathlib import Path
 
-from bayesseq.corpus import build_corpus
+from bayesseq.dataset.blocks import lay_out
+from bayesseq.dataset.corpus import build_corpus
 from bayesseq.formats.reading import read_records
-from bayesseq.inference.blocks import lay_out
-from bayesseq.notes import Notes
+from bayesseq.support.notes import Notes
 
 ROOT = Path(__file__).parent.parent
 FIXTURES = ROOT / "tests" / "fixtures"

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from bayesseq import ProgramError, UsageError, aggregate, evaluate, predict, simulate, train
-from bayesseq.inference.soft_source import SoftSource
+from bayesseq.inference.factors.soft_source import SoftSource
 from tests.helpers import CROWD, FIXTURES, GOLD, layout_of, load, ragged_crowd
 
 WEAK = [r | {"annotations": {k: v for k, v in r["annotations"].items() if "careful" not in k}} for r in load(CROWD)]

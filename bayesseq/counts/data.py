@@ -8,14 +8,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bayesseq.alignment import on_tokens, split_tokens
-from bayesseq.corpus import OPEN, Ints, number_tags
-from bayesseq.errors import InputError, quote
-from bayesseq.inference.lattice import UNCOUNTED
-from bayesseq.notes import Notes
-from bayesseq.records import Counts, Record
-from bayesseq.spans import Labels, merge_ranges
-from bayesseq.tags import tag_names
+from bayesseq.core.alignment import on_tokens, split_tokens
+from bayesseq.core.arrays import OPEN, Ints
+from bayesseq.core.records import Counts, Record
+from bayesseq.core.spans import Labels, merge_ranges
+from bayesseq.core.tags import number_tags, tag_names
+from bayesseq.kernels.lattice import UNCOUNTED
+from bayesseq.support.errors import InputError, quote
+from bayesseq.support.notes import Notes
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,12 +10,12 @@ from itertools import islice, pairwise
 import numpy as np
 import torch
 
-from bayesseq.corpus import OPEN, Floats, Ints, offsets_of
+from bayesseq.core.arrays import OPEN, Floats, Ints, offsets_of
 from bayesseq.counts.data import CountData, is_whole
 from bayesseq.counts.rounds import Trainer
-from bayesseq.inference.chain import forward_backward
-from bayesseq.inference.lattice import APPROXIMATED, UNCOUNTED, Axes, given_counts
-from bayesseq.notes import Notes
+from bayesseq.kernels.chain import forward_backward
+from bayesseq.kernels.lattice import APPROXIMATED, UNCOUNTED, Axes, given_counts
+from bayesseq.support.notes import Notes
 from bayesseq.taggers.neural import NeuralTagger, Optimiser, to_numpy
 from bayesseq.taggers.protocol import only_legal
 from bayesseq.taggers.targets import random_batches

@@ -12,13 +12,13 @@ import numpy as np
 import torch
 from scipy.special import softmax
 
-from bayesseq.corpus import Floats, Ints, offsets_of
+from bayesseq.core.arrays import Floats, Ints, offsets_of
 from bayesseq.counts import rewards
 from bayesseq.counts.data import CountData, is_whole
 from bayesseq.counts.rewards import BASELINE, COUNT_REWARDS, Scheme
 from bayesseq.counts.rounds import Trainer
-from bayesseq.errors import InputError, quote
-from bayesseq.inference.lattice import UNCOUNTED
+from bayesseq.kernels.lattice import UNCOUNTED
+from bayesseq.support.errors import InputError, quote
 from bayesseq.taggers.neural import NeuralTagger, Optimiser
 
 

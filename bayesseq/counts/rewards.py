@@ -10,9 +10,9 @@ from itertools import pairwise
 
 import numpy as np
 
-from bayesseq.corpus import Floats
-from bayesseq.errors import UsageError, quote
-from bayesseq.inference.lattice import UNCOUNTED
+from bayesseq.core.arrays import Floats
+from bayesseq.kernels.lattice import UNCOUNTED
+from bayesseq.support.errors import UsageError, quote
 
 Tags = Sequence[int]
 

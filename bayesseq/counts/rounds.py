@@ -15,18 +15,19 @@ from typing import Any
 import numpy as np
 import torch
 
-from bayesseq import progress
-from bayesseq.corpus import Floats, Ints
+from bayesseq.core.arrays import Floats, Ints
+from bayesseq.core.records import Record
 from bayesseq.counts.data import CountData
-from bayesseq.devices import seeded
-from bayesseq.formats.output import check_folder, saved_kind, write_jsonl
-from bayesseq.formats.store import open_folder, save_folder
 from bayesseq.metrics.f1 import f1_score
 from bayesseq.metrics.pairs import Pair
-from bayesseq.notes import Notes
-from bayesseq.prediction import tag_records
-from bayesseq.records import Record
+from bayesseq.support import progress
+from bayesseq.support.devices import seeded
+from bayesseq.support.folders import open_folder, save_folder
+from bayesseq.support.json_lines import write_jsonl
+from bayesseq.support.notes import Notes
+from bayesseq.support.output import check_folder, saved_kind
 from bayesseq.taggers.neural import CURVE, Network, NeuralTagger, Optimiser, finite, to_numpy, with_gradient
+from bayesseq.taggers.tagging import tag_records
 
 CHECKPOINT_VERSION = 1
 SECONDS_BETWEEN_CHECKPOINTS = 5.0

@@ -8,8 +8,9 @@ from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Se
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from bayesseq import limits
-from bayesseq.errors import InputError
+from bayesseq.core.records import Record
+from bayesseq.core.spans import Labels
+from bayesseq.core.tokens import locate
 from bayesseq.formats.choices import Choices
 from bayesseq.formats.files import File
 from bayesseq.formats.json_stream import quick_object
@@ -17,10 +18,9 @@ from bayesseq.formats.native import KEYS
 from bayesseq.formats.offsets import Placer
 from bayesseq.formats.text import too_large
 from bayesseq.formats.values import Object, given_id
-from bayesseq.notes import Notes
-from bayesseq.records import Record
-from bayesseq.spans import Labels
-from bayesseq.tokens import locate
+from bayesseq.support import limits
+from bayesseq.support.errors import InputError
+from bayesseq.support.notes import Notes
 
 UNNAMED = ""
 """The source of a file that does not say whose work it is. `naming` names it after the file or its folder."""

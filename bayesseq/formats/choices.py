@@ -6,11 +6,11 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, TypedDict
 
-from bayesseq.errors import ArgumentError, UsageError, quote
+from bayesseq.core.tags import clean_label
 from bayesseq.formats.files import file_at
 from bayesseq.formats.offsets import UNITS
-from bayesseq.options import as_dict, as_names, choose, instance
-from bayesseq.tags import clean_label
+from bayesseq.support.errors import ArgumentError, UsageError, quote
+from bayesseq.support.options import as_dict, as_names, choose, instance
 
 FORMATS = (
     "jsonl",

@@ -6,12 +6,12 @@ from collections.abc import Callable
 
 import numpy as np
 
-from bayesseq.alignment import TokenGrid
-from bayesseq.errors import InputError
-from bayesseq.notes import Notes
-from bayesseq.records import Record, in_characters
-from bayesseq.spans import Labels, Range, merge_ranges, without
-from bayesseq.tokens import composed, locate, same_tokens, squeezed, tokenize
+from bayesseq.core.alignment import TokenGrid
+from bayesseq.core.records import Record, in_characters
+from bayesseq.core.spans import Labels, Range, merge_ranges, without
+from bayesseq.core.tokens import composed, locate, same_tokens, squeezed, tokenize
+from bayesseq.support.errors import InputError
+from bayesseq.support.notes import Notes
 
 _MOST_EDITS = 20_000
 """A diff costs its edits times the length, so this keeps it linear."""

@@ -7,8 +7,8 @@ from collections.abc import Iterator, Sequence
 from itertools import chain, islice
 from typing import Any
 
-from bayesseq.errors import InputError
-from bayesseq.formats import plain, tables
+from bayesseq.core.records import Record
+from bayesseq.formats import tables
 from bayesseq.formats.batch import Batch, Objects
 from bayesseq.formats.choices import FORMATS
 from bayesseq.formats.files import ZIP_MARK
@@ -22,6 +22,7 @@ from bayesseq.formats.tools import (
     huggingface,
     label_studio,
     llm,
+    plain,
     prodigy,
     spacy_docbin,
     table,
@@ -29,7 +30,7 @@ from bayesseq.formats.tools import (
     wrench,
 )
 from bayesseq.formats.values import Object, first_item, plain_name
-from bayesseq.records import Record
+from bayesseq.support.errors import InputError
 
 _OF_OBJECTS = {
     "label-studio": label_studio,

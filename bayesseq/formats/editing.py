@@ -7,14 +7,14 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from bayesseq.errors import InputError, quote, quote_some
+from bayesseq.core.records import Counts, Record
+from bayesseq.core.spans import Labels, merge_ranges
 from bayesseq.formats.batch import GOLD_NAME, Batch
 from bayesseq.formats.choices import Choices
 from bayesseq.formats.copies import relabel
 from bayesseq.formats.outgoing import CONSENSUS
-from bayesseq.notes import Notes
-from bayesseq.records import Counts, Record
-from bayesseq.spans import Labels, merge_ranges
+from bayesseq.support.errors import InputError, quote, quote_some
+from bayesseq.support.notes import Notes
 
 _MANY_EMPTY = 3
 _SURELY_IDLE = 20

@@ -16,9 +16,9 @@ from functools import partial
 from pathlib import Path
 from typing import IO
 
-from bayesseq import limits
-from bayesseq.errors import InputError
-from bayesseq.tokens import composed
+from bayesseq.core.tokens import composed
+from bayesseq.support import limits
+from bayesseq.support.errors import InputError
 
 ZIP_MARK = b"PK\x03\x04"
 ZIP_FAULTS = (zipfile.BadZipFile, NotImplementedError, RuntimeError, UnicodeDecodeError, ValueError)

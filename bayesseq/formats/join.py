@@ -6,11 +6,11 @@ from collections import Counter, deque
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from bayesseq.errors import InputError, quote
+from bayesseq.core.records import Record
 from bayesseq.formats.batch import REPLACED, TOOL_FIELDS
 from bayesseq.formats.copies import cuts_tokens, move_onto, same_unit, similar, text_key, with_text, without_text
-from bayesseq.notes import Notes
-from bayesseq.records import Record
+from bayesseq.support.errors import InputError, quote
+from bayesseq.support.notes import Notes
 
 Group = list[Record]
 """Copies of one record."""

@@ -11,9 +11,9 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from bayesseq import limits
-from bayesseq.errors import InputError, quote
-from bayesseq.notes import Notes
+from bayesseq.support import limits
+from bayesseq.support.errors import InputError, quote
+from bayesseq.support.notes import Notes
 
 _BETWEEN = re.compile(r"[\s,\ufeff\x00\x1a\u200b]*")
 _LINE = re.compile(r"[^\r\n]*")

@@ -6,11 +6,11 @@ import os
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 
+from bayesseq.core.tokens import squeezed
 from bayesseq.formats.batch import SPLITS, UNNAMED, Batch
 from bayesseq.formats.copies import text_key
 from bayesseq.formats.files import File
 from bayesseq.formats.tools import conll
-from bayesseq.tokens import squeezed
 
 
 def name_sources(batches: Sequence[Batch]) -> None:

@@ -6,14 +6,14 @@ import numbers
 from collections.abc import Mapping
 from typing import Any
 
-from bayesseq.errors import InputError, quote
+from bayesseq.core.records import Counts, Record, in_characters
+from bayesseq.core.spans import Labels, Span
+from bayesseq.core.tags import clean_label, parse_tag, read_tags
+from bayesseq.core.tokens import composed
 from bayesseq.formats.offsets import trimmed
 from bayesseq.formats.values import given_id, present, whole
-from bayesseq.notes import Notes
-from bayesseq.records import Counts, Record, in_characters
-from bayesseq.spans import Labels, Span
-from bayesseq.tags import clean_label, parse_tag, read_tags
-from bayesseq.tokens import composed
+from bayesseq.support.errors import InputError, quote
+from bayesseq.support.notes import Notes
 
 KEYS = frozenset(
     {"id", "doc", "text", "tokens", "annotations", "tags", "spans", "counts", "outside_runs", "probabilities"}

@@ -1,15 +1,17 @@
-"""A record as it was read, with every source's answer, in bayesseq's own format."""
+"""Records in bayesseq's own format: as they were read, with every source's answer, or as a result."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-from bayesseq.alignment import on_tokens
-from bayesseq.notes import Notes
-from bayesseq.records import Counts, Record
-from bayesseq.spans import Labels, Span
-from bayesseq.tags import write_tags
+from bayesseq.core.alignment import on_tokens
+from bayesseq.core.arrays import Floats
+from bayesseq.core.labelling import in_record_unit
+from bayesseq.core.records import Counts, Record
+from bayesseq.core.spans import Labels, Span
+from bayesseq.core.tags import write_tags
+from bayesseq.support.notes import Notes
 
 
 def as_object(record: Record) -> dict[str, Any]:
@@ -60,3 +62,32 @@ def _tags(given: Labels, record: Record) -> list[str | None]:
 
 def counts_fields(counts: Counts) -> dict[str, Any]:
     return {"counts": counts.by_type} | ({} if counts.outside_runs is None else {"outside_runs": counts.outside_runs})
+
+
+def output_record(
+    record: Record, spans: Sequence[Span], probabilities: Sequence[float], flat: Sequence[Span] | None = None
+) -> dict[str, Any]:
+    """`record` in the output format, with `spans` given in token indices. If they overlap, `flat` gives the tags."""
+    tokens, text = record.words(), record.text
+    return {
+        "id": record.id,
+        **record.fields,
+        **({} if text is None else {"text": text}),
+        "tokens": tokens,
+        "tags": write_tags(spans if flat is None else flat, len(tokens)),
+        "spans": [
+            {
+                "start": start,
+                "end": end,
+                "label": label,
+                "text": " ".join(tokens[start:end]) if text is None else text[start:end],
+                "probability": probability,
+            }
+            for (start, end, label), probability in zip(in_record_unit(spans, record), probabilities, strict=True)
+        ],
+    }
+
+
+def token_probabilities(marginals: Floats, tags: Sequence[str]) -> list[dict[str, float]]:
+    """One {tag: probability} for each token."""
+    return [dict(zip(tags, row, strict=True)) for row in marginals.tolist()]

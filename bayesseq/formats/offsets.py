@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bayesseq.errors import InputError, quote
+from bayesseq.core.spans import Labels, Span
+from bayesseq.core.tokens import composed, squeezed, tokenize
 from bayesseq.formats.values import name_of, whole
-from bayesseq.notes import Notes
-from bayesseq.spans import Labels, Span
-from bayesseq.tokens import composed, squeezed, tokenize
+from bayesseq.support.errors import InputError, quote
+from bayesseq.support.notes import Notes
 
 CODE_POINTS, UTF_16 = "code-points", "utf-16"
 UNITS = (CODE_POINTS, UTF_16, "graphemes", "utf-8")

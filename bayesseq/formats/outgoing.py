@@ -7,14 +7,14 @@ from collections.abc import Container, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from bayesseq.alignment import on_tokens, split_tokens
+from bayesseq.core.alignment import on_tokens, split_tokens
+from bayesseq.core.records import Record
+from bayesseq.core.spans import Labels, Span, flatten
+from bayesseq.core.tags import write_tags
 from bayesseq.formats.batch import SHADOWED, TOOL_FIELDS, remembered
 from bayesseq.formats.copies import with_text
 from bayesseq.formats.native import KEYS
-from bayesseq.notes import Notes
-from bayesseq.records import Record
-from bayesseq.spans import Labels, Span, flatten
-from bayesseq.tags import write_tags
+from bayesseq.support.notes import Notes
 
 CONSENSUS = "bayesseq"
 """The name under which a consensus, or a record's own labels, are written."""
@@ -106,3 +106,21 @@ def lost(what: str, outcome: str) -> str:
 
 def sources_of(items: list[Outgoing]) -> list[str]:
     return list(dict.fromkeys(source for item in items for source in item.answers))
+
+
+def outgoing(records: list[Record], notes: Notes) -> list[Outgoing]:
+    """The sources' answers or, if there are none, the records' own labels. Gold must never pass for a source."""
+    has_sources = any(record.annotations for record in records)
+    items = []
+    for record in records:
+        for what, held in (
+            ("counts", record.counts or record.source_counts),
+            ("token probabilities", record.probabilities),
+            ("a record's own labels beside its sources'", has_sources and record.labels),
+        ):
+            notes.repair(lost(what, "left out"), record.where, bool(held))
+        own = {} if record.labels is None else {CONSENSUS: record.labels}
+        items.append(
+            Outgoing.of(record, record.annotations if has_sources else own, None if has_sources else record.scores)
+        )
+    return items

@@ -10,7 +10,8 @@ from dataclasses import dataclass, replace
 from itertools import compress, groupby
 from typing import Any, TypeAlias
 
-from bayesseq.errors import InputError, quote, quote_some
+from bayesseq.core.records import Record
+from bayesseq.core.tags import check_type_count
 from bayesseq.formats import editing
 from bayesseq.formats.batch import SHADOWED, Batch
 from bayesseq.formats.choices import Choices
@@ -20,11 +21,10 @@ from bayesseq.formats.files import File, file_at, files_of
 from bayesseq.formats.join import Group, Index, group_by_id, make_ids_distinct, merge
 from bayesseq.formats.naming import name_sources
 from bayesseq.formats.native import parse_record
-from bayesseq.memory import paused_collector
-from bayesseq.notes import Notes
-from bayesseq.options import as_path
-from bayesseq.records import Record
-from bayesseq.tags import check_type_count
+from bayesseq.support.errors import InputError, quote, quote_some
+from bayesseq.support.memory import paused_collector
+from bayesseq.support.notes import Notes
+from bayesseq.support.options import as_path
 
 FilePath: TypeAlias = str | os.PathLike[str]
 Inputs: TypeAlias = FilePath | Mapping[str, Any] | Iterable[FilePath | Mapping[str, Any]]

@@ -13,12 +13,12 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
-from bayesseq import limits
-from bayesseq.errors import InputError, quote
-from bayesseq.extras import optional
 from bayesseq.formats.files import open_archive
 from bayesseq.formats.values import Object, plain_name
-from bayesseq.notes import Notes
+from bayesseq.support import limits
+from bayesseq.support.errors import InputError, quote
+from bayesseq.support.extras import optional
+from bayesseq.support.notes import Notes
 
 Row = tuple[int, list[str]]
 """The line on which a row starts, and its cells."""

@@ -13,10 +13,10 @@ from functools import cached_property
 from itertools import chain
 from typing import IO, Any
 
-from bayesseq import limits, progress
-from bayesseq.errors import InputError
 from bayesseq.formats.files import ZIP_FAULTS, File, file_at, too_expansive
-from bayesseq.notes import Notes
+from bayesseq.support import limits, progress
+from bayesseq.support.errors import InputError
+from bayesseq.support.notes import Notes
 
 _CHUNK = 2**20
 _HEAD = 2**16

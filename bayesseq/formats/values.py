@@ -6,8 +6,8 @@ import numbers
 from collections.abc import Mapping
 from typing import Any, TypeVar
 
-from bayesseq.errors import InputError, quote
-from bayesseq.tags import clean_label
+from bayesseq.core.tags import clean_label
+from bayesseq.support.errors import InputError, quote
 
 T = TypeVar("T")
 Object = dict[str, Any]

@@ -6,13 +6,14 @@ import io
 import os
 from collections.abc import Iterable, Sequence
 
-from bayesseq.errors import OutputError, UsageError
 from bayesseq.formats.choices import format_named
 from bayesseq.formats.outgoing import Outgoing
-from bayesseq.formats.output import EXPORT, check_file, check_folder, json_line, new_file, new_folder, write_jsonl
 from bayesseq.formats.tools import brat, conll, doccano, huggingface, label_studio, prodigy, spacy_docbin
-from bayesseq.notes import Notes
-from bayesseq.options import as_path
+from bayesseq.support.errors import OutputError, UsageError
+from bayesseq.support.json_lines import json_line, write_jsonl
+from bayesseq.support.notes import Notes
+from bayesseq.support.options import as_path
+from bayesseq.support.output import EXPORT, check_file, check_folder, new_file, new_folder
 
 SUFFIXES = {
     "jsonl": ".jsonl",

@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayesseq.corpus import OPEN, Corpus, Ints, Whole, coverage, span_ids, spell
+from bayesseq.core.arrays import OPEN, Ints, coverage, span_ids, spell
+from bayesseq.dataset.corpus import Corpus, Whole
 
 VERY_FEW_SPANS = 100
 FEW_SPANS = 500

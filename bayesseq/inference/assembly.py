@@ -6,20 +6,20 @@ from typing import Any
 
 import numpy as np
 
-from bayesseq import tag_sets
-from bayesseq.corpus import Floats
-from bayesseq.inference.annotators import Learned
-from bayesseq.inference.auto import Auto
-from bayesseq.inference.blocks import Fittable
-from bayesseq.inference.count_sources import CountSources
+from bayesseq.core.arrays import Floats
+from bayesseq.core.tags import legal_steps
+from bayesseq.dataset import tag_sets
+from bayesseq.dataset.blocks import Fittable
+from bayesseq.inference.auto.parts import Auto
+from bayesseq.inference.auto.weighted_vote import WeightedVote
 from bayesseq.inference.evidence import Evidence, Gold, Sweep
+from bayesseq.inference.factors.annotators import Learned
+from bayesseq.inference.factors.count_sources import CountSources
+from bayesseq.inference.factors.source_tables import scaled
+from bayesseq.inference.factors.sources import Sources, Votes
+from bayesseq.inference.factors.words import Words, WordView
 from bayesseq.inference.settings import Settings
-from bayesseq.inference.source_tables import scaled
-from bayesseq.inference.sources import Sources, Votes
 from bayesseq.inference.transitions import Independent, Markov, Uniform
-from bayesseq.inference.weighted_vote import WeightedVote
-from bayesseq.inference.words import Words, WordView
-from bayesseq.tags import legal_steps
 
 _TRANSITIONS = {"uniform": Uniform, "independent": Independent, "markov": Markov}
 

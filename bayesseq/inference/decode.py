@@ -3,37 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
-from bayesseq import progress
-from bayesseq.corpus import Floats, Ints
-from bayesseq.inference.blocks import Block, Layout
-from bayesseq.inference.chain import Posterior, span_probabilities, viterbi
+from bayesseq.core.arrays import Floats, Ints, normalised
+from bayesseq.core.labelling import Labelling, spans_of
+from bayesseq.dataset.blocks import Block, Layout
 from bayesseq.inference.evidence import Evidence, Tempered, block_posterior, each_block, record_evidence
-from bayesseq.inference.thresholds import spans_above
+from bayesseq.kernels.chain import Posterior, span_probabilities, viterbi
+from bayesseq.kernels.thresholds import spans_above
+from bayesseq.support import progress
 
 _TIE = 1e-7
 _OVERRULE = 1e5
-
-
-@dataclass(frozen=True, eq=False)
-class Labelling:
-    """Flat spans in corpus order, with positions counted from the start of the corpus."""
-
-    start: Ints
-    end: Ints
-    type: Ints
-    probability: Floats
-
-
-def spans_of(path: Ints) -> tuple[Ints, Ints, Ints]:
-    """The starts, ends and types of the spans in valid IOB2 tag numbers."""
-    starts = np.flatnonzero(path % 2 == 1)
-    breaks = np.append(np.flatnonzero((path == 0) | (path % 2 == 1)), len(path))
-    return starts, breaks[np.searchsorted(breaks, starts, side="right")], (path[starts] - 1) // 2
 
 
 def tie_breaker(n_tags: int) -> Floats:
@@ -125,8 +108,3 @@ class Decoder:
             last = np.flatnonzero((kept[:-1, 0] > 0) & (kept[1:, 0] < 0))
             scores[last + 1, kept[last, 0] + kept[last, 0] % 2] -= _OVERRULE
         return viterbi(scores, steps, block.offsets)
-
-
-def normalised(marginals: Floats) -> Floats:
-    """Marginals with rounding error taken out, so that none exceeds one."""
-    return marginals / marginals.sum(axis=1, keepdims=True)

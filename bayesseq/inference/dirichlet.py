@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from bayesseq.corpus import Floats, Ints
-from bayesseq.inference.gamma import digamma_and_log_gamma
-from bayesseq.inference.jit import kernel, width_of
-from bayesseq.inference.rows import add_rows
+from bayesseq.core.arrays import Floats, Ints
+from bayesseq.kernels.gamma import digamma_and_log_gamma
+from bayesseq.kernels.jit import kernel, width_of
+from bayesseq.kernels.rows import add_rows
 
 
 def sum_by(index: Ints, values: Any, size: int) -> Floats:

@@ -9,10 +9,10 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from bayesseq import threads
-from bayesseq.corpus import Floats, Ints
-from bayesseq.inference.blocks import Block, Layout
-from bayesseq.inference.chain import Posterior, forward_backward
+from bayesseq.core.arrays import Floats, Ints
+from bayesseq.dataset.blocks import Block, Layout
+from bayesseq.kernels.chain import Posterior, forward_backward
+from bayesseq.support import threads
 
 T = TypeVar("T")
 

@@ -8,11 +8,12 @@ from dataclasses import dataclass, fields, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from bayesseq.corpus import Floats, Ints
-from bayesseq.errors import UsageError, quote
-from bayesseq.options import as_dict, number
-from bayesseq.schema import Schema
-from bayesseq.tags import legal_steps
+from bayesseq.core.arrays import Floats, Ints
+from bayesseq.core.labelling import VOTE_ACCURACY
+from bayesseq.core.schema import Schema
+from bayesseq.core.tags import legal_steps
+from bayesseq.support.errors import UsageError, quote
+from bayesseq.support.options import as_dict, number
 
 _RANGE = (1e-6, 1e9)
 
@@ -106,9 +107,6 @@ def accuracy_prior(priors: Priors, n_tags: int) -> Floats:
 
 SPAM_PRIOR = 1.0
 """For each tag in the distribution that a spamming source draws from."""
-
-VOTE_ACCURACY = 0.8
-"""The one fixed accuracy under which the vote is a posterior. It sets probabilities, never tags."""
 
 
 def vote_shares(source: Ints, tag: Ints, meanings: Floats) -> Floats:

@@ -7,10 +7,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from bayesseq.errors import UsageError
+from bayesseq.core.tokens import composed
 from bayesseq.inference.priors import Priors
-from bayesseq.options import as_dict, choose, number, whole_number
-from bayesseq.tokens import composed
+from bayesseq.support.errors import UsageError
+from bayesseq.support.options import as_dict, choose, number, whole_number
 
 
 class Recipe(NamedTuple):

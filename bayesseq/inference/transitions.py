@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import numpy as np
 
-from bayesseq.corpus import Floats
+from bayesseq.core.arrays import Floats
+from bayesseq.core.tags import legal_steps
 from bayesseq.inference.dirichlet import Dirichlets
 from bayesseq.inference.priors import Priors, transition_prior
-from bayesseq.tags import legal_steps
 
 
 class Uniform:

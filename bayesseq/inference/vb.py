@@ -5,12 +5,12 @@ from __future__ import annotations
 import logging
 from dataclasses import dataclass, field, replace
 
-from bayesseq import progress
-from bayesseq.corpus import Whole
+from bayesseq.dataset.blocks import Fittable
+from bayesseq.dataset.corpus import Whole
 from bayesseq.inference.assembly import Assembly
-from bayesseq.inference.auto import gold_leads
-from bayesseq.inference.blocks import Fittable
+from bayesseq.inference.auto.parts import gold_leads
 from bayesseq.inference.settings import Settings, make_settings
+from bayesseq.support import progress
 
 logger = logging.getLogger(__name__)
 

@@ -7,12 +7,12 @@ import numbers
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 
-from bayesseq.alignment import TokenGrid, on_tokens
-from bayesseq.errors import InputError, quote
-from bayesseq.notes import Notes
-from bayesseq.records import Record
-from bayesseq.spans import Labels
-from bayesseq.tags import write_tags
+from bayesseq.core.alignment import TokenGrid, on_tokens
+from bayesseq.core.records import Record
+from bayesseq.core.spans import Labels
+from bayesseq.core.tags import write_tags
+from bayesseq.support.errors import InputError, quote
+from bayesseq.support.notes import Notes
 
 FLOOR = 1e-15
 

@@ -10,8 +10,8 @@ from itertools import accumulate
 import numpy as np
 from numpy.typing import NDArray
 
+from bayesseq.core.spans import Range, Span, merge_ranges
 from bayesseq.metrics.pairs import Pair
-from bayesseq.spans import Range, Span, merge_ranges
 
 PREDICTED, PRECISE, GOLD, FOUND = range(4)
 """The columns of a tally: predicted spans and their credit, gold spans and theirs."""

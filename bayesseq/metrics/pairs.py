@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from bayesseq.alignment import TokenGrid
-from bayesseq.records import Record
-from bayesseq.spans import Labels, Span, without
+from bayesseq.core.alignment import TokenGrid
+from bayesseq.core.records import Record
+from bayesseq.core.spans import Labels, Span, without
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from bayesseq.core.spans import flatten
+from bayesseq.core.tags import write_tags
 from bayesseq.metrics.pairs import Pair
-from bayesseq.spans import flatten
-from bayesseq.tags import write_tags
 
 
 def report(pairs: Sequence[Pair]) -> str:

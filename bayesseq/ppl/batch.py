@@ -11,7 +11,8 @@ import pyro
 import torch
 from torch import Tensor
 
-from bayesseq.corpus import OPEN, Corpus, Ints, expand, offsets_of, spell
+from bayesseq.core.arrays import OPEN, Ints, expand, offsets_of, spell
+from bayesseq.dataset.corpus import Corpus
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import torch
 
-from bayesseq.corpus import Ints
-from bayesseq.errors import ProgramError
+from bayesseq.core.arrays import Ints
 from bayesseq.ppl.batch import Batch
+from bayesseq.support.errors import ProgramError
 
 
 def drawn(trace: Any, site: str, batch: Batch) -> Ints | None:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import inspect
 import os
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -14,24 +13,25 @@ import pyro
 import torch
 from pyro import poutine
 
-from bayesseq import models, tag_sets
-from bayesseq.corpus import Corpus
-from bayesseq.devices import pick_float64_device, seeded
-from bayesseq.errors import ProgramError, UsageError
+from bayesseq import models
+from bayesseq.core.tags import legal_steps
+from bayesseq.dataset import tag_sets
+from bayesseq.dataset.blocks import Layout
+from bayesseq.dataset.corpus import Corpus
 from bayesseq.inference.agreement import choose_rule, kept_tags
 from bayesseq.inference.assembly import Assembly
-from bayesseq.inference.blocks import Layout
 from bayesseq.inference.decode import Decoder
 from bayesseq.inference.evidence import FixedScores, Gold, all_scores
+from bayesseq.inference.model import Model, Sizes
 from bayesseq.inference.settings import Settings
 from bayesseq.inference.vb import History
-from bayesseq.model import Model, Sizes
 from bayesseq.ppl import svi
 from bayesseq.ppl.guides import Guide, guide_for
 from bayesseq.ppl.priors import PriorTables, to_sparse
 from bayesseq.ppl.summing import check_stateless, sum_out_tags
 from bayesseq.ppl.tag_chain import as_array
-from bayesseq.tags import legal_steps
+from bayesseq.support.devices import pick_float64_device, seeded
+from bayesseq.support.errors import UsageError
 
 Program = Callable[..., Any]
 
@@ -58,17 +58,6 @@ class FittedProgram(Model):
         scores = np.concatenate([as_array(part.scores) for part in parts])
         steps = np.where(legal_steps(self.schema.n_tags), as_array(parts[0].steps), -np.inf)
         return Decoder(layout, steps, [FixedScores(scores), Gold()], kept_tags(layout.corpus, self.agreement))
-
-
-def bind(program: Program, annotator: str | None) -> Program:
-    """Check a user's program against the interface, and give it the annotator model that was asked for."""
-    options = {} if annotator is None else {"annotator": models.annotators.BY_NAME[annotator]}
-    try:
-        inspect.signature(program).bind("batch", priors="priors", **options)
-    except TypeError as error:
-        wanted = "(batch, priors, annotator)" if options else "(batch, priors)"
-        raise ProgramError(f"the model must be a function of {wanted}: {error}.") from None
-    return partial(program, **options)
 
 
 def fit(

@@ -16,9 +16,9 @@ from pyro.poutine.util import prune_subsample_sites
 from torch import Tensor
 from torch.distributions import biject_to
 
-from bayesseq.errors import ProgramError
 from bayesseq.ppl.batch import Batch
 from bayesseq.ppl.distributions import Table
+from bayesseq.support.errors import ProgramError
 
 _FIRST_SCALE = 0.1
 

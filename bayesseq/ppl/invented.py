@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayesseq.corpus import Floats
+from bayesseq.core.arrays import Floats
 
 _COMMON_WORDS, _NAMES_PER_TYPE = 1000, 300
 _SPAN_RATE, _SPAN_GOES_ON = 0.13, 0.4

@@ -16,9 +16,9 @@ import torch
 from pyro import poutine
 from torch import Tensor
 
-from bayesseq.errors import ProgramError
 from bayesseq.ppl.batch import Batch
 from bayesseq.ppl.distributions import IMPOSSIBLE, Row
+from bayesseq.support.errors import ProgramError
 
 
 @dataclass(eq=False)

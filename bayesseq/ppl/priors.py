@@ -11,14 +11,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from bayesseq.corpus import Floats
-from bayesseq.errors import InputError, ProgramError
+from bayesseq.core.arrays import Floats
+from bayesseq.core.schema import Schema
 from bayesseq.inference import priors as prior_of
-from bayesseq.inference import weighted_vote
-from bayesseq.inference.auto import Auto
+from bayesseq.inference.auto import weighted_vote
+from bayesseq.inference.auto.parts import Auto
+from bayesseq.inference.factors.words import VIEWS, view_classes
 from bayesseq.inference.priors import Priors
-from bayesseq.inference.words import VIEWS, view_classes
-from bayesseq.schema import Schema
+from bayesseq.support.errors import InputError, ProgramError
 
 MOST_ENTRIES = 20_000_000
 

@@ -10,8 +10,8 @@ import torch
 from pyro.distributions import TorchDistribution, constraints
 from torch import Tensor
 
-from bayesseq.corpus import Ints, offsets_of
-from bayesseq.inference.lattice import Axes, given_counts
+from bayesseq.core.arrays import Ints, offsets_of
+from bayesseq.kernels.lattice import Axes, given_counts
 from bayesseq.ppl.tag_chain import TagChain, as_array
 
 

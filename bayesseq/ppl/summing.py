@@ -16,12 +16,12 @@ from pyro.distributions.util import scale_and_mask
 from pyro.poutine.messenger import Messenger
 from torch import Tensor
 
-from bayesseq.devices import seeded
-from bayesseq.errors import ProgramError
 from bayesseq.ppl import loop
 from bayesseq.ppl.batch import Batch
 from bayesseq.ppl.distributions import safe_log
 from bayesseq.ppl.tag_chain import log_partition
+from bayesseq.support.devices import seeded
+from bayesseq.support.errors import ProgramError
 
 _TAG_AXIS = -3
 _MOST_PASSES = 12

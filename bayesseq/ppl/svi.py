@@ -13,16 +13,17 @@ from pyro import poutine
 from pyro.infer import SVI, TraceMeanField_ELBO
 from pyro.optim import ClippedAdam
 
-from bayesseq import progress
-from bayesseq.corpus import Corpus, Floats
-from bayesseq.errors import ProgramError
-from bayesseq.inference.chain import forward_backward
+from bayesseq.core.arrays import Floats
+from bayesseq.dataset.corpus import Corpus
 from bayesseq.inference.settings import Settings
 from bayesseq.inference.vb import History
+from bayesseq.kernels.chain import forward_backward
 from bayesseq.ppl.batch import Batch
 from bayesseq.ppl.guides import Guide, TablePosterior
 from bayesseq.ppl.summing import Potentials
 from bayesseq.ppl.tag_chain import as_array
+from bayesseq.support import progress
+from bayesseq.support.errors import ProgramError
 
 BATCH_TOKENS = 4096
 _FIRST_RATE, _LAST_RATE = 0.1, 0.005

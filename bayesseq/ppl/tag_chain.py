@@ -10,8 +10,8 @@ import torch
 from pyro.distributions import TorchDistribution, constraints
 from torch import Tensor
 
-from bayesseq.corpus import Floats, Ints, offsets_of
-from bayesseq.inference.chain import forward_backward, viterbi
+from bayesseq.core.arrays import Floats, Ints, offsets_of
+from bayesseq.kernels.chain import forward_backward, viterbi
 
 
 def as_array(tensor: Tensor) -> Floats:

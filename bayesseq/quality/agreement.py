@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csr_array
 
-from bayesseq.corpus import Corpus, Floats, Ints, expand, span_ids, spell
-from bayesseq.tabular import Tabular
+from bayesseq.core.arrays import Floats, Ints, expand, span_ids, spell
+from bayesseq.dataset.corpus import Corpus
+from bayesseq.formats.tabular import Tabular
 
 
 @dataclass(frozen=True)

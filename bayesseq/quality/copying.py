@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayesseq.corpus import OPEN, Corpus, Ints, span_ids
-from bayesseq.inference.profiles import Profiles
+from bayesseq.core.arrays import OPEN, Ints, span_ids
+from bayesseq.dataset.corpus import Corpus
+from bayesseq.inference.auto.profiles import Profiles
 from bayesseq.quality.agreement import PairAgreement
 
 _ALIKE, _FEWEST_SPANS, _MOST_PAIRS = 0.8, 40, 300

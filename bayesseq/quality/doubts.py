@@ -8,17 +8,17 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from bayesseq.corpus import Floats, Ints, span_ids
-from bayesseq.inference.blocks import Block
-from bayesseq.inference.chain import Posterior, forward_backward, span_probabilities
-from bayesseq.inference.decode import Labelling
+from bayesseq.core.arrays import Floats, Ints, span_ids
+from bayesseq.core.labelling import Labelling
+from bayesseq.dataset.blocks import Block
 from bayesseq.inference.evidence import Tempered, block_scores
-from bayesseq.inference.thresholds import candidates_above
-from bayesseq.inference.words import Words
-from bayesseq.tagged_model import TaggedModel
+from bayesseq.inference.factors.words import Words
+from bayesseq.inference.tagged_model import TaggedModel
+from bayesseq.kernels.chain import Posterior, forward_backward, span_probabilities
+from bayesseq.kernels.thresholds import candidates_above
 
 if TYPE_CHECKING:
-    from bayesseq.consensus import Consensus
+    from bayesseq.api.consensus import Consensus
 
 _SOURCES, _WORDS, _STEPS = 0.1, 0.7, 0.55
 """The powers of the sceptical posterior. Sources share their mistakes, which only the words elsewhere can show up."""

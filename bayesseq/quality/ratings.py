@@ -10,16 +10,16 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from scipy.special import betaincinv
 
-from bayesseq.corpus import OPEN, Floats
-from bayesseq.inference.profiles import KINDS, NOISE
-from bayesseq.notebook import table_html
+from bayesseq.core.arrays import OPEN, Floats
+from bayesseq.formats.notebook import table_html
+from bayesseq.formats.tabular import Tabular
+from bayesseq.inference.auto.profiles import KINDS, NOISE
 from bayesseq.quality.copying import families, originals
 from bayesseq.quality.faults import Outcomes, name_faults
 from bayesseq.quality.referee import NO_SPAN, OUTCOMES, hold_out
-from bayesseq.tabular import Tabular
 
 if TYPE_CHECKING:
-    from bayesseq.consensus import Consensus
+    from bayesseq.api.consensus import Consensus
 
 _PRIOR_SPANS = 4
 """Each estimate starts from this many spans at the rate of all sources, so that two lucky spans do not top the list."""

@@ -7,14 +7,15 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from bayesseq import progress
-from bayesseq.corpus import OPEN, Floats, Ints, coverage
+from bayesseq.core.arrays import OPEN, Floats, Ints, coverage
+from bayesseq.core.labelling import Labelling, spans_of
+from bayesseq.dataset.blocks import Block, Layout
 from bayesseq.inference.assembly import Assembly
-from bayesseq.inference.blocks import Block, Layout
-from bayesseq.inference.chain import forward_backward, span_probabilities, viterbi
-from bayesseq.inference.decode import Labelling, spans_of, tie_breaker
+from bayesseq.inference.decode import tie_breaker
 from bayesseq.inference.evidence import block_scores
-from bayesseq.inference.thresholds import LOWEST, candidates_above
+from bayesseq.kernels.chain import forward_backward, span_probabilities, viterbi
+from bayesseq.kernels.thresholds import LOWEST, candidates_above
+from bayesseq.support import progress
 
 OUTCOMES = ("right", "other type", "too short", "too long", "shifted", "invented", "missed")
 RIGHT, OTHER_TYPE, TOO_SHORT, TOO_LONG, SHIFTED, INVENTED, MISSED = range(len(OUTCOMES))

@@ -11,20 +11,20 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from bayesseq import progress
-from bayesseq.alignment import TokenGrid
+from bayesseq.core.alignment import TokenGrid
+from bayesseq.core.labelling import in_record_unit
+from bayesseq.core.records import Record
+from bayesseq.core.spans import Span
 from bayesseq.formats.native_writer import as_object
-from bayesseq.formats.output import write_jsonl
+from bayesseq.formats.notebook import records_html
+from bayesseq.formats.tabular import as_frame
 from bayesseq.formats.writing import target_named, write_for_tool
-from bayesseq.labelling import in_record_unit
-from bayesseq.notebook import records_html
 from bayesseq.quality.doubts import find_doubts
-from bayesseq.records import Record
-from bayesseq.spans import Span
-from bayesseq.tabular import as_frame
+from bayesseq.support import progress
+from bayesseq.support.json_lines import write_jsonl
 
 if TYPE_CHECKING:
-    from bayesseq.consensus import Consensus
+    from bayesseq.api.consensus import Consensus
 
 _SURE, _WORTH_A_LOOK, _MOST_ALTERNATIVES = 0.9, 0.1, 5
 

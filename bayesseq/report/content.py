@@ -9,18 +9,19 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from bayesseq import __version__, limits, progress
-from bayesseq.alignment import on_tokens
-from bayesseq.corpus import OPEN
+from bayesseq.core.alignment import on_tokens
+from bayesseq.core.arrays import OPEN
+from bayesseq.core.records import Record
+from bayesseq.core.spans import Labels
 from bayesseq.formats.copies import with_text
 from bayesseq.formats.offsets import UTF_16, Ruler
-from bayesseq.notes import Notes
 from bayesseq.quality.review import spans_on_tokens
-from bayesseq.records import Record
-from bayesseq.spans import Labels
+from bayesseq.support import limits, progress
+from bayesseq.support.notes import Notes
+from bayesseq.support.version import __version__
 
 if TYPE_CHECKING:
-    from bayesseq.consensus import Consensus
+    from bayesseq.api.consensus import Consensus
 
 _MOST_PAIRS, _MOST_DOCUMENTS, _MOST_SOURCES = 3000, 50, 2000
 _OPTION_FROM = 0.1

@@ -15,11 +15,11 @@ from importlib.resources import files
 from string import Template
 from typing import TYPE_CHECKING
 
-from bayesseq.formats.output import check_file, new_file
 from bayesseq.report.content import content
+from bayesseq.support.output import check_file, new_file
 
 if TYPE_CHECKING:
-    from bayesseq.consensus import Consensus
+    from bayesseq.api.consensus import Consensus
 
 _SCRIPTS = ("dom.js", "overview.js", "decisions.js", "card.js", "queue.js")
 

@@ -10,31 +10,31 @@ from functools import reduce
 
 import numpy as np
 
-from bayesseq import progress, threads
-from bayesseq.corpus import Census
-from bayesseq.errors import InputError
+from bayesseq.api.fitting import Plan
+from bayesseq.core.schema import Schema, make_schema
+from bayesseq.core.tags import check_type_count
+from bayesseq.dataset import budget
+from bayesseq.dataset.blocks import Cells
+from bayesseq.dataset.corpus import Census
+from bayesseq.dataset.layers import Overlaps
+from bayesseq.dataset.preparation import NO_SPANS, describe_layers, later_layers, types_of_layer, warn_of_unseen
+from bayesseq.dataset.spool import SPOOL, Spooled, spool
+from bayesseq.dataset.tag_sets import outside_labels
+from bayesseq.dataset.workspace import Workspace, fingerprint
 from bayesseq.formats.choices import Choices
 from bayesseq.formats.editing import Editor, check_source_names
 from bayesseq.formats.reading import Inputs, files_in
 from bayesseq.inference import vb
-from bayesseq.inference.blocks import Cells
-from bayesseq.inference.count_sources import COUNTS_UNUSED
-from bayesseq.inference.sources import DENSE_ENTRIES
-from bayesseq.layers import Overlaps
-from bayesseq.model import Model
-from bayesseq.notes import Notes
-from bayesseq.plan import Plan
-from bayesseq.preparation import NO_SPANS, describe_layers, later_layers, types_of_layer, warn_of_unseen
-from bayesseq.schema import Schema, make_schema
-from bayesseq.shards import budget
+from bayesseq.inference.factors.count_sources import COUNTS_UNUSED
+from bayesseq.inference.factors.sources import DENSE_ENTRIES
+from bayesseq.inference.model import Model
 from bayesseq.shards.building import Names, Parser, Renumberer
 from bayesseq.shards.result import StoredConsensus
 from bayesseq.shards.runners import Local, OnDask, Runner, added
-from bayesseq.shards.spool import SPOOL, Spooled, spool
 from bayesseq.shards.stored import Shelf, StoredCorpus, StoredLayout
-from bayesseq.shards.workspace import Workspace, fingerprint
-from bayesseq.tag_sets import outside_labels
-from bayesseq.tags import check_type_count
+from bayesseq.support import progress, threads
+from bayesseq.support.errors import InputError
+from bayesseq.support.notes import Notes
 
 _DISK_FOR_A_BYTE = 6
 _TABLE_COPIES, _USUAL_SWEEPS = 6, 50

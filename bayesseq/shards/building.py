@@ -11,36 +11,35 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayesseq.corpus import (
+from bayesseq.core.arrays import OPEN, Ints
+from bayesseq.core.records import Record
+from bayesseq.core.schema import Schema
+from bayesseq.core.tags import check_type_count
+from bayesseq.dataset.blocks import lay_out
+from bayesseq.dataset.corpus import (
     AS_OUTSIDE,
-    OPEN,
     UNPLACED,
     Census,
     Corpus,
     Counted,
-    Ints,
     Marks,
     build_corpus,
     counted_in,
     number_counts,
 )
-from bayesseq.errors import InputError, quote
+from bayesseq.dataset.layers import Overlaps
+from bayesseq.dataset.preparation import Gathered, check_answers, in_layers
+from bayesseq.dataset.spool import SPOOL, Lines, Origin, where_in
+from bayesseq.dataset.workspace import load, once, save
 from bayesseq.formats import editing
 from bayesseq.formats.choices import Choices
+from bayesseq.formats.gold import match_labelled
 from bayesseq.formats.join import SUFFIXED, group_by_id, merge
 from bayesseq.formats.json_stream import object_in
 from bayesseq.formats.native import parse_record
-from bayesseq.gold import match_labelled
-from bayesseq.inference.blocks import lay_out
-from bayesseq.layers import Overlaps
-from bayesseq.memory import paused_collector
-from bayesseq.notes import Notes
-from bayesseq.preparation import Gathered, check_answers, in_layers
-from bayesseq.records import Record
-from bayesseq.schema import Schema
-from bayesseq.shards.spool import SPOOL, Lines, Origin, where_in
-from bayesseq.shards.workspace import load, once, save
-from bayesseq.tags import check_type_count
+from bayesseq.support.errors import InputError, quote
+from bayesseq.support.memory import paused_collector
+from bayesseq.support.notes import Notes
 
 
 @dataclass

@@ -15,23 +15,24 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from bayesseq import progress
-from bayesseq.consensus import Consensus, Summary, summarise
-from bayesseq.corpus import Floats
-from bayesseq.errors import OutputError, UsageError
-from bayesseq.formats.output import new_file, remove_drafts, write_jsonl
+from bayesseq.api.consensus import Consensus, Summary, summarise
+from bayesseq.core.arrays import Floats
+from bayesseq.core.records import Record
+from bayesseq.dataset.blocks import Cells, lay_out
+from bayesseq.dataset.workspace import Workspace, load
 from bayesseq.formats.writing import target_named
 from bayesseq.inference.agreement import Keeper
-from bayesseq.inference.blocks import Cells, lay_out
 from bayesseq.inference.decode import Decoder
 from bayesseq.inference.evidence import Evidence, afresh
-from bayesseq.memory import paused_collector
-from bayesseq.model import Model
-from bayesseq.notes import Notes
-from bayesseq.records import Record
+from bayesseq.inference.model import Model
 from bayesseq.shards.runners import Runner
 from bayesseq.shards.stored import Shelf, StoredLayout
-from bayesseq.shards.workspace import Workspace, load
+from bayesseq.support import progress
+from bayesseq.support.errors import OutputError, UsageError
+from bayesseq.support.json_lines import write_jsonl
+from bayesseq.support.memory import paused_collector
+from bayesseq.support.notes import Notes
+from bayesseq.support.output import new_file, remove_drafts
 
 
 @dataclass(frozen=True)

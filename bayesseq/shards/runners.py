@@ -13,10 +13,11 @@ from functools import partial, reduce
 from pathlib import Path
 from typing import Any, Protocol
 
-from bayesseq import __version__, threads
-from bayesseq.errors import BayesseqError, quote
-from bayesseq.extras import optional
-from bayesseq.shards.workspace import CutShort
+from bayesseq.dataset.workspace import CutShort
+from bayesseq.support import threads
+from bayesseq.support.errors import BayesseqError, quote
+from bayesseq.support.extras import optional
+from bayesseq.support.version import __version__
 
 _SECONDS_TO_CONNECT, _SECONDS_FOR_A_WORKER = 4, 20
 _FAN_IN = 8

@@ -9,12 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from bayesseq.corpus import Census, Corpus, Ints, Marks
-from bayesseq.inference.blocks import Block, Cells
+from bayesseq.core.arrays import Ints
+from bayesseq.core.schema import Schema
+from bayesseq.dataset.blocks import Block, Cells
+from bayesseq.dataset.corpus import Census, Corpus, Marks
+from bayesseq.dataset.workspace import Workspace, load
 from bayesseq.inference.evidence import Sweep
-from bayesseq.schema import Schema
 from bayesseq.shards.runners import Runner
-from bayesseq.shards.workspace import Workspace, load
 
 
 @dataclass(frozen=True)

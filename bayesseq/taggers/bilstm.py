@@ -12,13 +12,13 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from bayesseq.corpus import offsets_of
-from bayesseq.errors import InputError
+from bayesseq.core.arrays import offsets_of
+from bayesseq.core.tokens import composed
+from bayesseq.support.errors import InputError
 from bayesseq.taggers import store
 from bayesseq.taggers.neural import Body, NeuralTagger, Schedule
 from bayesseq.taggers.protocol import Sentences
 from bayesseq.taggers.vectors import read_vectors
-from bayesseq.tokens import composed
 
 _WORD_WIDTH, _CHARACTER_WIDTH, _STATE = 100, 25, 100
 _ENDS_OF_WORD = 12

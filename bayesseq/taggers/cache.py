@@ -13,7 +13,7 @@ from typing import Any
 
 import diskcache
 
-from bayesseq.errors import UsageError, quote
+from bayesseq.support.errors import UsageError, quote
 
 logger = logging.getLogger(__name__)
 

@@ -10,9 +10,9 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from bayesseq.errors import InputError, UsageError, quote
-from bayesseq.formats.output import MANIFEST, saved_kind
-from bayesseq.options import as_path, number, whole_number
+from bayesseq.support.errors import InputError, UsageError, quote
+from bayesseq.support.options import as_path, number, whole_number
+from bayesseq.support.output import MANIFEST, saved_kind
 from bayesseq.taggers import store
 from bayesseq.taggers.protocol import Tagger, require_methods
 

@@ -12,14 +12,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bayesseq import progress
-from bayesseq.corpus import Floats, expand, offsets_of
-from bayesseq.formats.store import require
-from bayesseq.inference.jit import kernel
+from bayesseq.core.arrays import Floats, expand, offsets_of
+from bayesseq.core.tokens import composed, shape_of, short_shape_of
+from bayesseq.kernels.jit import kernel
+from bayesseq.support import progress
+from bayesseq.support.folders import require
 from bayesseq.taggers import store
 from bayesseq.taggers.protocol import ChainTagger, Sentences, only_legal, shared_tags
 from bayesseq.taggers.targets import Examples, chain_gradient, random_batches
-from bayesseq.tokens import composed, shape_of, short_shape_of
 
 # Each feature is one attribute of the word at an offset. Saved taggers depend on these names.
 _ATTRIBUTES = ("word", "lower", "shape", "full shape", "p1", "p2", "p3", "s1", "s2", "s3", "s4")

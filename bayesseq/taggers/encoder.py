@@ -11,8 +11,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from bayesseq.corpus import Ints, offsets_of
-from bayesseq.tokens import composed
+from bayesseq.core.arrays import Ints, offsets_of
+from bayesseq.core.tokens import composed
 
 Sentence = Sequence[str]
 

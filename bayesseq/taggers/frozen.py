@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 import torch
 
-from bayesseq import progress
-from bayesseq.devices import low_precision
+from bayesseq.support import progress
+from bayesseq.support.devices import low_precision
 from bayesseq.taggers import hub
 from bayesseq.taggers.cache import FeatureCache
 from bayesseq.taggers.encoder import Encoder, Sentence

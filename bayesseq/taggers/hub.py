@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from bayesseq.errors import BayesseqError, quote
+from bayesseq.support.errors import BayesseqError, quote
 
 
 @contextmanager

@@ -13,15 +13,15 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from bayesseq import progress
-from bayesseq.corpus import Floats, Ints, offsets_of
-from bayesseq.devices import low_precision, pick_device, seeded
-from bayesseq.errors import BayesseqError
-from bayesseq.formats.output import write_jsonl
+from bayesseq.core.arrays import Floats, Ints, offsets_of
+from bayesseq.core.tags import legal_steps
+from bayesseq.support import progress
+from bayesseq.support.devices import low_precision, pick_device, seeded
+from bayesseq.support.errors import BayesseqError
+from bayesseq.support.json_lines import write_jsonl
 from bayesseq.taggers import store
 from bayesseq.taggers.protocol import ChainTagger, Sentences, only_legal, shared_tags
 from bayesseq.taggers.targets import Examples, chain_gradient, random_batches
-from bayesseq.tags import legal_steps
 
 CURVE = "learning-curve.jsonl"
 _PREDICT_TOKENS = 4096

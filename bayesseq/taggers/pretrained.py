@@ -5,14 +5,14 @@ from __future__ import annotations
 import numpy as np
 import torch
 
-from bayesseq import progress
-from bayesseq.corpus import Floats, offsets_of
-from bayesseq.devices import low_precision, pick_device
-from bayesseq.errors import InputError
+from bayesseq.core.arrays import Floats, offsets_of
+from bayesseq.core.tags import clean_label, parse_tag, tag_names
+from bayesseq.support import progress
+from bayesseq.support.devices import low_precision, pick_device
+from bayesseq.support.errors import InputError
 from bayesseq.taggers import hub
 from bayesseq.taggers.encoder import Encoder
 from bayesseq.taggers.protocol import ChainTagger, Sentences, only_legal, safe_log
-from bayesseq.tags import clean_label, parse_tag, tag_names
 
 _AS_BEGIN = 1e-3
 """The share of an I's probability that may open a span, so that IOB1 and IO models can be read."""

@@ -9,11 +9,10 @@ from typing import Any, Protocol, Self
 
 import numpy as np
 
-from bayesseq.corpus import Floats, offsets_of
-from bayesseq.errors import ProgramError
-from bayesseq.inference.chain import forward_backward
-from bayesseq.inference.decode import normalised
-from bayesseq.tags import legal_steps
+from bayesseq.core.arrays import Floats, normalised, offsets_of
+from bayesseq.core.tags import legal_steps
+from bayesseq.kernels.chain import forward_backward
+from bayesseq.support.errors import ProgramError
 
 Sentences = Sequence[Sequence[str]]
 

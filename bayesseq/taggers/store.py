@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from bayesseq.formats.store import open_folder, require, save_folder
-from bayesseq.tags import tag_names, types_of
+from bayesseq.core.tags import tag_names, types_of
+from bayesseq.support.folders import open_folder, require, save_folder
 
 FORMAT_VERSION = 1
 

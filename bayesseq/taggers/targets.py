@@ -8,9 +8,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bayesseq.corpus import Floats, Ints, expand, offsets_of
-from bayesseq.errors import InputError
-from bayesseq.inference.chain import forward_backward
+from bayesseq.core.arrays import Floats, Ints, expand, offsets_of
+from bayesseq.kernels.chain import forward_backward
+from bayesseq.support.errors import InputError
 from bayesseq.taggers.protocol import Sentences, only_legal, safe_log
 
 _LONGEST_PIECE = 200

@@ -11,8 +11,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from bayesseq.corpus import offsets_of
-from bayesseq.errors import InputError, quote
+from bayesseq.core.arrays import offsets_of
+from bayesseq.support.errors import InputError, quote
 from bayesseq.taggers import hub, store
 from bayesseq.taggers.encoder import Encoder, Window
 from bayesseq.taggers.frozen import FrozenFeatures

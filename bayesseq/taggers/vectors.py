@@ -6,9 +6,9 @@ from collections.abc import Collection
 
 import numpy as np
 
-from bayesseq.errors import InputError
 from bayesseq.formats.text import lines_of, read_text
-from bayesseq.notes import Notes
+from bayesseq.support.errors import InputError
+from bayesseq.support.notes import Notes
 
 _REMEDY = "Use GloVe's .txt or fastText's .vec format."
 COMMONEST = 100_000

@@ -12,14 +12,15 @@ from unittest import mock
 import numpy as np
 
 import bayesseq
-from bayesseq.corpus import spell
-from bayesseq.gold import read_labelled
-from bayesseq.inference import auto, vb
-from bayesseq.inference.blocks import lay_out
+from bayesseq.core.arrays import spell
+from bayesseq.dataset.blocks import lay_out
+from bayesseq.dataset.preparation import prepare
+from bayesseq.formats.gold import read_labelled
+from bayesseq.formats.native_writer import output_record
+from bayesseq.inference import vb
+from bayesseq.inference.auto import parts as auto
 from bayesseq.inference.settings import make_settings
-from bayesseq.labelling import output_record
-from bayesseq.notes import Notes
-from bayesseq.preparation import prepare
+from bayesseq.support.notes import Notes
 from bayesseq.tags import read_tags, write_tags
 from tests.benchmarks.common import NER, PICO, SMALL_ENCODER, Corpus, header, row
 from tests.helpers import load, spans_of

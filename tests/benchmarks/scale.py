@@ -18,8 +18,8 @@ import msgspec
 import numpy as np
 
 from tests.benchmarks.common import command, header, row, strict_f1
-from tests.shards.cases import MODELS
-from tests.shards.test_dask import free_address
+from tests.dataset.cases import MODELS
+from tests.dataset.test_dask import free_address
 
 LENGTH, LABELS, WORDS, CHUNK = 25, 5, 200_000, 4000
 """Tokens and labels a record, words in the language, and records drawn at a time."""

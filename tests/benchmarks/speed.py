@@ -16,13 +16,13 @@ from pathlib import Path
 
 import numpy as np
 
-from bayesseq import threads
-from bayesseq.alignment import on_tokens
+from bayesseq.core.alignment import on_tokens
+from bayesseq.dataset.blocks import lay_out
+from bayesseq.dataset.preparation import prepare
 from bayesseq.inference import vb
-from bayesseq.inference.blocks import lay_out
 from bayesseq.inference.settings import make_settings
-from bayesseq.notes import Notes
-from bayesseq.preparation import prepare
+from bayesseq.support import threads
+from bayesseq.support.notes import Notes
 from tests.benchmarks.common import NER, PICO, command, header, measured, row, timed
 from tests.helpers import CROWD, ROOT, dump
 

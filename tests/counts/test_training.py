@@ -6,7 +6,7 @@ import pytest
 from bayesseq import InputError, Notes, UsageError, convert, evaluate, predict, train_counts
 from bayesseq.counts import rounds
 from bayesseq.counts.rewards import BASELINE, COUNT_REWARDS, LABEL_REWARDS
-from bayesseq.inference.lattice import APPROXIMATED
+from bayesseq.kernels.lattice import APPROXIMATED
 from tests.helpers import COUNTS, CROWD, GOLD, dump, load
 
 SEEN, UNSEEN = load(COUNTS)[:240], load(GOLD)[240:]

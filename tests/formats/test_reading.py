@@ -8,11 +8,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bayesseq import InputError, aggregate, limits
+from bayesseq import InputError, aggregate
+from bayesseq.core.records import Counts
 from bayesseq.formats import text as text_module
 from bayesseq.formats.reading import read_records
-from bayesseq.notes import Notes
-from bayesseq.records import Counts
+from bayesseq.support import limits
+from bayesseq.support.notes import Notes
 from tests.helpers import COUNTS, CROWD, dump, load, spans_of
 
 RECORDS = load(CROWD)[:40]

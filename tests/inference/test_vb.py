@@ -6,7 +6,8 @@ from scipy.special import digamma
 from scipy.stats import dirichlet
 
 import bayesseq
-from bayesseq.inference import blocks, vb
+from bayesseq.dataset import blocks
+from bayesseq.inference import vb
 from bayesseq.inference.assembly import Assembly
 from bayesseq.inference.dirichlet import Dirichlets
 from bayesseq.inference.priors import Priors, confusion_prior, sequence_prior

@@ -10,8 +10,8 @@ from scipy.stats import dirichlet
 
 import bayesseq
 from bayesseq.inference.evidence import all_scores
-from bayesseq.inference.source_tables import SourceTable
-from bayesseq.inference.sources import Sources
+from bayesseq.inference.factors.source_tables import SourceTable
+from bayesseq.inference.factors.sources import Sources
 from bayesseq.ppl import sum_out_tags
 from bayesseq.ppl.priors import to_dense
 from tests.helpers import CROWD, VARIANTS, load, ragged_crowd, relabelled

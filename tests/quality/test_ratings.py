@@ -8,8 +8,8 @@ import pytest
 from scipy.stats import spearmanr
 
 from bayesseq import aggregate, convert, evaluate, simulate
+from tests.dataset.test_layers import nested_crowd
 from tests.helpers import CROWD, GOLD, dump, load, ragged_crowd
-from tests.test_layers import nested_crowd
 
 
 def true_f1(records, gold, source):

@@ -1,9 +1,10 @@
 import pytest
 
-from bayesseq import aggregate, limits
+from bayesseq import aggregate
+from bayesseq.support import limits
+from tests.dataset.test_layers import nested_crowd
 from tests.helpers import CROWD, load, spans_of
 from tests.report.browser import CHROMIUM, chromium, show
-from tests.test_layers import nested_crowd
 
 pytestmark = pytest.mark.skipif(CHROMIUM is None, reason="no Chromium is on the PATH")
 

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from bayesseq import BayesseqError, InputError, UsageError, aggregate, evaluate, load_tagger, predict, train
-from bayesseq.inference.chain import forward_backward
+from bayesseq.kernels.chain import forward_backward
 from bayesseq.taggers import vectors
 from bayesseq.taggers.protocol import only_legal
 from bayesseq.taggers.targets import chain_gradient, implied_steps

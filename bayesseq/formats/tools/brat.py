@@ -6,15 +6,15 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from bayesseq.errors import InputError, quote
+from bayesseq.core.records import Record
+from bayesseq.core.spans import Labels
 from bayesseq.formats.batch import UNNAMED, Batch, remember, remembered
 from bayesseq.formats.files import File
 from bayesseq.formats.offsets import ALL_UNITS, CODE_POINTS, Drawn, Ruler, drawn
 from bayesseq.formats.outgoing import Outgoing, lost, sources_of
 from bayesseq.formats.text import Opened, lines_of
-from bayesseq.notes import Notes
-from bayesseq.records import Record
-from bayesseq.spans import Labels
+from bayesseq.support.errors import InputError, quote
+from bayesseq.support.notes import Notes
 
 NAME = "brat"
 _SPAN = re.compile(r"[Tt]\w*\s+(\S+)\s+(\d+ +\d+(?: *; *\d+ +\d+)*+)(?:\t(.*)| +(.*)|$)")

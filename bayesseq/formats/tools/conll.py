@@ -9,15 +9,15 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
-from bayesseq.errors import InputError, quote
+from bayesseq.core.records import Record
+from bayesseq.core.spans import Labels
+from bayesseq.core.tags import clean_label, parse_tag
 from bayesseq.formats.batch import UNNAMED, Batch, remember
 from bayesseq.formats.native import tags_on
 from bayesseq.formats.outgoing import Outgoing, lost, sources_of
 from bayesseq.formats.text import Opened, lines_of
-from bayesseq.notes import Notes
-from bayesseq.records import Record
-from bayesseq.spans import Labels
-from bayesseq.tags import clean_label, parse_tag
+from bayesseq.support.errors import InputError, quote
+from bayesseq.support.notes import Notes
 
 _UNJUDGED = frozenset({"?", "_", "-", ""})
 _CHUNKS = frozenset({"", "NP", "VP", "PP", "ADJP", "ADVP", "SBAR", "PRT", "CONJP", "INTJ", "LST", "UCP"})

@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from bayesseq.errors import InputError, quote
+from bayesseq.core.records import Record
+from bayesseq.core.spans import overlapping
 from bayesseq.formats.batch import TOOL_FIELDS, UNNAMED, Batch, Objects, remember, remembered
 from bayesseq.formats.offsets import ALL_UNITS, UTF_16, Drawn, Ruler, drawn
 from bayesseq.formats.outgoing import Outgoing, sources_of
 from bayesseq.formats.values import Object, first_item, maybe, name_of, needed, whole
-from bayesseq.notes import Notes
-from bayesseq.records import Record
-from bayesseq.spans import overlapping
+from bayesseq.support.errors import InputError, quote
+from bayesseq.support.notes import Notes
 
 NAME = "doccano"
 _LISTS = ("label", "labels", "entities", "annotations")

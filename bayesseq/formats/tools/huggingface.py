@@ -9,9 +9,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from bayesseq import limits
-from bayesseq.errors import InputError, quote, quote_some
-from bayesseq.extras import optional
+from bayesseq.core.records import Record
+from bayesseq.core.tags import tag_names
 from bayesseq.formats.batch import SPLITS, UNNAMED, Batch, Objects, remember, remembered
 from bayesseq.formats.files import too_expansive
 from bayesseq.formats.native import tags_on
@@ -19,9 +18,10 @@ from bayesseq.formats.outgoing import Outgoing, sources_of
 from bayesseq.formats.text import Opened
 from bayesseq.formats.tools.conll import are_chunks, is_tag
 from bayesseq.formats.values import Object, first_item, maybe, name_of, needed, whole
-from bayesseq.notes import Notes
-from bayesseq.records import Record
-from bayesseq.tags import tag_names
+from bayesseq.support import limits
+from bayesseq.support.errors import InputError, quote, quote_some
+from bayesseq.support.extras import optional
+from bayesseq.support.notes import Notes
 
 NAME = "huggingface"
 _TOKENS = ("tokens", "words")

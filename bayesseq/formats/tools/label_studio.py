@@ -7,13 +7,13 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from bayesseq.errors import InputError, quote, quote_some
+from bayesseq.core.records import Record
 from bayesseq.formats.batch import SKIPPED, UNNAMED, Batch, Objects, remember, remembered
 from bayesseq.formats.offsets import CODE_POINTS, Drawn, drawn
 from bayesseq.formats.outgoing import CONSENSUS, Outgoing
 from bayesseq.formats.values import Object, first_item, maybe, name_of, needed, objects_at, truth, whole
-from bayesseq.notes import Notes
-from bayesseq.records import Record
+from bayesseq.support.errors import InputError, quote, quote_some
+from bayesseq.support.notes import Notes
 
 NAME = "label-studio"
 _LINK = re.compile(r"(?:https?://|s3://|gs://|/data/)\S+")

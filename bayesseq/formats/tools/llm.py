@@ -9,15 +9,15 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from bayesseq.errors import InputError, quote, quote_some
+from bayesseq.core.records import Record
+from bayesseq.core.spans import Labels, Range, Span
+from bayesseq.core.tags import clean_label
+from bayesseq.core.tokens import tokenize
 from bayesseq.formats.batch import UNNAMED, Batch, Objects, Waiting
 from bayesseq.formats.copies import with_text
 from bayesseq.formats.values import Object, first_item, maybe, name_of, plain_name
-from bayesseq.notes import Notes
-from bayesseq.records import Record
-from bayesseq.spans import Labels, Range, Span
-from bayesseq.tags import clean_label
-from bayesseq.tokens import tokenize
+from bayesseq.support.errors import InputError, quote, quote_some
+from bayesseq.support.notes import Notes
 
 _TEXTS = ("text", "sentence", "input", "input_text", "document", "content")
 _STRINGS = ("text", "entity", "string", "span", "mention", "word", "name", "extraction_text", "value")

@@ -6,15 +6,15 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
-from bayesseq.alignment import TokenGrid
-from bayesseq.errors import InputError, quote
+from bayesseq.core.alignment import TokenGrid
+from bayesseq.core.records import Record
+from bayesseq.core.spans import Labels, Range, merge_ranges, overlapping, without
 from bayesseq.formats.batch import REPLACED, SKIPPED, UNNAMED, Batch, Objects, remember, remembered
 from bayesseq.formats.offsets import CODE_POINTS, Drawn, Placer, drawn
 from bayesseq.formats.outgoing import CONSENSUS, Outgoing, sources_of
 from bayesseq.formats.values import Object, first_item, given_id, maybe, name_of, needed, objects_at, truth, whole
-from bayesseq.notes import Notes
-from bayesseq.records import Record
-from bayesseq.spans import Labels, Range, merge_ranges, overlapping, without
+from bayesseq.support.errors import InputError, quote
+from bayesseq.support.notes import Notes
 
 NAME = "prodigy"
 _ABOUT_THE_DECISION = (

@@ -7,18 +7,18 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from bayesseq import limits
-from bayesseq.errors import InputError, quote, quote_some
-from bayesseq.extras import optional
+from bayesseq.core.records import Record
+from bayesseq.core.spans import flatten, merge_ranges
+from bayesseq.core.tags import BARE_LABEL, clean_label
 from bayesseq.formats.batch import UNNAMED, Batch
 from bayesseq.formats.files import too_expansive
 from bayesseq.formats.offsets import CODE_POINTS, Drawn
 from bayesseq.formats.outgoing import CONSENSUS, Outgoing, lost, sources_of
-from bayesseq.formats.output import plain_json
-from bayesseq.notes import Notes
-from bayesseq.records import Record
-from bayesseq.spans import flatten, merge_ranges
-from bayesseq.tags import BARE_LABEL, clean_label
+from bayesseq.support import limits
+from bayesseq.support.errors import InputError, quote, quote_some
+from bayesseq.support.extras import optional
+from bayesseq.support.json_lines import plain_json
+from bayesseq.support.notes import Notes
 
 _ENTS, _SPAN_CATEGORIZER = "ents", "sc"
 _READ = "read_whole"

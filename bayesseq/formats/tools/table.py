@@ -7,16 +7,16 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
-from bayesseq.errors import InputError, UsageError, quote, quote_some
+from bayesseq.core.records import Record
+from bayesseq.core.tags import clean_label
 from bayesseq.formats.batch import UNNAMED, Batch, Waiting
 from bayesseq.formats.native import counts_on, tags_on
 from bayesseq.formats.offsets import CODE_POINTS, Drawn, drawn
 from bayesseq.formats.tables import Row, Table, is_index, parsed_cell
 from bayesseq.formats.tools import conll
 from bayesseq.formats.values import plain_name, whole
-from bayesseq.notes import Notes
-from bayesseq.records import Record
-from bayesseq.tags import clean_label
+from bayesseq.support.errors import InputError, UsageError, quote, quote_some
+from bayesseq.support.notes import Notes
 
 _HEADINGS = {
     "id": "id recordid record sentenceid sentid sentenceno sentencenumber taskid itemid item textid task",

@@ -8,15 +8,15 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from bayesseq.errors import InputError, quote, quote_some
+from bayesseq.core.records import Record
+from bayesseq.core.spans import Labels, Span
+from bayesseq.core.tags import clean_label
+from bayesseq.core.tokens import composed
 from bayesseq.formats.batch import UNNAMED, Batch, remember
 from bayesseq.formats.files import File
 from bayesseq.formats.offsets import UTF_16, Ruler, trimmed
 from bayesseq.formats.text import Opened, lines_of
-from bayesseq.records import Record
-from bayesseq.spans import Labels, Span
-from bayesseq.tags import clean_label
-from bayesseq.tokens import composed
+from bayesseq.support.errors import InputError, quote, quote_some
 
 _HEADER = re.compile(r"^\W*#FORMAT=WebAnno TSV 3", re.MULTILINE | re.IGNORECASE)
 _ROW = re.compile(r"\d+-\d+(\.\d+)? *\t *(\d{1,12})-(\d{1,12}) *\t([^\t]*)\t?(.*)")

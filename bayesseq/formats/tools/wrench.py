@@ -6,13 +6,13 @@ import json
 import re
 from collections.abc import Iterator
 
-from bayesseq.errors import InputError, quote
+from bayesseq.core.records import Record
 from bayesseq.formats.batch import Batch
 from bayesseq.formats.json_stream import read_members
 from bayesseq.formats.native import tags_on
 from bayesseq.formats.text import Opened
 from bayesseq.formats.values import Object, maybe, name_of, needed
-from bayesseq.records import Record
+from bayesseq.support.errors import InputError, quote
 
 _START = re.compile(r'^\W{0,9}\{\s*"[^"]*"\s*:\s*\{\s*"(?:label|data|weak_labels)"', re.MULTILINE | re.IGNORECASE)
 

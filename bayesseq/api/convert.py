@@ -1,0 +1,93 @@
+"""`convert`: records in another format, without aggregating them."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import replace
+from typing import Any, Unpack
+
+from bayesseq.core.alignment import on_tokens, split_tokens
+from bayesseq.core.records import Counts, Record
+from bayesseq.core.spans import Labels
+from bayesseq.counts.data import agree, counts_of
+from bayesseq.formats.choices import Choices, ReadOptions, format_named
+from bayesseq.formats.native_writer import as_object, counts_fields
+from bayesseq.formats.outgoing import outgoing
+from bayesseq.formats.reading import Inputs, files_in, load
+from bayesseq.formats.writing import AS_OBJECTS, SUFFIXES, check_target, write_for_tool
+from bayesseq.support.errors import InputError, UsageError, quote
+from bayesseq.support.json_lines import write_jsonl
+from bayesseq.support.notes import Notes
+
+TARGETS = (*SUFFIXES, "counts")
+
+
+def convert(
+    inputs: Inputs,
+    *,
+    to: str,
+    output: str | os.PathLike[str] | None = None,
+    encoding: str | None = None,
+    notes: Notes | None = None,
+    **reading: Unpack[ReadOptions],
+) -> list[dict[str, Any]]:
+    """Read `inputs` and give every source's answers in another format. `notes` learns what that cannot hold.
+
+    Args:
+        inputs: Files or folders in any format, or records as dicts.
+        to: "jsonl", "label-studio", "doccano", "prodigy", "huggingface", "brat", "conll" or "spacy"; or "counts",
+            for which each record's own labels, and each source's, become their counts.
+        output: Where to write. It is needed for the formats that are not JSON.
+
+    Returns:
+        The JSON objects of the format or, with `output`, the records that were read.
+    """
+    to, choices = format_named(to, TARGETS), Choices.of(encoding, reading)
+    if output is not None:
+        check_target(output, to, files_in(inputs))
+    elif to not in ("jsonl", "counts", *AS_OBJECTS):
+        raise UsageError(f"{to} is not made of JSON objects. Give output=, the place to write it.")
+    notes = Notes.given(notes)
+    records = load(inputs, notes, choices).records
+    objects = [_as_counts(record, notes) if to == "counts" else as_object(record) for record in records]
+    if to in ("jsonl", "counts"):
+        if output is not None:
+            write_jsonl(objects, output)
+        return objects
+    items = outgoing(records, notes)
+    if output is None:
+        return list(AS_OBJECTS[to].objects(items, notes))
+    write_for_tool(items, output, to, notes)
+    return objects
+
+
+def _as_counts(record: Record, notes: Notes) -> dict[str, Any]:
+    def counted(labels: Labels) -> Counts | None:
+        own = replace(record, annotations={})  # cut at these labels' own boundaries, whatever the others say
+        split_tokens(own, labels, Notes())
+        counts = counts_of(on_tokens(labels, own, notes), len(own.words()))
+        notes.repair("labels with unjudged tokens, which have no counts, left out", record.where, counts is None)
+        return counts
+
+    if record.labels is None and record.counts is None and not record.annotations and not record.source_counts:
+        raise InputError(
+            f"record {quote(record.id)} has no labels to count. Add tags, spans or annotations.", record.where
+        )
+    split_tokens(record, record.labels, notes)
+    derived = counted(record.labels) if record.labels else None
+    if derived and record.counts and not agree(derived, record.counts):
+        notes.repair("counts that contradict the record's labels replaced", record.where)
+    own = derived or record.counts
+    sources = {name: counted(labels) for name, labels in record.annotations.items()} | record.source_counts
+    return {
+        "id": record.id,
+        **record.fields,
+        **({} if record.text is None else {"text": record.text}),
+        "tokens": record.words(),
+        **(counts_fields(own) if own else {}),
+        **(
+            {"annotations": {name: counts_fields(counts) for name, counts in sources.items() if counts}}
+            if sources
+            else {}
+        ),
+    }

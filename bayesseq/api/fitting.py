@@ -1,0 +1,110 @@
+"""How a model is to be fitted: a user's choices, checked before any data is read."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+from bayesseq.core.schema import Schema
+from bayesseq.dataset.blocks import Layout
+from bayesseq.inference import vb
+from bayesseq.inference.assembly import Assembly
+from bayesseq.inference.model import Model
+from bayesseq.inference.priors import Priors
+from bayesseq.inference.settings import Settings, make_settings
+from bayesseq.support.devices import DEVICES, pick_device
+from bayesseq.support.errors import ProgramError, UsageError, quote_some
+from bayesseq.support.options import choose, whole_number
+
+
+@dataclass(frozen=True)
+class Plan:
+    settings: Settings
+    """With a user's `program`, those of BSC-seq, which lends it its priors."""
+    program: Callable[..., Any] | None
+    name: str
+    start: str | Model
+    batch_size: int | None
+    device: str
+    seed: int
+
+    @property
+    def vb_settings(self) -> Settings:
+        """The same model for the VB engine."""
+        chosen = self.settings
+        if chosen.engine == "vb":
+            return chosen
+        return make_settings(
+            chosen.model, chosen.annotator, chosen.priors if chosen.annotator else None, kinds=dict(chosen.kinds)
+        )
+
+    def check_kinds(self, schema: Schema) -> None:
+        if unknown := [name for name, _ in self.settings.kinds if name not in schema.sources]:
+            raise UsageError(f"--kind names {quote_some(unknown)}, but the sources are {quote_some(schema.sources)}.")
+
+    def fit(self, layout: Layout) -> Model:
+        self.check_kinds(layout.corpus.schema)
+        if self.settings.engine == "vb":
+            return Model.of(*vb.fit(layout.labelled, self.settings))
+        from bayesseq.ppl import engine
+
+        settings = replace(self.settings, model=self.name, annotator=None) if self.program else self.settings
+        start = self._start(layout)
+        return engine.fit(start, settings, self.program, batch_size=self.batch_size, device=self.device, seed=self.seed)
+
+    def _start(self, layout: Layout) -> Assembly:
+        if isinstance(self.start, Model):
+            return self.start.assemble(layout)
+        if self.start == "vb":
+            return Model.of(*vb.fit(layout.labelled, self.vb_settings)).assemble(layout)
+        if self.settings.model == "auto":  # its weighted vote, as the tables fitted to that have it
+            anchored = Assembly(layout.labelled, self.settings)
+            anchored.anchor()
+            return Model.of(anchored, vb.History()).assemble(layout)
+        return Assembly(layout, make_settings("mv"))
+
+
+def make_plan(
+    model: str | Callable[..., Any],
+    annotator: str | None,
+    priors: Priors | Mapping[str, float] | None,
+    max_iterations: int | None,
+    tolerance: float | None,
+    engine: str | None,
+    start: str | Model,
+    batch_size: int | None,
+    device: str,
+    seed: int,
+    kinds: Mapping[str, str] | None,
+) -> Plan:
+    name, program = ("bsc-seq", model) if callable(model) else (model, None)
+    settings = make_settings(
+        name, annotator, priors, max_iterations, tolerance, engine or ("pyro" if program else "vb"), kinds
+    )
+    start = start if isinstance(start, Model) else choose("start", start, ["vote", "vb"])
+    if settings.engine == "vb" and (program or start != "vote" or batch_size is not None):
+        raise UsageError("a program, --start and --batch-size are for the Pyro engine. Add --engine pyro.")
+    device = choose("device", device, DEVICES)
+    if device not in ("auto", "cpu"):
+        pick_device(device)
+    if program:
+        name = getattr(program, "__name__", "program")
+        program = bind(program, settings.annotator if annotator else None)
+    batch_size = None if batch_size is None else whole_number("--batch-size", batch_size)
+    return Plan(settings, program, name, start, batch_size, device, whole_number("--seed", seed, 0))
+
+
+def bind(program: Callable[..., Any], annotator: str | None) -> Callable[..., Any]:
+    """Check a user's program against the interface, and give it the annotator model that was asked for."""
+    from bayesseq import models
+
+    options = {} if annotator is None else {"annotator": models.annotators.BY_NAME[annotator]}
+    try:
+        inspect.signature(program).bind("batch", priors="priors", **options)
+    except TypeError as error:
+        wanted = "(batch, priors, annotator)" if options else "(batch, priors)"
+        raise ProgramError(f"the model must be a function of {wanted}: {error}.") from None
+    return partial(program, **options)

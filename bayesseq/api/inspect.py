@@ -1,0 +1,151 @@
+"""`inspect`: what was read, and what looks wrong with it, before any fit."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from typing import Any, Unpack
+
+import numpy as np
+
+from bayesseq.core.alignment import on_tokens, split_tokens
+from bayesseq.core.records import Record
+from bayesseq.core.schema import warn_of_near_twins
+from bayesseq.core.spans import Labels, flatten
+from bayesseq.dataset.layers import Overlaps
+from bayesseq.formats.choices import Choices, ReadOptions
+from bayesseq.formats.reading import Inputs, load
+from bayesseq.formats.tabular import Tabular
+from bayesseq.support.errors import quote, quote_some
+from bayesseq.support.notes import Note, Notes
+
+_MOST_PAIRS = 5000
+
+
+@dataclass(frozen=True)
+class SourceFacts:
+    records: int
+    spans: int
+    empty: int
+    """Records in which it found nothing."""
+    shared: int
+    """Records that another source answered too."""
+    labels: dict[str, int]
+
+
+@dataclass(frozen=True)
+class Inspection(Tabular):
+    formats: dict[str, int]
+    """How many files of each."""
+    records: int
+    documents: int
+    tokens: int
+    labelled: int
+    """Records with labels of their own, such as gold."""
+    counted: int
+    """Records with counts of their own."""
+    sources: dict[str, SourceFacts]
+    answers: dict[int, int]
+    """How many records have each number of sources."""
+    overlap: list[tuple[str, str, int]]
+    """The pairs of sources that share most records, with that number."""
+    labels: dict[str, int]
+    later_layers: list[list[str]]
+    facts: list[str]
+    repairs: list[Note]
+    warnings: list[Note]
+
+    def rows(self) -> list[dict[str, Any]]:
+        return [
+            {"source": name, **vars(facts), "labels": ", ".join(facts.labels)} for name, facts in self.sources.items()
+        ]
+
+    def to_dict(self) -> dict[str, Any]:
+        return asdict(self)
+
+
+def inspect(inputs: Inputs, *, encoding: str | None = None, **reading: Unpack[ReadOptions]) -> Inspection:
+    """Read `inputs` as `aggregate` would, and describe them."""
+    notes = Notes()
+    loaded = load(inputs, notes, Choices.of(encoding, reading))
+    records, overlaps = loaded.records, Overlaps()
+    for record in records:
+        overlaps.add(record.annotations.values() if record.annotations else filter(None, [record.labels]))
+        split_tokens(record, None, notes)
+        for labels in record.annotations.values():
+            on_tokens(Labels(flatten(labels.spans), labels.gaps), record, notes)
+    sources = _source_facts(records)
+    answers = Counter(len(record.annotations) + len(record.source_counts) for record in records)
+    _point_out(records, sources, overlaps, notes)
+    return Inspection(
+        formats=dict(Counter(batch.format for batch in loaded.batches)),
+        records=len(records),
+        documents=len({record.doc for record in records} - {None}),
+        tokens=sum(len(record.words()) for record in records),
+        labelled=sum(record.labels is not None for record in records),
+        counted=sum(record.counts is not None for record in records),
+        sources=sources,
+        answers=dict(sorted(answers.items())),
+        overlap=_shared_records(records, list(sources)),
+        labels=dict(overlaps.spans.most_common()),
+        later_layers=overlaps.layers(),
+        facts=notes.facts,
+        repairs=notes.repairs,
+        warnings=notes.warnings,
+    )
+
+
+def _source_facts(records: Sequence[Record]) -> dict[str, SourceFacts]:
+    answered, empty, shared = (Counter[str]() for _ in range(3))
+    labels: dict[str, Counter[str]] = defaultdict(Counter)
+    for record in records:
+        names = [*record.annotations, *record.source_counts]
+        answered.update(names)
+        shared.update(names if len(names) > 1 else ())
+        for source, given in record.annotations.items():
+            labels[source].update(span[2] for span in given.spans)
+            empty[source] += not given.spans
+    return {
+        name: SourceFacts(count, labels[name].total(), empty[name], shared[name], dict(labels[name].most_common()))
+        for name, count in sorted(answered.items(), key=lambda item: (-item[1], item[0]))
+    }
+
+
+def _shared_records(records: Sequence[Record], sources: list[str]) -> list[tuple[str, str, int]]:
+    from scipy.sparse import csr_array, triu
+
+    number = {name: index for index, name in enumerate(sources)}
+    cells = [(row, number[name]) for row, r in enumerate(records) for name in (*r.annotations, *r.source_counts)]
+    if not cells:
+        return []
+    present = csr_array((np.ones(len(cells), dtype=np.int64), tuple(np.array(cells).T)))
+    both = triu(present.T @ present, k=1).tocoo()
+    order = np.lexsort((both.col, both.row, -both.data))[:_MOST_PAIRS]
+    return [(sources[both.row[k]], sources[both.col[k]], int(both.data[k])) for k in order]
+
+
+def _point_out(records: Sequence[Record], sources: dict[str, SourceFacts], overlaps: Overlaps, notes: Notes) -> None:
+    warn_of_near_twins(set(overlaps.spans), notes)
+    if not sources:
+        if not any(record.labels or record.counts for record in records):
+            notes.warn("there are no labels at all; predict can add some")
+        return
+    if len(sources) == 1:
+        notes.warn("there is one source, so aggregate can only pass its spans through; add another's file")
+    elif alone := [name for name, facts in sources.items() if not facts.shared]:
+        notes.warn(f"no other source answered the records of {quote_some(alone)}; have some labelled twice")
+    if silent := [name for name, facts in sources.items() if facts.empty == facts.records]:
+        notes.warn(f"{quote_some(silent)} marked nothing, and so vote against every span; --drop-source leaves one out")
+    total = overlaps.spans.total()
+    users = Counter(label for facts in sources.values() for label in facts.labels)
+    rare = [
+        name for name, n in overlaps.spans.items() if n <= 3 and n < total / 100 and users[name] == 1 < len(sources)
+    ]
+    if rare:
+        notes.warn(
+            f"one source alone uses {quote_some(sorted(rare))}, a few times; if that is a slip, "
+            f"use --drop-label or --rename-label {quote(rare[0] + '=...')}"
+        )
+    if unanswered := sum(not (record.annotations or record.source_counts) for record in records):
+        notes.warn(f"records that no source judged: {unanswered:,}; aggregate can only guess at them")

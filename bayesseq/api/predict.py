@@ -1,0 +1,133 @@
+"""`predict`: new text labelled by one tagger, or by several as sources."""
+
+from __future__ import annotations
+
+import os
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from itertools import chain
+from pathlib import Path
+from typing import Any, Unpack
+
+from bayesseq.core.tags import tag_names, types_of
+from bayesseq.formats.choices import Choices, ReadOptions
+from bayesseq.formats.notebook import records_html
+from bayesseq.formats.outgoing import outgoing
+from bayesseq.formats.reading import Inputs, files_in, load, read_records
+from bayesseq.formats.tabular import as_frame
+from bayesseq.formats.writing import check_token_probabilities, target_named, write_for_tool
+from bayesseq.support.errors import ProgramError, UsageError
+from bayesseq.support.json_lines import write_jsonl
+from bayesseq.support.notes import Notes
+from bayesseq.taggers.choosing import TaggerChoice, load_tagger
+from bayesseq.taggers.protocol import require_methods
+from bayesseq.taggers.tagging import tag_records
+
+
+class Predictions(list[dict[str, Any]]):
+    """Records in the output format, with `annotations` in place of `tags` and `spans` if taggers are sources."""
+
+    def __init__(self, notes: Notes, input_files: Sequence[str]) -> None:
+        super().__init__()
+        self.notes, self._input_files = notes, input_files
+        self.span_counts: dict[str, Counter[str]] = {}
+        """For each tagger, how many spans it found of each type."""
+
+    def to_frame(self) -> Any:
+        """A pandas data frame with a row for each span."""
+        rows = [
+            {"id": record["id"], "tagger": name, **span}
+            for record in self
+            for name, spans in (
+                record.get("annotations") or dict.fromkeys(self.span_counts, record.get("spans"))
+            ).items()
+            for span in spans or ()
+        ]
+        return as_frame(rows, ["id", "tagger", "start", "end", "label", "text", "probability"])
+
+    def _repr_html_(self) -> str:
+        return records_html(self)
+
+    def write(self, path: str | os.PathLike[str], *, to: str | None = None) -> None:
+        """Write to a place that is not one of the inputs, or to standard output for "-". `to` is as for `convert`."""
+        if (to := target_named(to)) == "jsonl":
+            write_jsonl(self, path, self._input_files)
+        else:
+            check_token_probabilities(to, any("probabilities" in record for record in self))
+            write_for_tool(outgoing(read_records(self, Notes()), self.notes), path, to, self.notes, self._input_files)
+
+
+def predict(
+    inputs: Inputs,
+    tagger: TaggerChoice | Sequence[TaggerChoice] | Mapping[str, TaggerChoice],
+    *,
+    probabilities: bool = False,
+    as_source: bool = False,
+    device: str = "auto",
+    encoding: str | None = None,
+    **reading: Unpack[ReadOptions],
+) -> Predictions:
+    """Label records, or the lines of a plain text file.
+
+    Args:
+        inputs: Files, or records as dicts: [{"text": "Ana left Oslo"}].
+        tagger: A tagger, a saved tagger's or model's folder, or a Hugging Face token-classification model.
+            Several, in a list or by name in a dict, are each written as a source, ready for `aggregate`.
+        probabilities: Add each token's tag probabilities.
+        as_source: Write even a single tagger as a source.
+        device: "auto", "cpu", "cuda" or "mps".
+        encoding: Of files that are neither UTF-8 nor marked.
+        reading: How to read the input; see `ReadOptions`.
+    """
+    chosen = _named(tagger)
+    as_source = as_source or len(chosen) > 1 or isinstance(tagger, Mapping)
+    if as_source and probabilities:
+        raise UsageError("sources give spans, not token probabilities. Drop --probabilities, or use one tagger.")
+    notes = Notes()
+    records = load(inputs, notes, Choices.of(encoding, reading), "text").records
+    taggers = {name: _ready(choice, device) for name, choice in chosen.items()}
+    result = Predictions(notes, files_in(inputs))
+    for record in records:
+        notes.repair("record's own tags or spans replaced", record.where, record.labels is not None)
+        notes.repair(
+            "source's answer left out of the output", record.where, len(record.annotations) + len(record.source_counts)
+        )
+    for name, each in taggers.items():
+        counts = result.span_counts[name] = Counter(dict.fromkeys(types_of(each.tags), 0))
+        for number, found in enumerate(tag_records(each, records, probabilities=probabilities)):
+            counts.update(span["label"] for span in found["spans"])
+            if not as_source:
+                result.append(found)
+                continue
+            if number == len(result):
+                result.append(
+                    {key: value for key, value in found.items() if key not in ("tags", "spans")} | {"annotations": {}}
+                )
+            result[number]["annotations"][name] = found["spans"]
+    return result
+
+
+def _named(tagger: Any) -> dict[str, Any]:
+    """Each tagger under its folder's name, or its class's, numbered if that is taken."""
+    if isinstance(tagger, Mapping):
+        named = dict(tagger)
+    else:
+        named = {}
+        for choice in tagger if isinstance(tagger, list | tuple) else [tagger]:
+            is_path = isinstance(choice, str | os.PathLike)
+            base = Path(os.path.abspath(choice)).name if is_path else getattr(choice, "kind", type(choice).__name__)
+            names = chain([base], (f"{base}-{number}" for number in range(2, len(named) + 2)))
+            named[next(name for name in names if name not in named)] = choice
+    if not named:
+        raise UsageError("no tagger is named. Give --tagger DIR.")
+    return named
+
+
+def _ready(choice: Any, device: str) -> Any:
+    tagger = load_tagger(choice, device=device) if isinstance(choice, str | os.PathLike) else choice
+    tagger = getattr(tagger, "tagger", None) or tagger  # that of a model or a consensus
+    require_methods(tagger, "predict")
+    tags = list(getattr(tagger, "tags", None) or ())
+    if not tags or tags != tag_names(types_of(tags)):
+        raise ProgramError('the tagger needs `tags`, as given to its fit: ["O", "B-PER", "I-PER", ...]. Was it fitted?')
+    return tagger

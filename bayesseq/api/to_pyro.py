@@ -1,0 +1,76 @@
+"""`to_pyro`: a fit, from either engine, as a Pyro model and guide."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pyro
+import torch
+from pyro import poutine
+from torch import Tensor
+
+from bayesseq import models
+from bayesseq.api.consensus import Consensus
+from bayesseq.inference.auto.parts import Auto
+from bayesseq.inference.model import Model
+from bayesseq.ppl.batch import Batch
+from bayesseq.ppl.bridge import PyroFit
+from bayesseq.ppl.engine import FittedProgram
+from bayesseq.ppl.guides import Guide, TablePosterior
+from bayesseq.ppl.priors import PriorTables, to_dense
+from bayesseq.support.devices import pick_float64_device
+from bayesseq.support.options import instance
+
+
+def to_pyro(fit: Consensus | Model, *, device: str = "cpu") -> PyroFit:
+    """What `aggregate` fitted, as a Pyro model and its guide."""
+    model, corpus = (fit.model, fit.corpus) if isinstance(fit, Consensus) else (fit, None)
+    instance("the fit", model, Model, "what aggregate returned, or a Model")
+    if isinstance(model, FittedProgram):
+        return PyroFit(_with_params(model), model.guide, model.priors, model.corpus)
+    schema = model.schema if corpus is None else corpus.schema
+    learned = model.learned_for(len(schema.sources))
+    meanings = learned.get("meanings", np.zeros(0))
+    auto = Auto.stored(learned, len(schema.sources)) if model.settings.model == "auto" else None
+    priors = PriorTables(
+        model.settings.priors,
+        schema,
+        len(model.vocabulary),
+        meanings,
+        pick_float64_device(device),
+        auto,
+        learned,
+        model.vocabulary,
+    )
+    sites = {}
+    for name, prior in _sites(model, priors).items():
+        sites[name] = TablePosterior.of(prior, to_dense(name, learned, prior) - priors.anchor(name, prior))
+    program = partial(models.program(model.settings.model, model.settings.annotator), priors=priors)
+    return PyroFit(program, Guide(sites), priors, corpus)
+
+
+def _sites(model: Model, priors: PriorTables) -> dict[str, Tensor]:
+    """The prior of each table that the model's program samples, found by running it on no tokens."""
+    nothing = torch.zeros((0, 1), dtype=torch.long, device=priors.device)
+    empty = Batch(
+        1, priors.n_tags, nothing.new_zeros(1), np.zeros(2, dtype=np.int64), nothing.new_zeros((1, 1)), nothing.bool()
+    )
+    program = models.program(model.settings.model, model.settings.annotator)
+    with poutine.block(), torch.random.fork_rng(devices=[]):
+        trace: Any = poutine.trace(program).get_trace(empty, priors)
+    return {
+        name: site["fn"].concentration
+        for name, site in trace.iter_stochastic_nodes()
+        if hasattr(site["fn"], "concentration")
+    }
+
+
+def _with_params(fitted: FittedProgram) -> Callable[[Batch], Any]:
+    def model(batch: Batch) -> Any:
+        with pyro.get_param_store().scope(fitted.params):
+            return fitted.program(batch, priors=fitted.priors)
+
+    return model

@@ -1,0 +1,120 @@
+"""`train`: a tagger from gold labels, or from a consensus."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Unpack
+
+import numpy as np
+
+from bayesseq.core.alignment import on_tokens, split_tokens
+from bayesseq.core.arrays import OPEN, Floats
+from bayesseq.core.records import Record
+from bayesseq.core.tags import check_type_count, number_tags, parse_tag, tag_names
+from bayesseq.formats.choices import Choices, ReadOptions
+from bayesseq.formats.gold import read_labelled, require_labels, with_probabilities
+from bayesseq.formats.reading import Inputs
+from bayesseq.metrics.cross_entropy import checked_probabilities
+from bayesseq.support.errors import InputError, quote
+from bayesseq.support.notes import Notes
+from bayesseq.taggers.choosing import TaggerChoice, TaggerOptions, tagger_to_fit
+
+_RULED_OUT = 0.1
+"""A tag this much less probable than the likeliest was not chosen by those probabilities."""
+
+
+@dataclass(frozen=True)
+class TrainingSet:
+    """Labelled records in the form that a tagger's `fit` takes."""
+
+    sentences: list[list[str]]
+    targets: list[Floats]
+    tags: list[str]
+
+
+def train(
+    labels: Inputs,
+    *,
+    tagger: TaggerChoice = "transformer",
+    encoder: str | os.PathLike[str] | None = None,
+    fine_tune: bool | None = None,
+    vectors: str | os.PathLike[str] | None = None,
+    epochs: float | None = None,
+    hard: bool = False,
+    device: str = "auto",
+    seed: int = 0,
+    encoding: str | None = None,
+    notes: Notes | None = None,
+    **reading: Unpack[ReadOptions],
+) -> Any:
+    """Train a tagger and return it. Its `save` writes it to a folder.
+
+    Args:
+        labels: Records with `tags` or `spans`, or what `aggregate` returned. Their `probabilities` are used if present.
+        tagger: "transformer", "crf" or "bilstm-crf"; a saved tagger's folder, to go on from; or a tagger.
+        encoder: The transformer's Hugging Face model, by name or folder.
+        fine_tune: Whether the encoder learns too. By default it does on a GPU.
+        vectors: A GloVe or fastText text file, for the BiLSTM-CRF.
+        epochs: Passes over the data, in place of the tagger's own choice.
+        hard: Use the tags even where there are probabilities.
+        device: "auto", "cpu", "cuda" or "mps".
+        seed: Of everything random.
+        encoding: Of files that are neither UTF-8 nor marked.
+        notes: Collects what was repaired.
+        reading: How to read the input; see `ReadOptions`.
+    """
+    made = tagger_to_fit(tagger, TaggerOptions(encoder, fine_tune, vectors, epochs, device, seed))
+    notes = Notes.given(notes)
+    data = training_set(
+        read_labelled(labels if hard else with_probabilities(labels), notes, Choices.of(encoding, reading), "training"),
+        notes,
+        hard=hard,
+    )
+    made.fit(data.sentences, data.targets, data.tags)
+    return made
+
+
+def training_set(
+    records: Sequence[Record], notes: Notes, *, hard: bool = False, types: Sequence[str] = ()
+) -> TrainingSet:
+    """The tags are those of the records, and of `types`."""
+    flat, soft = [], {}
+    names = set(types)
+    for number, record in enumerate(records):
+        if record.probabilities is not None and not hard:
+            soft[number] = checked_probabilities(record)
+            names.update(_types_in({tag for row in soft[number] for tag in row}, record))
+        else:
+            split_tokens(record, record.labels, notes)
+        flat.append(on_tokens(require_labels(record), record, notes))
+        names.update(label for _, _, label in flat[-1].spans)
+    check_type_count(names)
+    if not names:
+        raise InputError(
+            "the labels hold no span, so there is nothing to learn. Give records with spans.", records[0].where
+        )
+    types = sorted(names)
+    tags = tag_names(types)
+    one_hot = np.eye(len(tags) + 1, len(tags))  # its last row, zeros, is row OPEN
+    targets = []
+    for number, (record, labels) in enumerate(zip(records, flat, strict=True)):
+        numbers = number_tags(labels, record, types)
+        target = one_hot[numbers]
+        if number in soft:
+            given = np.array([[row.get(tag, 0.0) for tag in tags] for row in soft[number]]).reshape(target.shape)
+            given = given / np.maximum(given.sum(axis=1, keepdims=True), 1e-300) * (numbers != OPEN)[:, None]
+            if ((given * target).sum(axis=1) < _RULED_OUT * given.max(axis=1)).any():
+                notes.repair("record whose probabilities contradict its tags learned from the tags", record.where)
+            else:
+                target = given
+        targets.append(target)
+    return TrainingSet([record.words() for record in records], targets, tags)
+
+
+def _types_in(tags: set[str], record: Record) -> set[str]:
+    for tag in tags:
+        if tag != "O" and (not isinstance(tag, str) or tag[:2] not in ("B-", "I-") or parse_tag(tag)[1] != tag[2:]):
+            raise InputError(f'the "probabilities" name {quote(tag)}, which is no IOB2 tag.', record.where)
+    return {tag[2:] for tag in tags - {"O"}}

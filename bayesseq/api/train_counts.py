@@ -1,0 +1,122 @@
+"""`train_counts`: a tagger from counts of spans."""
+
+from __future__ import annotations
+
+import os
+from typing import Any, Unpack
+
+from bayesseq.counts import reinforcement
+from bayesseq.counts.data import count_data
+from bayesseq.counts.likelihood import LikelihoodTrainer
+from bayesseq.counts.rewards import BASELINE, COUNT_REWARDS, LABEL_REWARDS, Scheme
+from bayesseq.counts.rounds import Trainer, remove_checkpoint, run_rounds
+from bayesseq.formats.choices import Choices, ReadOptions
+from bayesseq.formats.gold import read_labelled
+from bayesseq.formats.reading import Inputs, files_in, load
+from bayesseq.support.errors import UsageError
+from bayesseq.support.notes import Notes
+from bayesseq.support.options import as_path, choose, number, whole_number
+from bayesseq.support.output import check_folder
+from bayesseq.taggers.transformer import TransformerTagger
+
+
+def train_counts(
+    counts: Inputs,
+    *,
+    output: str | os.PathLike[str] | None = None,
+    reward: str | None = None,
+    scheme: str | None = None,
+    paper: bool = False,
+    outside_runs: bool = True,
+    noise: float = 0.0,
+    dev: Inputs | None = None,
+    rounds: int | None = None,
+    updates: int | None = None,
+    encoder: str | os.PathLike[str] | None = None,
+    fine_tune: bool | None = None,
+    device: str = "auto",
+    seed: int = 0,
+    encoding: str | None = None,
+    notes: Notes | None = None,
+    **reading: Unpack[ReadOptions],
+) -> TransformerTagger:
+    """Train a tagger by the exact likelihood of counts or, given a `reward`, by reinforcement.
+
+    The tagger's `curve` has one point for each round.
+
+    Args:
+        counts: Records with `counts`. Any with `tags` or `spans` may be mixed in.
+        output: A folder to save the tagger in. Checkpoints are kept beside it, and the same call resumes from them.
+        reward: "exact_match", "accuracy", "f1", "cosine", "counts", "counts_o", "counts_p" or "counts_op";
+            or "cross-entropy" for the supervised baseline.
+        scheme: "by-action", "by-region", "by-entity" or "K-grouped". The default is "1-grouped".
+        paper: Use the 2024 paper's recipe for the reward: BERT fine-tuned for 100,000 updates.
+        outside_runs: Whether to use the records' `outside_runs`.
+        noise: About the chance that a count is wrong. At 0 counts are exact.
+        dev: Labels on which each round is scored for the curve. They choose nothing.
+        rounds: How many, in place of the method's own number.
+        updates: In each round, likewise.
+        encoder: A Hugging Face model, by name or folder.
+        fine_tune: Whether the encoder learns too. By default it does only with `paper`.
+        device: "auto", "cpu", "cuda" or "mps".
+        seed: Of everything random.
+        encoding: Of files that are neither UTF-8 nor marked.
+        notes: Collects what was repaired or approximated.
+        reading: How to read the input; see `ReadOptions`.
+    """
+    choices = Choices.of(encoding, reading)
+    reward = None if reward is None else choose("reward", reward, [*LABEL_REWARDS, *COUNT_REWARDS, BASELINE])
+    noise = number("--noise", noise, lambda chance: 0 <= chance < 1, "a chance from 0 up to 1, such as 0.05")
+    encoder, notes = None if encoder is None else as_path("encoder", encoder), Notes.given(notes)
+    _check_options(reward, scheme, paper, outside_runs, noise, fine_tune)
+    grouping, seed = Scheme.named(scheme or "1-grouped"), whole_number("--seed", seed, 0)
+    rounds = None if rounds is None else whole_number("--rounds", rounds)
+    updates = None if updates is None else whole_number("--updates", updates)
+    checkpoint = None
+    if output is not None:
+        check_folder(output, "tagger", files_in(counts, dev, encoder))
+        checkpoint = f"{os.path.normpath(output)}.checkpoint"
+    tagger = TransformerTagger(encoder, fine_tune=paper or bool(fine_tune), device=device, seed=seed)
+
+    data = count_data(
+        load(counts, notes, choices, "training").records,
+        notes,
+        outside_runs=outside_runs,
+        exact=not noise and not reward,
+    )
+    watched = [] if dev is None else read_labelled(dev, notes, choices.for_gold())
+    trainer: Trainer
+    if reward is None:
+        trainer = LikelihoodTrainer(tagger, data, notes, noise=noise, rounds=rounds, updates=updates)
+    else:
+        recipe = reinforcement.PAPER if paper else reinforcement.QUICK
+        trainer = reinforcement.QLearner(tagger, data, reward, grouping, recipe, rounds=rounds, updates=updates)
+    settings: list[Any] = [
+        reward,
+        grouping,
+        paper,
+        noise,
+        trainer.n_rounds,
+        trainer.updates,
+        tagger.encoder,
+        tagger.fine_tune,
+        seed,
+    ]
+    run_rounds(trainer, settings, watched, checkpoint, notes)
+    if output is not None and checkpoint is not None:
+        tagger.save(output)
+        remove_checkpoint(checkpoint)
+    return tagger
+
+
+def _check_options(
+    reward: str | None, scheme: str | None, paper: bool, outside_runs: bool, noise: float, fine_tune: bool | None
+) -> None:
+    if reward is None and (scheme is not None or paper):
+        raise UsageError("--scheme and --paper are for reinforcement. Add --reward, as in --reward counts_op.")
+    if reward is not None and noise:
+        raise UsageError("--noise is part of the exact likelihood. Drop it, or drop --reward.")
+    if reward in ("counts_o", "counts_op") and not outside_runs:
+        raise UsageError(f"--reward {reward} uses the runs of O. With --no-outside-runs, use counts or counts_p.")
+    if paper and fine_tune is False:
+        raise UsageError("the paper's recipe fine-tunes the encoder. Drop --frozen or --paper.")

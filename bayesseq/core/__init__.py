@@ -1,0 +1,1 @@
+"""The nouns that every part shares: spans, tags, tokens, records and the schema."""

@@ -1,0 +1,52 @@
+"""Ragged data stored flat, with offsets."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+Ints = NDArray[np.int64]
+Floats = NDArray[np.float64]
+OPEN = -1
+"""In place of a tag or a label: no judgement."""
+
+
+def offsets_of(lengths: Sequence[int] | Ints) -> Ints:
+    """Where each of these runs starts when they are laid end to end, and where the last ends."""
+    return np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)]).astype(np.int64)
+
+
+def span_ids(*columns: Ints) -> tuple[Ints, int]:
+    """A number for each distinct row of these columns, in their sorted order, and how many there are."""
+    order = np.lexsort(columns[::-1])
+    new = np.zeros(len(order), dtype=np.bool_)
+    for column in columns:
+        new[1:] |= np.diff(column[order]) != 0
+    ids = np.empty(len(order), dtype=np.int64)
+    ids[order] = new.cumsum()
+    return ids, int(ids.max(initial=-1)) + 1
+
+
+def expand(starts: Ints, ends: Ints) -> Ints:
+    """Every position in the ranges [start, end), one range after another."""
+    offsets = offsets_of(ends - starts)
+    return np.arange(offsets[-1]) + np.repeat(starts - offsets[:-1], ends - starts)
+
+
+def coverage(starts: Ints, ends: Ints, size: int) -> Ints:
+    """[position]: how many of the ranges [start, end) hold it."""
+    return np.cumsum(np.bincount(starts, minlength=size + 1) - np.bincount(ends, minlength=size + 1))[:size]
+
+
+def spell(starts: Ints, ends: Ints, labels: Ints) -> tuple[Ints, Ints]:
+    """The position and the IOB2 tag of every token in these spans."""
+    tags = np.repeat(2 * labels + 2, ends - starts)
+    tags[offsets_of(ends - starts)[:-1]] -= 1
+    return expand(starts, ends), tags
+
+
+def normalised(marginals: Floats) -> Floats:
+    """Marginals with rounding error taken out, so that none exceeds one."""
+    return marginals / marginals.sum(axis=1, keepdims=True)

@@ -1,0 +1,52 @@
+"""The spans found in a corpus, and their way back to its records."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from bayesseq.core.arrays import Floats, Ints
+from bayesseq.core.records import Record
+from bayesseq.core.spans import Span
+
+VOTE_ACCURACY = 0.8
+"""The one fixed accuracy under which the vote is a posterior. It sets probabilities, never tags."""
+
+
+@dataclass(frozen=True, eq=False)
+class Labelling:
+    """Flat spans in corpus order, with positions counted from the start of the corpus."""
+
+    start: Ints
+    end: Ints
+    type: Ints
+    probability: Floats
+
+
+def spans_of(path: Ints) -> tuple[Ints, Ints, Ints]:
+    """The starts, ends and types of the spans in valid IOB2 tag numbers."""
+    starts = np.flatnonzero(path % 2 == 1)
+    breaks = np.append(np.flatnonzero((path == 0) | (path % 2 == 1)), len(path))
+    return starts, breaks[np.searchsorted(breaks, starts, side="right")], (path[starts] - 1) // 2
+
+
+def by_record(labelling: Labelling, offsets: Ints, types: Sequence[str]) -> Iterator[tuple[list[Span], list[float]]]:
+    """For each record, its spans in token indices and their probabilities."""
+    bounds = np.searchsorted(labelling.start, offsets)
+    base = np.repeat(offsets[:-1], np.diff(bounds))
+    labels = [types[number] for number in labelling.type.tolist()]
+    spans = list(zip((labelling.start - base).tolist(), (labelling.end - base).tolist(), labels, strict=True))
+    probabilities = labelling.probability.tolist()
+    for first, stop in pairwise(bounds.tolist()):
+        yield spans[first:stop], probabilities[first:stop]
+
+
+def in_record_unit(spans: Sequence[Span], record: Record) -> Sequence[Span]:
+    """Spans in token indices, as the record counts: in code points if it has text."""
+    if record.text is None:
+        return spans
+    starts, ends = record.offsets()
+    return [(int(starts[start]), int(ends[end - 1]), label) for start, end, label in spans]

@@ -1,0 +1,86 @@
+"""One record as it was read: its text, and what each source says about it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from bayesseq.core.spans import Labels, Span
+from bayesseq.core.tokens import Offsets, composed, locate, tokenize
+
+
+@dataclass(frozen=True, slots=True)
+class Counts:
+    """How many spans of each type a record holds. A type left out counts 0; `None` is not counted."""
+
+    by_type: dict[str, int | None]
+    outside_runs: int | None = None
+
+    def report(self, types: Sequence[str]) -> list[int]:
+        """The count of each of `types` and then of the runs of O, with -1 for what was not counted."""
+        values = [*(self.by_type.get(name, 0) for name in types), self.outside_runs]
+        return [-1 if value is None else value for value in values]
+
+
+@dataclass(slots=True, eq=False)
+class Record:
+    """A text with its labels.
+
+    Every position is in code points if the record has `text`, and in token indices otherwise.
+    `starts` and `ends` place the tokens in the text.
+    """
+
+    id: str | int
+    where: str
+    text: str | None = None
+    tokens: list[str] | None = None
+    starts: Offsets | None = None
+    ends: Offsets | None = None
+    annotations: dict[str, Labels] = field(default_factory=dict)
+    source_counts: dict[str, Counts] = field(default_factory=dict)
+    labels: Labels | None = None
+    """The record's own `tags` or `spans`: gold, or a prediction."""
+    counts: Counts | None = None
+    probabilities: list[dict[str, float]] | None = None
+    fields: dict[str, Any] = field(default_factory=dict)
+    """The input's other fields, which the output keeps."""
+    local_id: bool = False
+    """Whether the id means something only in its own file, as a record's number or a tool's id does."""
+    scores: Mapping[Span, float] | None = None
+    """The probabilities that the spans of `labels` came with."""
+    imported: bool = False
+    """Whether it was read from another format than bayesseq's own."""
+
+    @property
+    def key(self) -> str:
+        """What records are joined by: 7 and "7" are the same id."""
+        return composed(str(self.id).strip())
+
+    @property
+    def doc(self) -> str | None:
+        """The name of the document that the record belongs to, if it has one."""
+        value = self.fields.get("doc")
+        return None if value is None else str(value)
+
+    def words(self) -> list[str]:
+        """The tokens. Text that came without any is tokenised on the first call."""
+        if self.tokens is None:
+            self.tokens, self.starts, self.ends = tokenize(self.text or "")
+        return self.tokens
+
+    def offsets(self) -> tuple[Offsets, Offsets]:
+        """Where each token starts and ends in `text`, which the record must have."""
+        tokens = self.words()
+        if self.starts is None or self.ends is None:
+            self.starts, self.ends = locate(tokens, self.text or "")
+        return self.starts, self.ends
+
+
+def in_characters(labels: Labels, starts: Offsets, ends: Offsets) -> Labels:
+    """Labels in token indices, moved to code points."""
+    return Labels(
+        [(int(starts[start]), int(ends[end - 1]), label) for start, end, label in labels.spans],
+        [(int(starts[start]), int(ends[end - 1])) for start, end in labels.gaps],
+        [int(starts[start]) for start in labels.continued],
+    )

@@ -1,0 +1,192 @@
+"""The corpus cut into blocks that fit the processor's cache, with judgements stored sparsely.
+
+Most judgements are "O after O". Each (record, source) pair is taken to say that everywhere, and only
+the tokens where it does not are listed, as events. So the work follows the marked tokens.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import pairwise
+from typing import Protocol, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bayesseq.core.arrays import OPEN, Ints, expand, offsets_of
+from bayesseq.core.schema import Schema
+from bayesseq.dataset.corpus import Corpus, Reports, Whole
+
+T = TypeVar("T")
+
+_BLOCK_SCORES = 2**16
+
+
+@dataclass(frozen=True, eq=False)
+class Cells:
+    """Distinct (source, its previous tag, its tag) triples. The previous tag is O at the start and after a gap.
+
+    Cell k is "O after O" of source k. The others that occur follow, in the order of their keys.
+    """
+
+    source: Ints
+    previous: Ints
+    tag: Ints
+
+    @classmethod
+    def of(cls, keys: Ints, schema: Schema) -> Cells:
+        radix = schema.n_source_tags
+        ordered = np.sort(keys)
+        every = np.concatenate([np.arange(len(schema.sources)) * radix**2, ordered[np.diff(ordered, prepend=-1) > 0]])
+        return cls(every // radix**2, every // radix % radix, every % radix)
+
+    def keys(self, schema: Schema) -> Ints:
+        """One number for each cell but the "O after O" ones."""
+        radix = schema.n_source_tags
+        return ((self.source * radix + self.previous) * radix + self.tag)[len(schema.sources) :]
+
+    def __getitem__(self, index: Ints) -> Cells:
+        return Cells(self.source[index], self.previous[index], self.tag[index])
+
+    def __len__(self) -> int:
+        return len(self.source)
+
+
+@dataclass(frozen=True, eq=False)
+class Block:
+    """Consecutive whole records. Positions inside count from the block's start."""
+
+    records: slice
+    tokens: slice
+    offsets: Ints
+    words: NDArray[np.int32]
+    pair_offsets: Ints
+    pair_source: Ints
+    event_token: NDArray[np.int32]
+    event_cell: NDArray[np.int32]
+    """A cell, or the number of cells plus the source where that source left the token unjudged."""
+    unjudged: Ints
+    """The tokens that no source judged."""
+    gold_token: Ints
+    gold_tag: Ints
+    closed: Ints
+    """The tokens, open in the gold, at which no span may go on."""
+    counts: Reports
+
+    @property
+    def n_tokens(self) -> int:
+        return len(self.words)
+
+    def without(self, left_out: Ints, family: Ints, cells: Cells) -> Block:
+        """The block without the answers of one family of sources in each record. `family` is [source]."""
+        sizes = np.diff(self.pair_offsets)
+        kept = family[self.pair_source] != np.repeat(left_out, sizes)
+        of_event = np.concatenate([family[cells.source], family])[self.event_cell]
+        events = of_event != np.repeat(left_out, np.diff(self.offsets))[self.event_token]
+        return replace(
+            self,
+            pair_offsets=offsets_of(kept.astype(np.int64))[self.pair_offsets],
+            pair_source=self.pair_source[kept],
+            event_token=self.event_token[events],
+            event_cell=self.event_cell[events],
+        )
+
+
+class Fittable(Protocol):
+    """What a fit asks of its data, whether that is in memory, on disk or on other machines."""
+
+    @property
+    def corpus(self) -> Whole: ...
+
+    @property
+    def cells(self) -> Cells: ...
+
+    def run(self, sweep: Callable[[Iterable[Block]], T]) -> T:
+        """Carry out an `evidence.Sweep` over all the blocks."""
+
+
+@dataclass(frozen=True, eq=False)
+class Layout:
+    """A corpus ready for inference."""
+
+    corpus: Corpus
+    cells: Cells
+    blocks: list[Block]
+
+    @cached_property
+    def labelled(self) -> Layout:
+        """The layout of the records that a fit learns from."""
+        return lay_out(self.corpus.labelled()) if len(self.corpus.unlabelled) else self
+
+    def run(self, sweep: Callable[[Iterable[Block]], T]) -> T:
+        return sweep(self.blocks)
+
+
+def lay_out(corpus: Corpus, cells: Cells | None = None) -> Layout:
+    """`cells`, if given, are those of a larger corpus of which this is a part."""
+    cells, event_offsets, event_token, event_cell = _events(corpus, cells)
+    size = max(1, _BLOCK_SCORES // corpus.schema.n_tags)
+    cuts = np.searchsorted(corpus.offsets, np.arange(0, corpus.n_tokens, size))
+    unjudged, gold_token, counts = (
+        np.flatnonzero(corpus.judges == 0),
+        np.flatnonzero(corpus.gold != OPEN),
+        corpus.counts,
+    )
+    blocks = []
+    for first, stop in pairwise(np.unique([0, *cuts, corpus.n_records]).tolist()):
+        tokens = slice(int(corpus.offsets[first]), int(corpus.offsets[stop]))
+        pair_offsets, events = corpus.pair_offsets[first : stop + 1], slice(event_offsets[first], event_offsets[stop])
+        gold, told = _within(gold_token, tokens), slice(*np.searchsorted(counts.record, [first, stop]))
+        blocks.append(
+            Block(
+                records=slice(first, stop),
+                tokens=tokens,
+                offsets=corpus.offsets[first : stop + 1] - tokens.start,
+                words=corpus.words[tokens],
+                pair_offsets=pair_offsets - pair_offsets[0],
+                pair_source=corpus.pair_source[pair_offsets[0] : pair_offsets[-1]],
+                event_token=(event_token[events] - tokens.start).astype(np.int32),
+                event_cell=event_cell[events],
+                unjudged=_within(unjudged, tokens),
+                gold_token=gold,
+                gold_tag=corpus.gold[tokens][gold].astype(np.int64),
+                closed=_within(corpus.closed, tokens),
+                counts=Reports(counts.record[told] - first, counts.source[told], counts.reports[told]),
+            )
+        )
+    return Layout(corpus, cells, blocks)
+
+
+def _within(positions: Ints, tokens: slice) -> Ints:
+    return positions[slice(*positions.searchsorted([tokens.start, tokens.stop]))] - tokens.start
+
+
+def _events(corpus: Corpus, cells: Cells | None) -> tuple[Cells, Ints, Ints, NDArray[np.int32]]:
+    """The cells, where each record's events start, and each event's token and cell.
+
+    A span is four runs of one cell each, some of them empty: its B, its first I, its other I's, and the O after it.
+    """
+    n_sources, radix = len(corpus.schema.sources), corpus.schema.n_source_tags
+    marks = corpus.marks[np.lexsort((corpus.marks.start, corpus.marks.pair))] if len(corpus.gaps) else corpus.marks
+    is_span, length, record = marks.label != OPEN, marks.end - marks.start, corpus.pair_record[marks.pair]
+    begin, source = 2 * marks.label + 1, corpus.pair_source[marks.pair]
+    last_tag = np.where(is_span, begin + (length > 1), 0)
+    # touches[m]: mark m starts where mark m - 1 of the same pair ends.
+    touches = np.zeros(len(marks) + 1, dtype=np.bool_)
+    touches[1:-1] = (marks.pair[1:] == marks.pair[:-1]) & (marks.start[1:] == marks.end[:-1])
+    closes = ~touches[1:] & (marks.end < corpus.offsets[record + 1])
+
+    starts = np.column_stack([marks.start, marks.start + 1, marks.start + 2, marks.end])
+    sizes = np.column_stack([np.ones_like(length), length > 1, np.maximum(length - 2, 0), closes]) * is_span[:, None]
+    previous = np.column_stack([np.where(touches[:-1], np.roll(last_tag, 1), 0), begin, begin + 1, last_tag])
+    tag = np.column_stack([begin, begin + 1, begin + 1, 0 * begin])
+    used = sizes > 0
+    keys = ((source[:, None] * radix + previous) * radix + tag)[used]
+    cells = Cells.of(keys, corpus.schema) if cells is None else cells
+    cell = np.zeros(sizes.shape, dtype=np.int32)
+    cell[used] = n_sources + np.searchsorted(cells.keys(corpus.schema), keys)
+    sizes[~is_span, 0], cell[~is_span, 0] = length[~is_span], len(cells) + source[~is_span]
+    offsets = offsets_of(sizes.sum(axis=1))[np.searchsorted(record, np.arange(corpus.n_records + 1))]
+    return cells, offsets, expand(starts.ravel(), (starts + sizes).ravel()), np.repeat(cell.ravel(), sizes.ravel())

@@ -1,0 +1,117 @@
+"""Where each two sources' marks fall on the same tokens, counted in sparse arrays that add up over shards."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from bayesseq.core.arrays import Floats, Ints, expand
+from bayesseq.dataset.corpus import Corpus, Whole
+
+_MOST_MARKS = 2**22
+"""Past this many marked tokens, repeats are measured on every nth word of the vocabulary."""
+
+
+@dataclass(frozen=True, eq=False)
+class Overlaps:
+    """For each ordered pair (one, other) of sources that share a record, counts of tokens by type."""
+
+    one: Ints
+    other: Ints
+    reverse: Ints
+    """[pair]: the number of the pair (other, one)."""
+    judged: Floats
+    """[pair]: tokens that both judged."""
+    both: Any
+    """[pair, type], sparse: marked so by both."""
+    seen: Any
+    """[pair, type], sparse: marked so by one, and judged by the other."""
+    marks: Floats
+    """[source, type]"""
+    tokens: Floats
+    """[source]: tokens judged."""
+    repeats: Floats
+    """[source]: how much better than chance its marks on a word foretell its marks on that word elsewhere."""
+
+    def sum(self, values: Floats) -> Floats:
+        """[source]: `values`, [pair], added up for each one."""
+        return np.bincount(self.one, values, len(self.tokens)).astype(np.float64)
+
+
+def _table(values: Any, rows: Ints, columns: Ints, shape: tuple[int, int]) -> Any:
+    from scipy.sparse import csr_array
+
+    return csr_array((np.broadcast_to(values, len(rows)).astype(np.float64), (rows, columns)), shape=shape)
+
+
+def measure(corpus: Whole, meanings: Floats) -> Overlaps:
+    n_sources, n_types = len(corpus.schema.sources), max(1, len(corpus.schema.types))
+    stride = 1 + int(corpus.census.marked_tokens.sum()) // _MOST_MARKS
+    shared, lost, both, seen, marks, on_words, words = corpus.total(partial(_tallies, meanings=meanings, stride=stride))
+    entries = shared.tocoo()
+    keys = np.sort((entries.row.astype(np.int64) * n_sources + entries.col)[entries.row != entries.col])
+    one, other = np.divmod(keys, n_sources)
+    judged = (shared - lost).tocsr()
+
+    def by_pair(table: Any) -> Any:
+        entries = table.tocoo()
+        source, kind = np.divmod(entries.row.astype(np.int64), n_types)
+        kept = (source != entries.col) & (entries.data != 0)
+        pair = np.searchsorted(keys, (source * n_sources + entries.col)[kept])
+        return _table(entries.data[kept], pair, kind[kept], (len(keys), n_types))
+
+    marks, tokens = marks.reshape(n_sources, n_types), judged.diagonal()
+    return Overlaps(
+        one,
+        other,
+        np.searchsorted(keys, other * n_sources + one),
+        np.asarray(judged[one, other]).ravel() if len(keys) else np.zeros(0),
+        by_pair(both),
+        by_pair(seen),
+        marks[:, : len(corpus.schema.types)],
+        tokens,
+        _repeats(on_words.tocoo(), words, marks, tokens, corpus.census.tokens),
+    )
+
+
+def _tallies(corpus: Corpus, meanings: Floats, stride: int) -> tuple[Any, ...]:
+    """A row that is a (source, type) has the number source * types + type."""
+    spans, gaps, n_tokens = corpus.spans, corpus.gaps, corpus.n_tokens
+    n_sources, n_types = len(corpus.schema.sources), max(1, len(corpus.schema.types))
+    span_source, span_type, n_rows = corpus.pair_source[spans.pair], spans.label.copy(), n_sources * n_types
+    if (foreign := span_type >= n_types).any():
+        span_type[foreign] = meanings[span_source[foreign], span_type[foreign] - n_types].argmax(axis=1)
+    lengths, span_row = spans.end - spans.start, span_source * n_types + span_type
+    token, row = expand(spans.start, spans.end), np.repeat(span_row, lengths)
+
+    present = _table(1, corpus.pair_record, corpus.pair_source, (corpus.n_records, n_sources))
+    shared = present.T @ present.multiply(corpus.lengths[:, None])
+    seen = _table(lengths, span_row, corpus.pair_record[spans.pair], (n_rows, corpus.n_records)) @ present
+    lost = _table(1, row[:0], row[:0], shared.shape)
+    if len(gaps):
+        gap_source, sizes = corpus.pair_source[gaps.pair], gaps.end - gaps.start
+        absent = _table(1, expand(gaps.start, gaps.end), np.repeat(gap_source, sizes), (n_tokens, n_sources))
+        one_way = _table(sizes, gap_source, corpus.pair_record[gaps.pair], (n_sources, corpus.n_records)) @ present
+        lost = one_way + one_way.T - absent.T @ absent
+        seen = seen - _table(1, row, token, (n_rows, n_tokens)) @ absent
+
+    places, place = np.unique(token * n_types + row % n_types, return_inverse=True)
+    both = _table(1, row, place, (n_rows, len(places))) @ _table(1, place, row // n_types, (len(places), n_sources))
+    n_words, sampled = max(1, len(corpus.vocabulary)), corpus.words[token] % stride == 0
+    on_words = _table(1, row[sampled], corpus.words[token[sampled]], (n_rows, n_words))
+    marks = np.bincount(row, minlength=n_rows).astype(np.float64)
+    return shared, lost, both, seen, marks, on_words, np.bincount(corpus.words, minlength=n_words)
+
+
+def _repeats(on_words: Any, words: Ints, marks: Floats, judged: Floats, n_tokens: int) -> Floats:
+    """A word's other occurrences are taken to fall in a source's records as often as any token does."""
+    n_sources, n_types = marks.shape
+    (owner, kind), given = np.divmod(on_words.row, n_types), on_words.data
+    elsewhere = (words[on_words.col] - 1) * (judged / max(1, n_tokens))[owner]
+    informative = given * np.minimum(elsewhere, 1)
+    excess = (given - 1) / np.maximum(elsewhere, 1e-9) - (marks / np.maximum(judged, 1)[:, None])[owner, kind]
+    # With few repeated words nothing is shown, and the source gets the benefit of the doubt.
+    return (np.bincount(owner, informative * excess, n_sources) + 1) / (np.bincount(owner, informative, n_sources) + 1)

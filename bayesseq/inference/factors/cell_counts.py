@@ -1,0 +1,80 @@
+"""How often each cell is expected with each true tag, added up over blocks.
+
+"O after O" has no events. Its count is that of all the tokens of a source's records, less those of its events.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from bayesseq.core.arrays import Floats, Ints
+from bayesseq.dataset.blocks import Block
+from bayesseq.inference.dirichlet import sum_by
+from bayesseq.kernels import rows
+from bayesseq.kernels.jit import width_of
+
+LEAST_COUNT = 0.005
+"""In sparse counts, a token's share of a tag is left out below this."""
+_MOST_WAITING = 2**21
+
+
+class DenseCounts:
+    def __init__(self, event_source: Ints, n_sources: int, n_tags: int) -> None:
+        """`event_source` has the source of each cell, and then each source again for its unjudged tokens."""
+        self.event_source, self.n_sources, self.width = event_source, n_sources, width_of(n_tags)
+        self.counts = np.zeros((len(event_source), n_tags))
+
+    def collect(self, block: Block, marginals: Floats) -> None:
+        rows.count_by_record(self.width, marginals, block.offsets, block.pair_offsets, block.pair_source, self.counts)
+        rows.add_rows(self.width, marginals, block.event_token, block.event_cell, self.counts)
+
+    def statistics(self) -> Any:
+        return self.counts
+
+    def absorb(self, statistics: Any) -> None:
+        self.counts += statistics
+
+    def by_cell(self) -> Any:
+        counts, n = self.counts, self.n_sources
+        counts[:n] = np.maximum(counts[:n] - sum_by(self.event_source[n:], counts[n:], n), 0)
+        return counts[: len(counts) - n]
+
+
+class SparseCounts:
+    def __init__(self, event_source: Ints, n_sources: int, n_tags: int) -> None:
+        from scipy.sparse import csr_array
+
+        self.event_source, self.width = event_source, width_of(n_tags)
+        self.plain = np.zeros((n_sources, n_tags))
+        self.events = csr_array((len(event_source), n_tags))
+        self._waiting: list[tuple[Floats, np.ndarray, np.ndarray]] = []
+        self._n_waiting = 0
+
+    def collect(self, block: Block, marginals: Floats) -> None:
+        rows.count_by_record(self.width, marginals, block.offsets, block.pair_offsets, block.pair_source, self.plain)
+        sources = self.event_source[block.event_cell].astype(np.int32)
+        rows.add_rows(self.width, -marginals, block.event_token, sources, self.plain)
+        event, tag = np.nonzero((marginals >= LEAST_COUNT)[block.event_token])
+        self._waiting.append((marginals[block.event_token[event], tag], block.event_cell[event], tag.astype(np.int32)))
+        self._n_waiting += len(event)
+        if self._n_waiting > _MOST_WAITING:
+            self.statistics()
+
+    def statistics(self) -> Any:
+        if self._waiting:
+            values, cells, tags = map(np.concatenate, zip(*self._waiting, strict=True))
+            self._waiting, self._n_waiting = [], 0
+            self.events = self.events + type(self.events)((values, (cells, tags)), shape=self.events.shape)
+        return self.plain, self.events
+
+    def absorb(self, statistics: Any) -> None:
+        self.plain += statistics[0]
+        self.events = self.events + statistics[1]
+
+    def by_cell(self) -> Any:
+        from scipy.sparse import csr_array, vstack
+
+        (plain, events), n = self.statistics(), len(self.plain)
+        return vstack([csr_array(np.maximum(plain, 0)), events[n : len(self.event_source) - n]], format="csr")

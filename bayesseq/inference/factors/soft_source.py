@@ -1,0 +1,48 @@
+"""A tagger's probabilities as one more source: equation 4 of the 2020 paper."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from bayesseq.core.arrays import Floats
+from bayesseq.dataset.blocks import Block
+from bayesseq.inference.dirichlet import Dirichlets
+from bayesseq.inference.evidence import Evidence
+
+
+class SoftSource(Evidence):
+    """A source with a flat prior whose labels are known only as `probabilities`, [token, label].
+
+    score[tag] = sum over (m, l) of P(previous label = m) P(label = l) E[log pi(l | m, tag)]. Unless it is
+    `sequential`, the previous label is left out.
+    """
+
+    def __init__(self, probabilities: Floats, *, sequential: bool, counts: Floats | None = None) -> None:
+        self.probabilities, self.sequential = probabilities, sequential
+        n_tags = probabilities.shape[1]
+        n_rows = n_tags**2 if sequential else n_tags
+        self.table = Dirichlets(np.ones((n_rows, n_tags)), np.arange(n_rows) // n_tags)
+        self._counts = np.zeros((n_rows, n_tags))
+        if counts is not None:
+            self.table.set_counts(counts)
+
+    def _rows(self, block: Block) -> Floats:
+        labels = self.probabilities[block.tokens]
+        if not self.sequential:
+            return labels
+        previous = np.roll(labels, 1, axis=0)
+        previous[block.offsets[:-1][np.diff(block.offsets) > 0]] = np.eye(1, labels.shape[1])
+        return (previous[:, :, None] * labels[:, None, :]).reshape(len(labels), len(self._counts))
+
+    def add_scores(self, block: Block, scores: Floats) -> None:
+        scores += self._rows(block) @ self.table.expected_log
+
+    def collect(self, block: Block, marginals: Floats) -> None:
+        self._counts += self._rows(block).T @ marginals
+
+    def update(self) -> None:
+        self.table.set_counts(self._counts)
+        self._counts = np.zeros_like(self._counts)
+
+    def tables(self) -> dict[str, Dirichlets]:
+        return {"tagger": self.table}

@@ -1,0 +1,150 @@
+"""The sources' tags as evidence."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from bayesseq.core.arrays import Floats, Ints
+from bayesseq.dataset.blocks import Block, Fittable
+from bayesseq.inference.evidence import Evidence
+from bayesseq.inference.factors.annotators import ANNOTATORS, Annotator, Confusion, Learned
+from bayesseq.inference.factors.cell_counts import DenseCounts, SparseCounts
+from bayesseq.inference.factors.source_tables import distinct, scaled
+from bayesseq.inference.priors import Priors, vote_scores, vote_shares
+from bayesseq.kernels import rows
+from bayesseq.kernels.jit import width_of
+from bayesseq.kernels.rows import Term
+
+DENSE_ENTRIES = 2**22
+"""A table of cells by tags is spelled out up to this size. Past it, counts are sparse and scores are sums of terms."""
+_SLICE = 2**19
+
+
+class CellScores(Evidence):
+    """Evidence that gives every judgement the scores of its cell.
+
+    Each answer gets the scores of "O after O" on all its tokens, and its events then correct those.
+    """
+
+    def __init__(self, layout: Fittable, *, sparse: bool = False) -> None:
+        self.cells, self.schema = layout.cells, layout.corpus.schema
+        self.n_sources, self._width = len(self.schema.sources), width_of(self.schema.n_tags)
+        self.sparse = sparse or len(self.cells) * self.schema.n_tags > DENSE_ENTRIES
+        self._event_source = np.concatenate([self.cells.source, np.arange(self.n_sources)])
+
+    def set_scores(self, terms: list[Term]) -> None:
+        """Use the sum of `terms` from now on."""
+        n_events, n_tags = len(self._event_source), self.schema.n_tags
+        self._baseline = rows.spelled_out(terms, self.n_sources, n_tags)
+        padding = (0, self.n_sources)  # an unjudged token has no score
+        self._terms = [Term(term.table, np.pad(term.row, padding), np.pad(term.weight, padding)) for term in terms]
+        self._terms.append(Term(self._baseline, self._event_source, np.full(n_events, -1.0)))
+        self._corrections = None if self.sparse else rows.spelled_out(self._terms, n_events, n_tags)
+
+    def set_votes(self, scores_of: Callable[[Ints, Ints], Floats]) -> None:
+        """Use scores that depend on the source and its tag alone, and for a mark are one number at most true tags."""
+        votes, vote = distinct(np.column_stack([self.cells.source, self.cells.tag]))
+        ones = np.ones(len(vote))
+        if not self.sparse:
+            self.set_scores([Term(scores_of(*votes.T), vote, ones)])
+            return
+        from scipy.sparse import csr_array, vstack
+
+        parts, usual = [], []
+        for some in np.array_split(votes, 1 + len(votes) * self.schema.n_tags // _SLICE):
+            scores = scores_of(*some.T)
+            usual.append(np.partition(scores, scores.shape[1] // 2, axis=1)[:, scores.shape[1] // 2].copy())
+            parts.append(csr_array(scores - usual[-1][:, None]))
+        everywhere = Term(np.ones((1, self.schema.n_tags)), 0 * vote, np.concatenate(usual)[vote])
+        self.set_scores([Term(vstack(parts, format="csr"), vote, ones), everywhere])
+
+    @property
+    def cell_scores(self) -> Floats:
+        """[cell, true tag]"""
+        return rows.spelled_out(self._terms[:-1], len(self.cells), self.schema.n_tags)
+
+    def add_scores(self, block: Block, scores: Floats) -> None:
+        rows.add_by_record(self._width, self._baseline, block.offsets, block.pair_offsets, block.pair_source, scores)
+        if self._corrections is not None:
+            rows.add_rows(self._width, self._corrections, block.event_cell, block.event_token, scores)
+        else:
+            for term in self._terms:
+                term.add(block.event_cell, block.event_token, scores)
+
+
+class Sources(CellScores):
+    """Sources under a learned annotator model.
+
+    `cv`, `acc` and `spam` need a right tag to exist, so a source with its own tag set gets `cm` there.
+    """
+
+    def __init__(
+        self,
+        layout: Fittable,
+        annotator: str,
+        priors: Priors,
+        learned: Learned | None = None,
+        powers: Floats | None = None,
+    ) -> None:
+        """`powers` is [source]: the power to which each one's likelihood is raised."""
+        super().__init__(layout, sparse=not all(isinstance(each, np.ndarray) for each in (learned or {}).values()))
+        self._power = (np.ones(self.n_sources) if powers is None else powers)[self.cells.source]
+        chosen = ANNOTATORS[annotator]
+        apart = self.schema.foreign[self.cells.source] & (not issubclass(chosen, Confusion))
+        groups = [(np.flatnonzero(~apart), chosen)] + [(np.flatnonzero(apart), Confusion)] * bool(apart.any())
+        self.parts: list[tuple[Ints, Annotator]] = [
+            (index, kind(self.cells[index], self.schema, priors, learned, sparse=self.sparse)) for index, kind in groups
+        ]
+        self.begin()
+        self.refresh()
+
+    def refresh(self) -> None:
+        """Read the scores from the tables as they now are."""
+        terms = []
+        for index, annotator in self.parts:
+            for term in annotator.terms():
+                row, weight = np.zeros(len(self.cells), dtype=np.int64), np.zeros(len(self.cells))
+                row[index], weight[index] = term.row, term.weight * self._power[index]
+                terms.append(Term(term.table, row, weight))
+        self.set_scores(terms)
+
+    def begin(self) -> None:
+        self._counts = (SparseCounts if self.sparse else DenseCounts)(
+            self._event_source, self.n_sources, self.schema.n_tags
+        )
+
+    def collect(self, block: Block, marginals: Floats) -> None:
+        self._counts.collect(block, marginals)
+
+    def collected(self) -> Any:
+        return self._counts.statistics()
+
+    def absorb(self, statistics: Any) -> None:
+        self._counts.absorb(statistics)
+
+    def update(self) -> None:
+        counts = scaled(self._counts.by_cell(), self._power[:, None])
+        self.begin()
+        for index, annotator in self.parts:
+            annotator.update(counts if len(self.parts) == 1 else counts[index])
+        self.refresh()
+
+    def tables(self) -> dict[str, Any]:
+        return {name: table for _, annotator in self.parts for name, table in annotator.tables.items()}
+
+
+class Votes(CellScores):
+    """Sources that all have one fixed accuracy. A token that nobody judged gets one vote for O."""
+
+    def __init__(self, layout: Fittable, meanings: Floats) -> None:
+        """`meanings` is [source, label that is no target type, type]; see `tag_sets.meanings`."""
+        super().__init__(layout)
+        self._one_vote = vote_scores(np.eye(1, self.schema.n_tags))
+        self.set_votes(lambda source, tag: vote_scores(vote_shares(source, tag, meanings)))
+
+    def add_scores(self, block: Block, scores: Floats) -> None:
+        super().add_scores(block, scores)
+        scores[block.unjudged] += self._one_vote

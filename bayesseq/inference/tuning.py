@@ -1,0 +1,71 @@
+"""A grid search of the priors on development labels, as in the 2020 paper."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from itertools import product
+
+import numpy as np
+
+from bayesseq.core.labelling import by_record, in_record_unit
+from bayesseq.core.records import Record
+from bayesseq.dataset.blocks import Layout, lay_out
+from bayesseq.dataset.corpus import Corpus
+from bayesseq.inference import vb
+from bayesseq.inference.model import Model
+from bayesseq.inference.priors import Priors
+from bayesseq.inference.settings import Settings
+from bayesseq.metrics.f1 import f1_score
+from bayesseq.metrics.pairs import Pair
+from bayesseq.support import progress
+
+GRID = {"errors": (0.1, 1, 10), "accuracy": (1, 10, 100), "begin": (1, 3, 10), "words": (0.1, 1)}
+
+
+@dataclass(frozen=True)
+class Tuning:
+    """The F1 on the development records of each set of priors tried. The first is the untuned one."""
+
+    metric: str
+    records: int
+    trials: list[tuple[Priors, float]]
+
+    @property
+    def best(self) -> tuple[Priors, float]:
+        """The first of the highest scoring trials."""
+        return max(self.trials, key=lambda trial: trial[1])
+
+
+def tune_priors(
+    layout: Layout,
+    corpus: Corpus,
+    dev: Sequence[Record],
+    settings: Settings,
+    fixed: Collection[str],
+    metric: str,
+) -> Tuning:
+    """Fit `layout` under each set of priors, and score the records of `corpus` that `dev` labels.
+
+    The development labels choose among the fits and enter none. Priors named in `fixed` are not varied.
+    """
+    by_key = {record.key: record for record in dev}
+    scored = lay_out(corpus.select(np.flatnonzero([record.key in by_key for record in corpus.records])))
+    candidates = _candidates(settings, fixed)
+    trials = []
+    for priors in progress.track(candidates, "Tuning the priors", len(candidates)):
+        with progress.listening(None):
+            labelling = Model.of(*vb.fit(layout, replace(settings, priors=priors))).decoder(scored).decode()
+        found = by_record(labelling, scored.corpus.offsets, corpus.schema.types)
+        pairs = [
+            Pair.of(by_key[record.key], in_record_unit(spans, record))
+            for record, (spans, _) in zip(scored.corpus.records, found, strict=True)
+        ]
+        trials.append((priors, f1_score(pairs, relaxed=metric == "relaxed-f1")))
+    return Tuning(metric, len(dev), trials)
+
+
+def _candidates(settings: Settings, fixed: Collection[str]) -> list[Priors]:
+    names = [name for name in GRID if name not in fixed and (name != "words" or settings.recipe.words)]
+    points = (dict(zip(names, values, strict=True)) for values in product(*(GRID[name] for name in names)))
+    return list(dict.fromkeys([settings.priors, *map(settings.priors.updated, points)]))

@@ -1,0 +1,1 @@
+"""The compiled chain and lattice: arrays in, arrays out."""

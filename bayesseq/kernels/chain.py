@@ -1,0 +1,264 @@
+"""The chain: forward-backward, Viterbi and span probabilities over ragged records.
+
+A path's log weight is the sum of `scores[token, tag]` and `steps[previous tag, tag]` along it, with
+tag 0 (O) before each record. Neither needs to be normalised, and minus infinity forbids. Record r is the
+tokens from `offsets[r]` to `offsets[r + 1]`. The kernels call each other, so they share this file:
+numba's cache misses an edit to a callee elsewhere.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from bayesseq.core.arrays import Floats, Ints
+from bayesseq.kernels.jit import Width, add_multiple, kernel, size, vector, width_of
+
+# Scaled messages lose what lies 1e-308 below their peak. Within these two bounds that loss is
+# negligible; a record that leaves them is done again in logs.
+_SMALLEST_SCALE = 1e-100
+_LARGEST_MESSAGE = 1e150
+_DRIFT = 1e-30
+
+
+class Posterior(NamedTuple):
+    """What forward-backward finds."""
+
+    log_z: Floats
+    """[record]: the log of the total weight of its paths."""
+    marginals: Floats
+    """[token, tag]: P(the token has this tag)."""
+    step_counts: Floats
+    """[previous tag, tag]: the expected number of such steps, each record's first step included."""
+    extends: Floats
+    """[token, tag]: P(the next token goes on with this span | this tag). No rows unless asked for."""
+
+
+def forward_backward(
+    scores: Floats, steps: Floats, offsets: Ints, *, spans: bool = False, counting: Floats | None = None
+) -> Posterior:
+    """The posterior over paths.
+
+    `spans` adds what `span_probabilities` needs. `counting`, [record], weighs each record's step counts.
+    """
+    counting = np.ones(len(offsets) - 1) if counting is None else np.ascontiguousarray(counting)
+    scores, steps = np.ascontiguousarray(scores), np.ascontiguousarray(steps)
+    log_z = np.zeros(len(offsets) - 1)
+    weights = np.empty_like(scores)
+    width = width_of(len(steps))
+    _subtract_peaks(width, scores, offsets, weights, log_z)
+    np.exp(weights, out=weights)
+    result = Posterior(
+        log_z, np.empty_like(scores), np.zeros_like(steps), np.zeros_like(scores[: None if spans else 0])
+    )
+    solved = np.zeros(len(log_z), dtype=np.bool_)
+    _scaled_pass(width, weights, np.exp(steps), offsets, counting, solved, *result)
+    for record in np.flatnonzero(~solved):
+        tokens = slice(offsets[record], offsets[record + 1])
+        counts = np.zeros_like(steps)
+        log_z[record] = _log_pass(scores[tokens], steps, result.marginals[tokens], counts, result.extends[tokens])
+        result.step_counts[:] += counting[record] * counts
+    return result
+
+
+def viterbi(scores: Floats, steps: Floats, offsets: Ints) -> Ints:
+    """[token]: the tags of each record's heaviest path."""
+    path = np.zeros(len(scores), dtype=np.int64)
+    _viterbi(width_of(len(steps)), np.ascontiguousarray(scores), np.ascontiguousarray(steps.T), offsets, path)
+    return path
+
+
+def span_probabilities(posterior: Posterior, starts: Ints, ends: Ints, types: Ints) -> Floats:
+    """P(B at start, I up to end, and no I of that type at end), for each span."""
+    result = np.empty(len(starts))
+    _span_probabilities(posterior.marginals, posterior.extends, starts, ends, types, result)
+    return result
+
+
+@kernel
+def _subtract_peaks(width: Width, scores: Floats, offsets: Ints, shifted: Floats, log_z: Floats) -> None:
+    for record in range(len(offsets) - 1):
+        total = 0.0
+        for token in range(np.uint64(offsets[record]), np.uint64(offsets[record + 1])):
+            peak = scores[token, 0]
+            for tag in range(1, size(width)):
+                peak = scores[token, tag] if scores[token, tag] > peak else peak
+            for tag in range(size(width)):
+                shifted[token, tag] = scores[token, tag] - peak
+            total += peak
+        log_z[record] = total
+
+
+@kernel
+def _scaled_pass(
+    width: Width,
+    weights: Floats,
+    steps: Floats,
+    offsets: Ints,
+    counting: Floats,
+    solved: np.ndarray,
+    log_z: Floats,
+    marginals: Floats,
+    step_counts: Floats,
+    extends: Floats,
+) -> None:
+    """Every inner loop adds a multiple of one row to another, so that it is vectorised."""
+    n_tags = size(width)
+    rescale, pairs, steps_into = np.empty(len(weights)), np.empty((n_tags, n_tags)), steps.T.copy()
+    message, ahead = vector(width), vector(width)
+    for record in range(len(offsets) - 1):
+        first, stop = offsets[record], offsets[record + 1]
+
+        # Forward. `marginals` holds the messages until the backward pass reaches it. They are rescaled only when
+        # they drift, and at the end: a division at every token would be most of the time.
+        log_scale, safe = 0.0, True
+        for tag in range(n_tags):
+            ahead[tag] = steps[0, tag]
+        for position in range(first, stop):
+            token, total = np.uint64(position), 0.0
+            for tag in range(n_tags):
+                message[tag] = ahead[tag] * weights[token, tag]
+                total += message[tag]
+            rescale[token] = 1.0
+            if not _DRIFT < total < 1 / _DRIFT or position == stop - 1:
+                if not _SMALLEST_SCALE < total < 1 / _SMALLEST_SCALE:
+                    safe = False
+                    break
+                rescale[token] = inverse = 1.0 / total
+                log_scale += math.log(total)
+                for tag in range(n_tags):
+                    message[tag] *= inverse
+            for tag in range(n_tags):
+                marginals[token, tag] = message[tag]
+                ahead[tag] = 0.0
+            for previous in range(n_tags):
+                add_multiple(width, ahead, 0, message[previous], steps, previous)
+        if not safe:
+            continue
+
+        # Backward. `message` is the scaled weight of all that follows a token, given its tag.
+        for previous in range(n_tags):
+            message[previous] = 1.0
+            for tag in range(n_tags):
+                pairs[previous, tag] = 0.0
+        for position in range(stop - 1, first - 1, -1):
+            token, earlier = np.uint64(position), np.uint64(position - 1)
+            scale, total = rescale[token], 0.0
+            for tag in range(n_tags):
+                marginals[token, tag] *= message[tag]
+                ahead[tag] = weights[token, tag] * scale * message[tag]
+                total += message[tag]
+            safe &= total < _LARGEST_MESSAGE
+            if position == first:
+                for tag in range(n_tags):
+                    pairs[0, tag] += ahead[tag]
+                break
+            for previous in range(n_tags):
+                message[previous] = 0.0
+            for tag in range(n_tags):
+                add_multiple(width, message, 0, ahead[tag], steps_into, tag)
+            for previous in range(n_tags):
+                add_multiple(width, pairs, previous, marginals[earlier, previous], ahead, 0)
+            if len(extends):
+                for previous in range(1, n_tags):
+                    inside = previous + previous % 2
+                    if message[previous] > 0.0:
+                        extends[earlier, previous] = steps[previous, inside] * ahead[inside] / message[previous]
+        if safe:
+            solved[record] = True
+            log_z[record] += log_scale
+            for previous in range(n_tags):
+                for tag in range(n_tags):
+                    step_counts[previous, tag] += counting[record] * pairs[previous, tag] * steps[previous, tag]
+
+
+@kernel
+def _log_sum(left: Floats, right: Floats) -> float:
+    """log sum exp(left + right)."""
+    peak = -math.inf
+    for index in range(len(left)):
+        peak = max(peak, left[index] + right[index])
+    if peak == -math.inf:
+        return peak
+    total = 0.0
+    for index in range(len(left)):
+        total += math.exp(left[index] + right[index] - peak)
+    return peak + math.log(total)
+
+
+@kernel
+def _log_pass(scores: Floats, steps: Floats, marginals: Floats, step_counts: Floats, extends: Floats) -> float:
+    """One record in logs: slower than the scaled pass, and exact however sharp the scores are."""
+    length, n_tags = scores.shape
+    forward = np.full((length + 1, n_tags), -math.inf)
+    forward[0, 0] = 0.0
+    scales, zeros = np.empty(length), np.zeros(n_tags)
+    log_z = 0.0
+    for token in range(length):
+        for tag in range(n_tags):
+            forward[token + 1, tag] = scores[token, tag] + _log_sum(forward[token], steps[:, tag])
+        scales[token] = _log_sum(forward[token + 1], zeros)
+        log_z += scales[token]
+        if log_z == -math.inf:
+            marginals[:] = 0.0
+            return log_z
+        for tag in range(n_tags):
+            forward[token + 1, tag] -= scales[token]
+    message, ahead = np.zeros(n_tags), np.empty(n_tags)
+    for token in range(length - 1, -1, -1):
+        for tag in range(n_tags):
+            marginals[token, tag] = math.exp(forward[token + 1, tag] + message[tag])
+            ahead[tag] = scores[token, tag] + message[tag] - scales[token]
+        for previous in range(n_tags):
+            message[previous] = _log_sum(steps[previous], ahead)
+            for tag in range(n_tags):
+                step_counts[previous, tag] += math.exp(forward[token, previous] + steps[previous, tag] + ahead[tag])
+            if len(extends) and token and previous and message[previous] > -math.inf:
+                inside = previous + previous % 2
+                extends[token - 1, previous] = math.exp(steps[previous, inside] + ahead[inside] - message[previous])
+    return log_z
+
+
+@kernel
+def _viterbi(width: Width, scores: Floats, steps_into: Floats, offsets: Ints, path: Ints) -> None:
+    n_tags = size(width)
+    came_from = np.empty(scores.shape, dtype=np.int16)
+    best, following = np.empty(n_tags), np.empty(n_tags)
+    for record in range(len(offsets) - 1):
+        first, stop = offsets[record], offsets[record + 1]
+        for tag in range(n_tags):
+            best[tag] = -math.inf
+        best[0] = 0.0
+        last = 0
+        for token in range(first, stop):
+            last = 0
+            for tag in range(n_tags):
+                choice, weight = 0, best[0] + steps_into[tag, 0]
+                for previous in range(1, n_tags):
+                    if best[previous] + steps_into[tag, previous] > weight:
+                        choice, weight = previous, best[previous] + steps_into[tag, previous]
+                came_from[token, tag] = choice
+                following[tag] = weight + scores[token, tag]
+                if following[tag] > following[last]:
+                    last = tag
+            # Staying near zero keeps small differences exact however long the record is.
+            for tag in range(n_tags):
+                best[tag] = following[tag] - following[last]
+        for token in range(stop - 1, first - 1, -1):
+            path[token] = last
+            last = came_from[token, last]
+
+
+@kernel
+def _span_probabilities(
+    marginals: Floats, extends: Floats, starts: Ints, ends: Ints, types: Ints, result: Floats
+) -> None:
+    for span in range(len(starts)):
+        tag = 2 * types[span] + 1
+        probability = marginals[starts[span], tag]
+        for token in range(starts[span], ends[span] - 1):
+            probability *= extends[token, tag]
+            tag = 2 * types[span] + 2
+        result[span] = min(1.0, max(0.0, probability * (1.0 - extends[ends[span] - 1, tag])))

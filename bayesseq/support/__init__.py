@@ -1,0 +1,1 @@
+"""What any program needs: errors, notes, progress, threads, devices and safe files."""

@@ -1,0 +1,73 @@
+"""Runs that must give the same in memory, out of core and on Dask."""
+
+import numpy as np
+
+from bayesseq import convert
+from tests.dataset.test_layers import nested_crowd
+from tests.helpers import CROWD, GOLD, dump, load, ragged_crowd, relabelled, spans_of
+
+MODELS = ["auto", "mv", "ibcc", "hmm-crowd", "bsc-seq"]
+LITTLE = "1MB"
+
+
+def a_file_for_each_source(folder):
+    """Backwards in every other file, and with some records in none but the last."""
+    records, names = load(CROWD), sorted({name for record in load(CROWD) for name in record["annotations"]})
+    own = [[r | {"annotations": {k: r["annotations"][k]}} for r in records if k in r["annotations"]] for k in names]
+    own.append([{"id": f"extra{k}", "text": f"Ana unseen{k} left"} for k in range(5)])
+    return [dump(folder / f"{k}.jsonl", part[:: (-1) ** k]) for k, part in enumerate(own)]
+
+
+def with_counts():
+    counts = convert(CROWD, to="counts")
+    return [
+        r | {"annotations": r["annotations"] | {"c": c["annotations"].get("careful-1")}}
+        for r, c in zip(load(CROWD), counts, strict=True)
+    ]
+
+
+def without_ids(folder):
+    records = [{key: value for key, value in record.items() if key != "id"} for record in load(CROWD)]
+    again = [record | {"annotations": {"late": []}} for record in records[:20]]
+    return [dump(folder / f"{k}.jsonl", part) for k, part in enumerate([records[:9], records[9:18], again[:9]])]
+
+
+CASES = {
+    **{model: lambda folder, model=model: (CROWD, {"model": model}) for model in MODELS},
+    "spam": lambda folder: (CROWD, {"annotator": "spam", "threshold": 0.3}),
+    "files": lambda folder: (a_file_for_each_source(folder), {"rename_labels": {"PER": "ORG", "ORG": "PER"}}),
+    "no ids": lambda folder: (without_ids(folder), {}),
+    "gold": lambda folder: (load(CROWD)[:250], {"gold": load(GOLD)[230:270]}),
+    "gold without ids": lambda folder: (
+        CROWD,
+        {"gold": [{"tokens": r["tokens"], "tags": r["tags"]} for r in load(GOLD)[:40]]},
+    ),
+    "gold with answers": lambda folder: (
+        load(CROWD)[:250],
+        {"gold": [a | b for a, b in zip(load(CROWD), load(GOLD), strict=True)][250:]},
+    ),
+    "gaps": lambda folder: (ragged_crowd(0, 900)[0], {"gold": ragged_crowd(0, 900)[1], "model": "bsc-seq"}),
+    "tag sets": lambda folder: (relabelled(load(CROWD), "cutter", {"PER": "who"}), {"types": "PER,LOC"}),
+    "counts": lambda folder: (with_counts(), {"max_iterations": 2}),
+    "layers": lambda folder: (
+        nested_crowd(400)[0],
+        {"gold": [{"id": 0, "text": nested_crowd()[0][0]["text"], "spans": [[0, 16, "ORG"], [4, 8, "ORG"]]}]},
+    ),
+    "a tool's": lambda folder: (dump(folder / "p.jsonl", convert(CROWD, to="prodigy")), {}),
+}
+
+
+def assert_same(found, expected):
+    def bare(record):
+        return record | {"spans": spans_of(record), "probabilities": None}
+
+    def numbers(records):
+        return [
+            p
+            for r in records
+            for p in (*(s["probability"] for s in r["spans"]), *(p for t in r["probabilities"] for p in t.values()))
+        ]
+
+    found, expected = list(found), list(expected)
+    assert list(map(bare, found)) == list(map(bare, expected))
+    np.testing.assert_allclose(numbers(found), numbers(expected), rtol=0, atol=1e-9)
