@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import re
 import unicodedata
 from collections.abc import Sequence
 from functools import cache
-from itertools import groupby
+from itertools import chain, groupby
 from typing import Any
 
 import numpy as np
@@ -17,22 +16,32 @@ from bayesseq.support.errors import InputError, quote
 Offsets = NDArray[np.int32]
 
 _SHAPES = {"Lu": "X", "Lt": "X", "Ll": "x", "Lo": "o", "Lm": "o", "Nd": "d", "Mn": "", "Mc": ""}
-_ASCII_TOKEN = re.compile(r"(\w+|[^\w\s])", re.UNICODE)
-_LONG = 200
-_WORD, _MARK = 1, 2
-_ASCII_KINDS = bytes(0 if c.isspace() else _WORD if c.isalnum() or c == "_" else _MARK for c in map(chr, range(256)))
-_NOT_MARKS = bytes(code for code, kind in enumerate(_ASCII_KINDS) if kind != _MARK)
+_IS_SOLID = np.array([not chr(code).isspace() for code in range(0x3002)])
+"""By code point. No white space comes after the last."""
+_LONGEST_REMEMBERED = 40
 
 
 @cache
-def _any_script_token() -> Any:
+def _token_pattern() -> Any:
     import regex
 
     # Line-break classes ID, CJ and SA are Unicode's names for the scripts written without spaces.
     unspaced = r"\p{lb=ID}\p{lb=CJ}\p{lb=SA}\p{Han}\p{Hiragana}\p{Katakana}\p{Javanese}\p{Balinese}"
     letter = rf"[[\p{{L}}\p{{N}}_]--[{unspaced}]]"
-    word = rf"{letter}[{letter}\p{{M}}\u200c\u200d\u00ad]*"
-    return regex.compile(rf"({word}|(?![\s\x1c-\x1f])\X)", regex.VERSION1)
+    return regex.compile(rf"{letter}[{letter}\p{{M}}\u200c\u200d\u00ad]*|\X", regex.VERSION1)
+
+
+class _Tokens(dict[str, tuple[str, ...]]):
+    """The tokens of each stretch of text between spaces. The pattern is slow, and most stretches recur."""
+
+    def __missing__(self, stretch: str) -> tuple[str, ...]:
+        tokens = tuple(_token_pattern().findall(stretch))
+        if len(self) > 2**17:
+            self.clear()
+        return self.setdefault(stretch, tokens) if len(stretch) <= _LONGEST_REMEMBERED else tokens
+
+
+_tokens_of = _Tokens().__getitem__
 
 
 def tokenize(text: str) -> tuple[list[str], Offsets, Offsets]:
@@ -41,20 +50,12 @@ def tokenize(text: str) -> tuple[list[str], Offsets, Offsets]:
     A token is a run of letters, digits and underscores with their combining marks, or else one
     character as a reader sees it: a punctuation mark, a joined emoji, a Chinese or Thai letter.
     """
-    if len(text) > _LONG and text.isascii():
-        return _tokenize_in_arrays(text)
-    parts = (_ASCII_TOKEN if text.isascii() else _any_script_token()).split(text)
-    edges = np.fromiter(map(len, parts), np.int32, len(parts)).cumsum(dtype=np.int32)
-    return parts[1::2], edges[:-1:2].copy(), edges[1::2].copy()
-
-
-def _tokenize_in_arrays(text: str) -> tuple[list[str], Offsets, Offsets]:
-    kinds = np.frombuffer(f" {text} ".encode().translate(_ASCII_KINDS), dtype=np.uint8)
-    apart = (kinds[:-1] & kinds[1:] & _WORD) == 0
-    starts, ends = ((apart & (side != 0)).nonzero()[0].astype(np.int32) for side in (kinds[1:], kinds[:-1]))
-    for mark in set(text.encode().translate(None, _NOT_MARKS).decode()):
-        text = text.replace(mark, f" {mark} ")
-    return text.split(), starts, ends
+    tokens = list(chain.from_iterable(map(_tokens_of, text.split())))
+    codes = np.frombuffer(text.encode("utf-32-le", "surrogatepass"), dtype=np.uint32)
+    places = _IS_SOLID.take(codes, mode="clip").nonzero()[0].astype(np.int32)  # the tokens cover just these
+    lengths = np.fromiter(map(len, tokens), np.int32, len(tokens))
+    starts = places.take(lengths.cumsum() - lengths)
+    return tokens, starts, starts + lengths
 
 
 def locate(tokens: Sequence[str], text: str) -> tuple[Offsets, Offsets]:

@@ -6,7 +6,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bayesseq import aggregate
-from bayesseq.core import tokens
 from bayesseq.core.spans import flatten
 from bayesseq.core.tokens import tokenize
 from tests.helpers import repairs, spans_of
@@ -87,5 +86,13 @@ def test_text_decomposed_after_labelling_is_pointed_out():
 
 
 @given(st.text(st.characters(max_codepoint=127), max_size=60))
-def test_the_tokeniser_for_long_text_is_the_one_for_short(text):
-    assert [list(part) for part in tokens._tokenize_in_arrays(text)] == [list(part) for part in tokens.tokenize(text)]
+def test_ascii_is_split_as_the_published_figures_split_it(text):
+    expected = [(match[0], *match.span()) for match in re.finditer(r"\w+|[^\w\s]", text)]
+    assert list(zip(*tokenize(text), strict=True)) == expected
+
+
+@given(st.text(st.characters() | st.sampled_from(" \n\u3000\u0301\u200d\u0600\ud800"), max_size=60))
+def test_tokens_lie_at_their_offsets_and_cover_all_but_white_space(text):
+    words, starts, ends = tokenize(text)
+    assert [text[start:end] for start, end in zip(starts, ends, strict=True)] == words
+    assert "".join(words) == "".join(text.split())
