@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator
 from dataclasses import asdict
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 from typer import Option
@@ -28,8 +28,9 @@ from bayesseq.cli.common import (
     written_to,
 )
 from bayesseq.cli.quality import check_distinct, is_quick, quality_rows
-from bayesseq.cli.reading_options import reads
+from bayesseq.cli.reading_options import reading
 from bayesseq.cli.tagger_options import EncoderName, Epochs, FineTune, Vectors, folders_among
+from bayesseq.formats.registry import OWN
 from bayesseq.support.errors import UsageError
 from bayesseq.support.output import check_file, check_folder
 
@@ -44,8 +45,8 @@ _KINDS = {
 }
 
 
-@reads(gold=True)
 def command(
+    context: typer.Context,
     inputs: Annotated[
         list[str],
         typer.Argument(metavar="INPUT...", help="Files, folders or archives in any format; - is standard input."),
@@ -119,7 +120,6 @@ def command(
     seed: Seed = 0,
     encoding: Encoding = None,
     quiet: Quiet = False,
-    **reading: Any,
 ) -> None:
     """Combine several sources' labels into one consensus."""
     from bayesseq.dataset.budget import limit_for_shards
@@ -143,7 +143,7 @@ def command(
         check_distinct(
             {"--save": save, "--work": None if os.path.exists(work or ".") else work, "the output": output, **more}
         )
-        whole = [flag for flag, given in (more | {"--to": target_named(to) != "jsonl"}).items() if given]
+        whole = [flag for flag, given in (more | {"--to": target_named(to) != OWN}).items() if given]
         limit_for_shards([*inputs, *(gold or ())], memory, scheduler, whole)
         is_file = output != "-" and (os.path.isfile(output) or not os.path.exists(output))
         consensus = bayesseq.aggregate(
@@ -178,7 +178,7 @@ def command(
             device=device,
             seed=seed,
             encoding=encoding,
-            **reading,
+            **reading(context),
         )
         with consensus:
             if save is not None:

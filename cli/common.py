@@ -11,12 +11,13 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from bayesseq.formats.registry import FORMATS, described, writable
 from bayesseq.support.errors import BayesseqError, UsageError, quote
 
 if TYPE_CHECKING:
     from bayesseq.support.notes import Note
 
-TARGETS = "jsonl, label-studio, doccano, prodigy, brat, conll, huggingface or spacy."
+TARGETS = f"{described(writable())}."
 To = Annotated[str | None, typer.Option(metavar="FORMAT", help=f"Write for another tool: {TARGETS}")]
 Encoding = Annotated[str | None, typer.Option(metavar="NAME", help="Encoding of input that is not UTF-8, such as gbk.")]
 Device = Annotated[str, typer.Option(metavar="NAME", help="Where torch runs: auto, cpu, cuda or mps.")]
@@ -92,9 +93,9 @@ def summary_lines(rows: Iterable[tuple[str, str]]) -> Iterator[str]:
 
 def output_for(output: str | None, stem: str, to: str | None, inputs: Sequence[str]) -> str:
     """The place to write, which by default has the format's own suffix, once it is known to be free."""
-    from bayesseq.formats.writing import SUFFIXES, check_target, target_named
+    from bayesseq.formats.writing import check_target, target_named
 
-    output = stem + SUFFIXES[target_named(to)] if output is None else output
+    output = f"{stem}{FORMATS[target_named(to)].suffix}" if output is None else output
     check_target(output, target_named(to), inputs)
     return output
 

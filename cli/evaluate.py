@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import json
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 from typer import Option
 
 import bayesseq
 from bayesseq.cli.common import Encoding, Seed, counted, note_rows, running, show_summary
-from bayesseq.cli.reading_options import reads
+from bayesseq.cli.reading_options import reading
 
 if TYPE_CHECKING:
     from bayesseq.api.evaluate import Scores
@@ -18,8 +18,8 @@ if TYPE_CHECKING:
 _TITLES = {"strict-f1": "Strict F1", "relaxed-f1": "Relaxed F1", "seqeval": "Strict F1"}
 
 
-@reads(gold=True)
 def command(
+    context: typer.Context,
     predictions: Annotated[
         str, typer.Argument(metavar="[FILE]", help="The labels to score; - is standard input.")
     ] = "consensus.jsonl",
@@ -31,12 +31,11 @@ def command(
     resamples: Annotated[int, Option(metavar="N", help="Of the bootstrap interval; 0 gives none.")] = 1000,
     seed: Seed = 0,
     encoding: Encoding = None,
-    **reading: Any,
 ) -> None:
     """Score labels against gold ones."""
     with running():
         scores = bayesseq.evaluate(
-            predictions, gold, metric=metric, resamples=resamples, seed=seed, encoding=encoding, **reading
+            predictions, gold, metric=metric, resamples=resamples, seed=seed, encoding=encoding, **reading(context)
         )
         show_summary(note_rows(scores.notes))
         if as_json:

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 from typer import Option
 
 import bayesseq
 from bayesseq.cli.common import Encoding, counted, note_rows, running, span_counts, summary_lines
-from bayesseq.cli.reading_options import reads
+from bayesseq.cli.reading_options import reading
 
 if TYPE_CHECKING:
     from bayesseq.api.inspect import Inspection
@@ -19,16 +19,15 @@ if TYPE_CHECKING:
 _MOST_SOURCES = 50
 
 
-@reads(gold=False)
 def command(
+    context: typer.Context,
     inputs: Annotated[list[str], typer.Argument(metavar="INPUT...", help="Files, folders or archives in any format.")],
     as_json: Annotated[bool, Option("--json", help="Print everything as JSON.")] = False,
     encoding: Encoding = None,
-    **reading: Any,
 ) -> None:
     """Show what was read and what looks wrong, before any fit."""
     with running():
-        found = bayesseq.inspect(inputs, encoding=encoding, **reading)
+        found = bayesseq.inspect(inputs, encoding=encoding, **reading(context))
         lines = [json.dumps(found.to_dict(), indent=2)] if as_json else [*summary_lines(_rows(found)), *_table(found)]
         typer.echo("\n".join(lines))
 

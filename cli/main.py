@@ -11,6 +11,7 @@ import typer
 
 from bayesseq import __version__
 from bayesseq.cli import aggregate, convert, evaluate, inspect, predict, simulate, train, train_counts
+from bayesseq.cli.reading_options import Reads, ReadsGold
 
 app = typer.Typer(
     name="bayesseq",
@@ -20,14 +21,14 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
-app.command("aggregate")(aggregate.command)
-app.command("inspect")(inspect.command)
-app.command("evaluate")(evaluate.command)
+app.command("aggregate", cls=ReadsGold)(aggregate.command)
+app.command("inspect", cls=Reads)(inspect.command)
+app.command("evaluate", cls=ReadsGold)(evaluate.command)
 app.command("simulate")(simulate.command)
-app.command("train")(train.command)
-app.command("predict")(predict.command)
-app.command("train-counts")(train_counts.command)
-app.command("convert")(convert.command)
+app.command("train", cls=ReadsGold)(train.command)
+app.command("predict", cls=Reads)(predict.command)
+app.command("train-counts", cls=ReadsGold)(train_counts.command)
+app.command("convert", cls=Reads)(convert.command)
 
 
 def _print_version(asked: bool) -> None:

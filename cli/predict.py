@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 from typer import Option
@@ -21,11 +21,11 @@ from bayesseq.cli.common import (
     span_counts,
     written_to,
 )
-from bayesseq.cli.reading_options import reads
+from bayesseq.cli.reading_options import reading
 
 
-@reads(gold=False)
 def command(
+    context: typer.Context,
     inputs: Annotated[
         list[str],
         typer.Argument(metavar="INPUT...", help="Records in any format, or plain text with one record a line."),
@@ -45,7 +45,6 @@ def command(
     device: Device = "auto",
     encoding: Encoding = None,
     quiet: Quiet = False,
-    **reading: Any,
 ) -> None:
     """Label new text with one tagger, or with several as sources for aggregate."""
     with running(quiet):
@@ -57,7 +56,7 @@ def command(
             as_source=as_source,
             device=device,
             encoding=encoding,
-            **reading,
+            **reading(context),
         )
         predictions.write(output, to=to)
     several = len(tagger) > 1

@@ -2,69 +2,81 @@
 
 from __future__ import annotations
 
-import inspect
-from collections.abc import Callable
-from functools import wraps
+from functools import cache
 from typing import Annotated, Any
 
-from typer import Option
+import typer
+from typer.core import TyperCommand
 
-from bayesseq.cli.common import running
+from bayesseq.formats.registry import described, readable
 from bayesseq.support.errors import UsageError, quote
 
-_FORMATS = "jsonl, label-studio, doccano, prodigy, brat, webanno, conll, table, huggingface, spacy, wrench, llm or text"
-_SINGLE = {
-    "from_": ("--from", "FORMAT", f"The input's format, if it is not recognised: {_FORMATS}."),
-    "gold_from": ("--gold-from", "FORMAT", "Likewise of the gold and the development labels."),
-    "gold_source": ("--gold-source", "NAME", "Whose answers are the labels, where a file of labels has several."),
-    "join": ("--join", "HOW", "Join records by id, by text, or auto."),
-    "layer": ("--layer", "NAME", "The feature, column, span group, control or sheet that holds the labels."),
-    "tag_names": ("--tag-names", "O,B-X,...", "The names of tags that are given as numbers, in order."),
-    "offsets": ("--offsets", "UNIT", "What offsets count: code-points, utf-16, graphemes or utf-8."),
-    "empty": ("--empty", "WHAT", "What a tool's empty answer means: nothing (was found), unread, or auto."),
-    "strings": ("--strings", "HOW", "Mark a model's string at every occurrence, or in-order."),
-}
-_PAIRS = {
-    "columns": ("--column", "ROLE=NAME", "A table's column for id, text, token, position, source, label and so on."),
-    "rename_labels": ("--rename-label", "OLD=NEW", "Rename a label; the same NEW merges. Repeatable."),
-    "rename_sources": ("--rename-source", "OLD=NEW", "Rename a source; the same NEW merges. Repeatable."),
-}
-_LISTS = {
-    "drop_labels": ("--drop-label", "NAME", "Read this label as O. Repeatable."),
-    "drop_sources": ("--drop-source", "NAME", "Leave this source out. Repeatable."),
-}
+_PAIRS = {"columns": "--column", "rename_labels": "--rename-label", "rename_sources": "--rename-source"}
+Text = str | None
+Texts = list[str] | None
 
 
-def reads(*, gold: bool) -> Callable[[Callable[..., None]], Callable[..., None]]:
-    """Give a command these flags. It gets them in its `**reading`, as the library's keywords."""
-
-    def decorate(command: Callable[..., None]) -> Callable[..., None]:
-        own = inspect.signature(command, eval_str=True).parameters.values()
-        parameters = [each for each in own if each.kind is not each.VAR_KEYWORD]
-        for name, (flag, metavar, text) in (_SINGLE | _PAIRS | _LISTS).items():
-            if gold or not name.startswith("gold"):
-                kind = str | None if name in _SINGLE else list[str] | None
-                hint = Annotated[kind, Option(flag, metavar=metavar, help=text)]  # type: ignore[valid-type]
-                parameters.append(
-                    inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=hint)
-                )
-
-        @wraps(command)
-        def with_flags(**given: Any) -> None:
-            with running(quiet=True):
-                for name, (flag, metavar, _) in _PAIRS.items():
-                    given[name] = dict(_pair(each, flag, metavar) for each in given[name] or ())
-            command(**given)
-
-        with_flags.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-        with_flags.__annotations__ = {each.name: each.annotation for each in parameters}
-        return with_flags
-
-    return decorate
+def _keep(context: typer.Context, option: typer.CallbackParam, value: Any) -> None:
+    context.meta.setdefault("reading", {})[option.name] = value
 
 
-def _pair(setting: str, flag: str, metavar: str) -> tuple[str, str]:
+def _flag(flag: str, metavar: str, text: str) -> Any:
+    return typer.Option(flag, metavar=metavar, help=text, expose_value=False, callback=_keep)
+
+
+_FROM = f"The input's format, if it is not recognised: {described(readable())}."
+
+
+def _flags(
+    from_: Annotated[Text, _flag("--from", "FORMAT", _FROM)] = None,
+    gold_from: Annotated[Text, _flag("--gold-from", "FORMAT", "Likewise of the gold and development labels.")] = None,
+    gold_source: Annotated[Text, _flag("--gold-source", "NAME", "Whose answers are the labels, among several.")] = None,
+    join: Annotated[Text, _flag("--join", "HOW", "Join records by id, by text, or auto.")] = None,
+    layer: Annotated[Text, _flag("--layer", "NAME", "The labels' feature, column, group, control or sheet.")] = None,
+    tag_names: Annotated[Text, _flag("--tag-names", "O,B-X,...", "The names of numbered tags, in order.")] = None,
+    offsets: Annotated[Text, _flag("--offsets", "UNIT", "They count code-points, utf-16, graphemes or utf-8.")] = None,
+    empty: Annotated[Text, _flag("--empty", "WHAT", "An empty answer means nothing (found), unread, or auto.")] = None,
+    strings: Annotated[Text, _flag("--strings", "HOW", "Mark a model's string: every (time) or in-order.")] = None,
+    columns: Annotated[Texts, _flag("--column", "ROLE=NAME", "The column for id, text, source and so on.")] = None,
+    rename_labels: Annotated[Texts, _flag("--rename-label", "OLD=NEW", "Rename or merge labels. Repeatable.")] = None,
+    rename_sources: Annotated[Texts, _flag("--rename-source", "OLD=NEW", "Likewise for sources.")] = None,
+    drop_labels: Annotated[Texts, _flag("--drop-label", "NAME", "Read this label as O. Repeatable.")] = None,
+    drop_sources: Annotated[Texts, _flag("--drop-source", "NAME", "Leave this source out. Repeatable.")] = None,
+) -> None:
+    """Never called: Typer makes the flags from it."""
+
+
+@cache
+def _parameters() -> list[Any]:
+    holder = typer.Typer(add_completion=False)
+    holder.command()(_flags)
+    return typer.main.get_command(holder).params
+
+
+class Reads(TyperCommand):
+    """A command with these flags, less those about gold. Its function gets their values from `reading`."""
+
+    with_gold = False
+
+    def __init__(self, *arguments: Any, params: list[Any], **options: Any) -> None:
+        flags = [each for each in _parameters() if self.with_gold or not each.name.startswith("gold")]
+        super().__init__(*arguments, params=[*params, *flags], **options)
+
+
+class ReadsGold(Reads):
+    with_gold = True
+
+
+def reading(context: typer.Context) -> dict[str, Any]:
+    """The flags as the library's keywords."""
+    given = context.meta["reading"]
+    return given | {name: dict(_pair(each, flag) for each in given[name] or ()) for name, flag in _PAIRS.items()}
+
+
+def _pair(setting: str, flag: str) -> tuple[str, str]:
     old, _, new = setting.rpartition("=")
     if not (old.strip() and new.strip()):
-        raise UsageError(f"{flag} is {quote(setting)}. Write it as {flag} {metavar}.")
+        raise UsageError(
+            f"{flag} is {quote(setting)}. Write it as {flag} {'ROLE=NAME' if flag == '--column' else 'OLD=NEW'}."
+        )
     return old, new

@@ -2,21 +2,21 @@
 
 from __future__ import annotations
 
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 from typer import Option
 
 import bayesseq
 from bayesseq.cli.common import Device, Encoding, Quiet, Seed, note_rows, running, show_summary
-from bayesseq.cli.reading_options import reads
+from bayesseq.cli.reading_options import reading
 from bayesseq.cli.tagger_options import EncoderName, Epochs, FineTune, TaggerFolder, Vectors, describe, folders_among
 from bayesseq.support.notes import Notes
 from bayesseq.support.output import check_folder
 
 
-@reads(gold=True)
 def command(
+    context: typer.Context,
     labels: Annotated[list[str], typer.Argument(metavar="LABELS...", help="Gold records, or a consensus.")],
     output: TaggerFolder = "tagger",
     tagger: Annotated[
@@ -31,7 +31,6 @@ def command(
     seed: Seed = 0,
     encoding: Encoding = None,
     quiet: Quiet = False,
-    **reading: Any,
 ) -> None:
     """Train a tagger on gold labels or on a consensus."""
     notes = Notes()
@@ -48,7 +47,7 @@ def command(
             device=device,
             seed=seed,
             encoding=encoding,
-            **reading,
+            **reading(context),
             notes=notes,
         )
         trained.save(output)

@@ -2,20 +2,20 @@
 
 from __future__ import annotations
 
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 from typer import Option
 
 import bayesseq
 from bayesseq.cli.common import Device, Encoding, Quiet, Seed, counted, note_rows, running, show_summary
-from bayesseq.cli.reading_options import reads
+from bayesseq.cli.reading_options import reading
 from bayesseq.cli.tagger_options import EncoderName, TaggerFolder, describe
 from bayesseq.support.notes import Notes
 
 
-@reads(gold=True)
 def command(
+    context: typer.Context,
     counts: Annotated[
         list[str] | None,
         typer.Argument(metavar="[FILE]...", help="Records with counts, or labels. Default: counts.jsonl."),
@@ -48,7 +48,6 @@ def command(
     seed: Seed = 0,
     encoding: Encoding = None,
     quiet: Quiet = False,
-    **reading: Any,
 ) -> None:
     """Train a tagger from counts of spans. An interrupted run resumes when it is repeated."""
     notes = Notes()
@@ -69,7 +68,7 @@ def command(
             device=device,
             seed=seed,
             encoding=encoding,
-            **reading,
+            **reading(context),
             notes=notes,
         )
     last = tagger.curve[-1]

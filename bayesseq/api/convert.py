@@ -10,16 +10,16 @@ from bayesseq.core.alignment import on_tokens, split_tokens
 from bayesseq.core.records import Counts, Record
 from bayesseq.core.spans import Labels
 from bayesseq.counts.data import agree, counts_of
-from bayesseq.formats.choices import Choices, ReadOptions, format_named
+from bayesseq.formats.choices import Choices, ReadOptions
+from bayesseq.formats.format import format_of
 from bayesseq.formats.native_writer import as_object, counts_fields
 from bayesseq.formats.outgoing import outgoing
 from bayesseq.formats.reading import Inputs, files_in, load
-from bayesseq.formats.writing import AS_OBJECTS, SUFFIXES, check_target, write_for_tool
+from bayesseq.formats.registry import OWN, format_named, writable
+from bayesseq.formats.writing import check_target, write_for_tool
 from bayesseq.support.errors import InputError, UsageError, quote
 from bayesseq.support.json_lines import write_jsonl
 from bayesseq.support.notes import Notes
-
-TARGETS = (*SUFFIXES, "counts")
 
 
 def convert(
@@ -42,22 +42,21 @@ def convert(
     Returns:
         The JSON objects of the format or, with `output`, the records that were read.
     """
-    to, choices = format_named(to, TARGETS), Choices.of(encoding, reading)
+    to, choices = format_named(to, [*writable(), "counts"]), Choices.of(encoding, reading)
+    as_record, to = _as_counts if to == "counts" else None, OWN if to == "counts" else to
+    to_objects, notes = format_of(to).to_objects, Notes.given(notes)
     if output is not None:
         check_target(output, to, files_in(inputs))
-    elif to not in ("jsonl", "counts", *AS_OBJECTS):
+    elif to != OWN and not to_objects:
         raise UsageError(f"{to} is not made of JSON objects. Give output=, the place to write it.")
-    notes = Notes.given(notes)
     records = load(inputs, notes, choices).records
-    objects = [_as_counts(record, notes) if to == "counts" else as_object(record) for record in records]
-    if to in ("jsonl", "counts"):
-        if output is not None:
-            write_jsonl(objects, output)
-        return objects
-    items = outgoing(records, notes)
-    if output is None:
-        return list(AS_OBJECTS[to].objects(items, notes))
-    write_for_tool(items, output, to, notes)
+    if output is None and to_objects:
+        return list(to_objects(outgoing(records, notes), notes))
+    objects = [as_record(record, notes) if as_record else as_object(record) for record in records]
+    if output is not None and to == OWN:
+        write_jsonl(objects, output)
+    elif output is not None:
+        write_for_tool(outgoing(records, notes), output, to, notes)
     return objects
 
 

@@ -14,6 +14,7 @@ from bayesseq.formats.choices import Choices, ReadOptions
 from bayesseq.formats.notebook import records_html
 from bayesseq.formats.outgoing import outgoing
 from bayesseq.formats.reading import Inputs, files_in, load, read_records
+from bayesseq.formats.registry import OWN
 from bayesseq.formats.tabular import as_frame
 from bayesseq.formats.writing import check_token_probabilities, target_named, write_for_tool
 from bayesseq.support.errors import ProgramError, UsageError
@@ -50,7 +51,7 @@ class Predictions(list[dict[str, Any]]):
 
     def write(self, path: str | os.PathLike[str], *, to: str | None = None) -> None:
         """Write to a place that is not one of the inputs, or to standard output for "-". `to` is as for `convert`."""
-        if (to := target_named(to)) == "jsonl":
+        if (to := target_named(to)) == OWN:
             write_jsonl(self, path, self._input_files)
         else:
             check_token_probabilities(to, any("probabilities" in record for record in self))

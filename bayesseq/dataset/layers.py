@@ -12,7 +12,7 @@ from bayesseq.core.records import Counts, Record
 from bayesseq.core.spans import Labels, Span, flatten, overlapping
 from bayesseq.formats.copies import relabel
 from bayesseq.formats.native import tags_on
-from bayesseq.support.errors import InputError
+from bayesseq.support.errors import located
 from bayesseq.support.notes import Notes
 
 _FEWEST_OVERLAPS = 3
@@ -74,10 +74,8 @@ def only_types(record: Record, wanted: Callable[[str], bool]) -> Record:
     copy = replace(record)
     relabel(copy, lambda labels: replace(labels, spans=[span for span in labels.spans if wanted(span[2])]))
     if (tags := _tags_of_layer(record, wanted)) is not None:
-        try:
+        with located(record.where, '"tags_by_layer": '):
             copy.labels = tags_on(tags, record, Notes())
-        except InputError as error:
-            raise InputError(f'"tags_by_layer": {error.message}', record.where) from None
     copy.source_counts = {
         source: Counts({label: count for label, count in counts.by_type.items() if wanted(label)})
         for source, counts in record.source_counts.items()

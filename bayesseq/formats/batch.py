@@ -19,7 +19,7 @@ from bayesseq.formats.offsets import Placer
 from bayesseq.formats.text import too_large
 from bayesseq.formats.values import Object, given_id
 from bayesseq.support import limits
-from bayesseq.support.errors import InputError
+from bayesseq.support.errors import InputError, located
 from bayesseq.support.notes import Notes
 
 UNNAMED = ""
@@ -45,10 +45,8 @@ class Waiting(NamedTuple):
     """Tokens to use if no input has the text."""
 
     def placed(self) -> Record:
-        try:
+        with located(self.record.where):
             self.place(self.record)
-        except InputError as error:
-            raise InputError(error.message, error.where or self.record.where) from None
         return self.record
 
 
@@ -132,10 +130,8 @@ class Batch:
     def each(self, objects: Objects, read: Callable[[Object, str], Record | None]) -> Iterator[Record]:
         """The record that `read` makes of each object. Its errors are given the object's place."""
         for data, where in objects:
-            try:
+            with located(where):
                 record = read(data, where)
-            except InputError as error:
-                raise InputError(error.message, error.where or where) from None
             if record is not None:
                 yield record
 

@@ -9,36 +9,9 @@ from typing import Any, TypedDict
 from bayesseq.core.tags import clean_label
 from bayesseq.formats.files import file_at
 from bayesseq.formats.offsets import UNITS
+from bayesseq.formats.registry import format_named, readable
 from bayesseq.support.errors import ArgumentError, UsageError, quote
 from bayesseq.support.options import as_dict, as_names, choose, instance
-
-FORMATS = (
-    "jsonl",
-    "label-studio",
-    "doccano",
-    "prodigy",
-    "brat",
-    "webanno",
-    "conll",
-    "table",
-    "huggingface",
-    "spacy",
-    "wrench",
-    "llm",
-    "text",
-)
-_OTHER_NAMES = {
-    **dict.fromkeys(["bayesseq", "native", "records"], "jsonl"),
-    **dict.fromkeys(["labelstudio", "label-studio-json", "label-studio-csv"], "label-studio"),
-    **dict.fromkeys(["inception", "webanno-tsv", "webanno-tsv3"], "webanno"),
-    **dict.fromkeys(["csv", "tsv", "xlsx"], "table"),
-    **dict.fromkeys(["hf", "datasets", "hf-datasets"], "huggingface"),
-    **dict.fromkeys(["docbin", "spacy-docbin", "skweak"], "spacy"),
-}
-
-
-def format_named(name: str, among: Iterable[str]) -> str:
-    return choose("format", _OTHER_NAMES.get(str(name).strip().lower().replace("_", "-"), name), among)
 
 
 class ReadOptions(TypedDict, total=False):
@@ -95,7 +68,7 @@ class Choices:
             if name not in ReadOptions.__annotations__:
                 raise ArgumentError(f"unexpected keyword argument {name!r}. Check its spelling.")
             if name in ("from_", "gold_from"):
-                given[name] = format_named(value, FORMATS)
+                given[name] = format_named(value, readable())
             elif name in _VALUES:
                 given[name] = choose(f"value of --{name}", value, _VALUES[name])
             elif name in ("tag_names", "drop_labels", "drop_sources"):

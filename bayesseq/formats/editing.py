@@ -13,6 +13,7 @@ from bayesseq.formats.batch import GOLD_NAME, Batch
 from bayesseq.formats.choices import Choices
 from bayesseq.formats.copies import relabel
 from bayesseq.formats.outgoing import CONSENSUS
+from bayesseq.formats.registry import OWN
 from bayesseq.support.errors import InputError, quote, quote_some
 from bayesseq.support.notes import Notes
 
@@ -120,7 +121,7 @@ def _united(one: Labels, other: Labels) -> Labels:
 
 def set_gold_aside(batch: Batch) -> None:
     """A column that a file itself calls gold is that record's own labels, and no source."""
-    for record in batch.records if batch.format != "jsonl" else ():
+    for record in batch.records if batch.format != OWN else ():
         for source in [name for name in record.annotations if GOLD_NAME.search(name)]:
             record.labels = record.annotations.pop(source)
             batch.listed.discard(source)
@@ -150,7 +151,7 @@ def check_source_names(sources: Sequence[str], notes: Notes) -> None:
 
 def drop_idle(records: Sequence[Record], batches: Sequence[Batch], choices: Choices, notes: Notes) -> None:
     """Take out the answers of tools' users that are no judgements. bayesseq's own format says what it means."""
-    tools = [batch for batch in batches if batch.format != "jsonl"]
+    tools = [batch for batch in batches if batch.format != OWN]
     if not tools:
         return
     listed = {source for batch in tools for source in batch.listed}

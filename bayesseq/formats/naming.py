@@ -10,14 +10,15 @@ from bayesseq.core.tokens import squeezed
 from bayesseq.formats.batch import SPLITS, UNNAMED, Batch
 from bayesseq.formats.copies import text_key
 from bayesseq.formats.files import File
-from bayesseq.formats.tools import conll
+from bayesseq.formats.format import format_of
+from bayesseq.formats.registry import OWN
 
 
 def name_sources(batches: Sequence[Batch]) -> None:
     """The batches' records must be lists."""
     families: dict[str, list[Batch]] = defaultdict(list)
     for batch in batches:
-        if batch.format != "jsonl" and (batch.document or any(UNNAMED in r.annotations for r in batch.records)):
+        if batch.format != OWN and (batch.document or any(UNNAMED in r.annotations for r in batch.records)):
             families[batch.format].append(batch)
     named = {batch: name for family in families.values() for batch, name in _name_family(family)}
     formats = Counter(name for name, _ in {(name, batch.format) for batch, name in named.items()})
@@ -58,7 +59,8 @@ def _name_family(batches: Sequence[Batch]) -> Iterator[tuple[Batch, str]]:
     crowded = len({batch.file.parts[:-1] for batch in batches if batch.file.depth}) < sum(
         bool(batch.file.depth) for batch in batches
     )
-    of_documents = batches[0].document or (batches[0].format == "conll" and crowded)
+    as_document = format_of(batches[0].format).as_document
+    of_documents = batches[0].document or (as_document and crowded)
     if of_documents and 2 * neighbours < len(batches):
         neighbours = 0
     by_folder = namesakes > neighbours or (of_documents and not neighbours)
@@ -69,8 +71,8 @@ def _name_family(batches: Sequence[Batch]) -> Iterator[tuple[Batch, str]]:
         names = _shortest(stems) if namesakes else [batch.file.stem for batch in batches]
         documents = [stem[-2] if len(stem) > 1 else stem[-1] for stem in stems]
     for batch, name, document in zip(batches, names, documents, strict=True):
-        if by_folder and of_documents and batch.format == "conll" and batch.file.stem.lower() not in SPLITS:
-            conll.as_document(batch)
+        if by_folder and of_documents and as_document and batch.file.stem.lower() not in SPLITS:
+            as_document(batch)
         for record in batch.records if batch.document else ():
             record.id = record.fields["doc"] = document
         yield batch, name

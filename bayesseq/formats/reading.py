@@ -18,9 +18,11 @@ from bayesseq.formats.choices import Choices
 from bayesseq.formats.copies import text_key
 from bayesseq.formats.detection import is_companion, recognise
 from bayesseq.formats.files import File, file_at, files_of
+from bayesseq.formats.format import format_of
 from bayesseq.formats.join import Group, Index, group_by_id, make_ids_distinct, merge
 from bayesseq.formats.naming import name_sources
 from bayesseq.formats.native import parse_record
+from bayesseq.formats.registry import OWN
 from bayesseq.support.errors import InputError, quote, quote_some
 from bayesseq.support.memory import paused_collector
 from bayesseq.support.notes import Notes
@@ -64,7 +66,7 @@ def load(inputs: Inputs, notes: Notes, choices: Choices, role: str = "sources") 
         editing.set_gold_aside(batch)
     name_sources(batches)
     for batch in batches:
-        if batch.format != "jsonl":
+        if batch.format != OWN:
             batch.listed.update(source for record in batch.records for source in record.annotations)
     _number_lines(batches)
 
@@ -105,14 +107,14 @@ def batches_of(inputs: Inputs, notes: Notes, choices: Choices, *, plain_text: bo
             numbered = zip(run, numbers, strict=False)
             records = (parse_record(item, number, f"record {number}", notes) for item, number in numbered)
             objects: Any = ((item, f"record {number}") for item, number in numbered)
-            yield Batch(replace(file_at("-"), name=GIVEN), choices, notes, "jsonl", records, objects)
+            yield Batch(replace(file_at("-"), name=GIVEN), choices, notes, OWN, records, objects)
             continue
         for path in (as_path("an input", item) for item in run):
             with files_of(path) as files:
                 found = False
                 for batch in _recognised(files, notes, choices, plain_text):
                     found, document = True, (*batch.file.parts[:-1], batch.file.stem)
-                    if batch.format != "brat" or document not in documents:  # its two files give one record
+                    if not (format_of(batch.format).files and document in documents):  # its files give one record
                         documents.add(document)
                         yield batch
             if not found:
@@ -224,7 +226,7 @@ def _joined(batches: Sequence[Batch], how: str, notes: Notes, *, report: bool) -
 
 def _report(shares: list[list[Batch]], members: list[list[Group]], index: Index, notes: Notes) -> None:
     formats = Counter(batch.format for own in shares for batch in own)
-    if set(formats) - {"jsonl"}:
+    if set(formats) - {OWN}:
         notes.tell(", ".join(f"{name} ({n:,} file{'s' * (n > 1)})" for name, n in formats.items()))
     if len(shares) < 2:
         return

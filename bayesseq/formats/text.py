@@ -10,7 +10,7 @@ import re
 import zlib
 from collections.abc import Iterable, Iterator
 from functools import cached_property
-from itertools import chain
+from itertools import chain, takewhile
 from typing import IO, Any
 
 from bayesseq.formats.files import ZIP_FAULTS, File, file_at, too_expansive
@@ -20,22 +20,10 @@ from bayesseq.support.notes import Notes
 
 _CHUNK = 2**20
 _HEAD = 2**16
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-    (codecs.BOM_UTF8, "utf-8-sig"),
-)
-_UNMARKED = (
-    (re.compile(rb"[^\0]\0\0\0"), "utf-32-le"),
-    (re.compile(rb"\0\0\0[^\0]"), "utf-32-be"),
-    (re.compile(rb"[^\0]\0[^\0]\0"), "utf-16-le"),
-    (re.compile(rb"\0[^\0]\0[^\0]"), "utf-16-be"),
-)
-# Western text has lone accented letters. A long run of high bytes is another alphabet, and a
-# well-formed multibyte letter is UTF-8.
+_MARKS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)
+_WIDE = ("utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be")
 _NOT_WESTERN = re.compile(rb"[\x80-\xff]{4}|[\xc2-\xc5][\x80-\xbf]|[\xe0-\xef][\x80-\xbf]{2}")
+"""Windows-1252 fits almost any bytes. But a long run of high ones is another alphabet, and these pairs are UTF-8."""
 
 
 def read_text(path: str, notes: Notes, encoding: str | None = None) -> Iterator[str]:
@@ -55,7 +43,7 @@ class Opened:
 
     @property
     def is_binary(self) -> bool:
-        return b"\0" in self.first_bytes[:1024] and _detect(self.first_bytes) is None
+        return b"\0" in self.first_bytes[:1024] and _encoding_of(self.first_bytes) not in _WIDE
 
     @cached_property
     def head(self) -> str:
@@ -132,7 +120,7 @@ def _read_bytes(file: File) -> Iterator[bytes]:
         buffered = io.BufferedReader(metered)
         stream = gzip.GzipFile(fileobj=buffered) if buffered.peek(2).startswith(b"\x1f\x8b") else buffered
         unpacked = 0
-        while chunk := stream.read(_CHUNK):
+        while chunk := stream.read(_CHUNK) + stream.readline(_HEAD):  # whole lines, so that no letter is cut
             unpacked += len(chunk)
             # In an archive, `size` is what the file takes there.
             packed = min(metered.count, file.size or metered.count)
@@ -141,41 +129,39 @@ def _read_bytes(file: File) -> Iterator[bytes]:
             yield chunk
 
 
-def _detect(head: bytes) -> str | None:
-    for mark, encoding in _MARKS:
-        if head.startswith(mark):
-            return encoding
-    return next((encoding for pattern, encoding in _UNMARKED if pattern.match(head)), None)
+def _encoding_of(sample: bytes) -> str:
+    """One of the encodings that need no flag."""
+    if b"\0" not in sample and sample.decode(errors="ignore").encode() == sample:  # chardet takes 0.1 s to load
+        return "utf-8-sig"
+    import chardet
+
+    among = ["utf-8", "utf-8-sig", "cp1252", *_WIDE]
+    whole_units = sample[: len(sample) // 4 * 4 or None] if b"\0" in sample else sample
+    found = chardet.detect(whole_units, max_bytes=len(sample), include_encodings=among, compat_names=False)["encoding"]
+    return "utf-8" if found is None or (found == "cp1252" and _NOT_WESTERN.search(sample)) else found
 
 
-def _decode(chunks: Iterator[bytes], name: str, notes: Notes, encoding: str | None) -> Iterator[str]:
-    chunk = next(chunks, b"")
-    encoding = _detect(chunk) or encoding
-    decoder = codecs.getincrementaldecoder(encoding or "utf-8")()
-    line, only_ascii, guessed = 1, True, False
-    while True:
-        try:
-            if guessed and (odd := _NOT_WESTERN.search(chunk)):
-                raise UnicodeDecodeError("cp1252", chunk, odd.start(), odd.end(), "not Western text")
-            text = decoder.decode(chunk, final=not chunk)
-        except UnicodeError as error:
-            before = error.object[: error.start] if isinstance(error, UnicodeDecodeError) else b""
-            breaks = before.count(b"\n")
-            where = f"{name}, line {line + breaks}"
-            if encoding is None and chunk and only_ascii and before.isascii() and not guessed:
-                chunk = decoder.getstate()[0] + chunk
-                decoder, guessed = codecs.getincrementaldecoder("cp1252")(), True
+def _decode(chunks: Iterator[bytes], name: str, notes: Notes, named: str | None) -> Iterator[str]:
+    """ASCII reads the same in most encodings, so the first chunk with anything else in it decides."""
+    line, guess, decoder = 1, None, None
+    for number, chunk in enumerate(chain(chunks, [b""])):
+        if decoder is None and (named or not chunk.isascii() or (b"\0" in chunk and not number)):
+            guess = None if named and not chunk.startswith(_MARKS) else _encoding_of(chunk)
+            decoder = codecs.getincrementaldecoder(guess or named or "")()
+            if guess == "cp1252":
+                where = f"{name}, line {line + len(list(takewhile(bytes.isascii, chunk.splitlines())))}"
                 notes.warn(f"{name} is not UTF-8 and was read as Windows-1252; --encoding names another", where)
-                continue
+        try:
+            if guess == "cp1252" and (odd := _NOT_WESTERN.search(chunk)):
+                raise UnicodeDecodeError(guess, chunk, odd.start(), odd.end(), "not Western text")
+            text = decoder.decode(chunk, final=not chunk) if decoder else chunk.decode()
+        except UnicodeError as error:
+            line += error.object.count(10, 0, error.start) if isinstance(error, UnicodeDecodeError) else 0
             raise InputError(
-                f"the bytes here are not {encoding or 'UTF-8'} text. Save the file as UTF-8, "
-                "or name its encoding with --encoding.",
-                where,
+                f"the bytes here are not {guess if guess in _WIDE else 'UTF-8' if guess else named} text. "
+                "Save the file as UTF-8, or name its encoding with --encoding.",
+                f"{name}, line {line}",
             ) from None
         if text:
             yield text
-        if not chunk:
-            return
         line += text.count("\n")
-        only_ascii = only_ascii and text.isascii()
-        chunk = next(chunks, b"")

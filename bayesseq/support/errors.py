@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 
 class BayesseqError(Exception):
@@ -32,6 +34,15 @@ class ProgramError(BayesseqError, TypeError):
 
 class OutputError(BayesseqError):
     """A result that cannot, or must not, be written where it was asked for."""
+
+
+@contextmanager
+def located(where: str, about: str = "") -> Iterator[None]:
+    """Give an `InputError` from this block the place `where`, unless it has its own."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(about + error.message, error.where or where) from None
 
 
 def quote(value: object, width: int = 60) -> str:

@@ -33,18 +33,17 @@ def json_line(record: Mapping[str, Any]) -> bytes:
     try:
         quick = msgspec.json.format(msgspec.json.encode(record), indent=0)
         if quick.isascii():
-            return quick
+            return quick + b"\n"
         line = quick.decode()
     except (TypeError, ValueError, OverflowError):
         line = _encode(plain_json(record))
     if not line.isascii():
         for separator in "\x85\u2028\u2029":  # some readers end a line at these
             line = line.replace(separator, f"\\u{ord(separator):04x}")
-    return line.encode(errors="backslashreplace")
+    return line.encode(errors="backslashreplace") + b"\n"
 
 
 def write_jsonl(records: Iterable[Mapping[str, Any]], path: str | os.PathLike[str], inputs: Sequence[str] = ()) -> None:
     """Write one JSON object a line, in UTF-8."""
     with new_file(path, inputs) as stream:
-        for record in records:
-            stream.write(json_line(record) + b"\n")
+        stream.writelines(map(json_line, records))

@@ -61,6 +61,24 @@ def test_every_way_of_saving_gives_the_clean_result(way, chunk, tmp_path, monkey
     assert unicodedata.normalize("NFC", found) == expected
 
 
+def test_a_guess_is_announced_however_late_it_is_needed_and_a_named_encoding_wins(tmp_path, monkeypatch):
+    monkeypatch.setattr(text_module, "_CHUNK", 64)
+    path = tmp_path / "crowd"
+    path.write_bytes(('{"text": "Ana"}\n' * 50 + '{"text": "Łukasz", "annotations": {"k": []}}').encode("cp1250"))
+    guessed, named = aggregate(path), aggregate(path, encoding="cp1250")
+    (warning,) = guessed.summary.warnings
+    assert (guessed[-1]["text"], "Windows-1252" in warning.what, warning.first[-7:]) == ("£ukasz", True, "line 51")
+    assert (named[-1]["text"], named.summary.warnings) == ("Łukasz", [])
+    path.write_bytes('{"text": "é", "annotations": {"k": []}}'.encode())
+    assert aggregate(path, encoding="latin-1")[0]["text"] == "Ã©"
+
+
+@pytest.mark.parametrize("marked", ["utf-8-sig", "utf-16", "utf-32"])
+def test_a_byte_order_mark_says_more_than_the_flag(marked, tmp_path):
+    (tmp_path / "crowd").write_bytes('{"text": "Иван", "annotations": {"k": []}}'.encode(marked))
+    assert aggregate(tmp_path / "crowd", encoding="cp1251")[0]["text"] == "Иван"
+
+
 def test_another_alphabets_encoding_must_be_named(tmp_path):
     path = tmp_path / "crowd"
     path.write_bytes('\n{"text": "Иван пришёл", "annotations": {"k": [[0, 4, "PER"]]}}'.encode("cp1251"))

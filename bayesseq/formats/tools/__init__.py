@@ -1,1 +1,1 @@
-"""One module for each format of another tool: how it is recognised, read and, for most, written."""
+"""One module for each format: how it is recognised, read and, for most, written."""

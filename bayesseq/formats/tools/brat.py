@@ -10,10 +10,11 @@ from bayesseq.core.records import Record
 from bayesseq.core.spans import Labels
 from bayesseq.formats.batch import UNNAMED, Batch, remember, remembered
 from bayesseq.formats.files import File
+from bayesseq.formats.format import Format, Reader
 from bayesseq.formats.offsets import ALL_UNITS, CODE_POINTS, Drawn, Ruler, drawn
 from bayesseq.formats.outgoing import Outgoing, lost, sources_of
 from bayesseq.formats.text import Opened, lines_of
-from bayesseq.support.errors import InputError, quote
+from bayesseq.support.errors import InputError, located, quote
 from bayesseq.support.notes import Notes
 
 NAME = "brat"
@@ -34,6 +35,8 @@ def claims(file: File, only_folders: bool) -> bool:
 
 def read(batch: Batch) -> Iterator[Record]:
     file, notes = batch.file, batch.notes
+    if not claims(file, only_folders=False):
+        raise InputError("brat keeps a .ann file beside each .txt file. Name those, or their folder.", file.name)
     text_file, marks = file.beside(f"{file.stem}.txt"), file.beside(f"{file.stem}.ann")
     text_file, marks = (file, marks) if file.suffix == ".txt" else (text_file, file)
     if text_file is None:
@@ -44,10 +47,8 @@ def read(batch: Batch) -> Iterator[Record]:
     if marks is not None:
         entries = list(_entries(Opened(marks, notes, batch.choices.encoding), notes))
         placer = batch.placer(CODE_POINTS)
-        try:
+        with located(marks.name):
             found = placer.labels(text, [piece for entry in entries for piece in entry], marks.name)
-        except InputError as error:
-            raise InputError(error.message, marks.name) from None
         record.annotations[UNNAMED] = _rejoined(found, entries, text, Ruler(text, placer.unit), notes, marks.name)
         remember(record, NAME, offsets=None if placer.unit == CODE_POINTS else placer.unit)
     yield record
@@ -59,10 +60,8 @@ def _entries(opened: Opened, notes: Notes) -> Iterator[list[Drawn]]:
     for number, line in enumerate(lines_of(opened.pieces(), name), 1):
         line, where = line.lstrip("\ufeff \t").rstrip("\x1a\t"), f"{name}, line {number}"
         if match := _SPAN.fullmatch(line):
-            try:
+            with located(where):
                 yield _fragments(match[1], match[2], match[3] or match[4] or "")
-            except InputError as error:
-                raise InputError(error.message, where) from None
         elif _OTHER.match(line):
             notes.repair("relation, event, attribute or note left out", where)
         elif line.strip() and (started or re.match(r"T\d", line)):
@@ -156,3 +155,6 @@ def _file_names(names: list[str], notes: Notes) -> list[str]:
         notes.repair(lost("an id or a name that is no file name", "changed"), quote(name), safe != name)
         result.append(safe)
     return result
+
+
+FORMAT = Format(files=Reader(claims, read), to_folder=write)

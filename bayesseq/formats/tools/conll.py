@@ -13,10 +13,11 @@ from bayesseq.core.records import Record
 from bayesseq.core.spans import Labels
 from bayesseq.core.tags import clean_label, parse_tag
 from bayesseq.formats.batch import UNNAMED, Batch, remember
+from bayesseq.formats.format import Format, Reader
 from bayesseq.formats.native import tags_on
 from bayesseq.formats.outgoing import Outgoing, lost, sources_of
 from bayesseq.formats.text import Opened, lines_of
-from bayesseq.support.errors import InputError, quote
+from bayesseq.support.errors import InputError, located, quote
 from bayesseq.support.notes import Notes
 
 _UNJUDGED = frozenset({"?", "_", "-", ""})
@@ -111,7 +112,7 @@ def _layout(lines: Sequence[str]) -> _Layout | None:
     return None
 
 
-def looks_like(head: str, *, surely: bool = False) -> bool:
+def looks_like(head: str, surely: bool = False) -> bool:
     """`surely` asks for enough rows of the usual tags that it cannot be prose with an "I" in it."""
     lines = head.split("\n")[:2000]
     layout = _layout(lines)
@@ -147,12 +148,10 @@ def read(opened: Opened, batch: Batch) -> Iterator[Record]:
         for k, source in names.items():
             tags = as_tags((row[k] for row in sentence.rows), bare_types=k in layout.bare)
             if any(tags):
-                try:
+                with located(record.where, f"column {k + 1}: "):
                     record.annotations[person or source] = tags_on(
                         tags, record, Notes() if k in layout.bare else batch.notes
                     )
-                except InputError as error:
-                    raise InputError(f"column {k + 1}: {error.message}", record.where) from None
         yield record
 
 
@@ -274,3 +273,10 @@ def lines(items: list[Outgoing], notes: Notes) -> Iterator[str]:
 
 def _on_one_line(cell: str) -> str:
     return cell if cell.isprintable() else " ".join(cell.split())
+
+
+def to_bytes(items: list[Outgoing], name: str, notes: Notes) -> Iterable[bytes]:
+    return (line.encode(errors="replace") for line in lines(items, notes))
+
+
+FORMAT = Format(loose_text=Reader(looks_like, read), as_document=as_document, to_bytes=to_bytes)

@@ -8,10 +8,11 @@ from typing import Any
 from bayesseq.core.records import Record
 from bayesseq.core.spans import overlapping
 from bayesseq.formats.batch import TOOL_FIELDS, UNNAMED, Batch, Objects, remember, remembered
+from bayesseq.formats.format import Format, Reader
 from bayesseq.formats.offsets import ALL_UNITS, UTF_16, Drawn, Ruler, drawn
 from bayesseq.formats.outgoing import Outgoing, sources_of
 from bayesseq.formats.values import Object, first_item, maybe, name_of, needed, whole
-from bayesseq.support.errors import InputError, quote
+from bayesseq.support.errors import InputError, located, quote
 from bayesseq.support.notes import Notes
 
 NAME = "doccano"
@@ -53,12 +54,10 @@ def read(objects: Objects, sample: Sequence[Object], batch: Batch) -> Iterator[R
     if batch.file.stem == "all":
         batch.notes.warn("all.jsonl is a shared project's export, and does not say who marked what", batch.file.name)
     for record, given in zip(records, answers, strict=True):
-        try:
+        with located(record.where):
             record.annotations = {
                 k: placer.labels(record.text or "", spans, record.where) for k, spans in given.items()
             }
-        except InputError as error:
-            raise InputError(error.message, record.where) from None
         if placer.unit != UTF_16 and batch.choices.offsets:
             record.fields[TOOL_FIELDS][NAME]["offsets"] = placer.unit
         yield record
@@ -107,3 +106,6 @@ def objects(items: list[Outgoing], notes: Notes) -> Iterator[Object]:
             ]
             answer = {"entities": entities, "relations": []} if as_entities else {"label": list(map(list, spans))}
             yield {**line, **answer, **({_SOURCE: source} if several else {})}
+
+
+FORMAT = Format(objects=Reader(looks_like, read), keys=KEYS, to_objects=objects)

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import io
 import json
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,7 @@ from bayesseq.core.records import Record
 from bayesseq.core.tags import tag_names
 from bayesseq.formats.batch import SPLITS, UNNAMED, Batch, Objects, remember, remembered
 from bayesseq.formats.files import too_expansive
+from bayesseq.formats.format import Format, Reader
 from bayesseq.formats.native import tags_on
 from bayesseq.formats.outgoing import Outgoing, sources_of
 from bayesseq.formats.text import Opened
@@ -21,6 +23,7 @@ from bayesseq.formats.values import Object, first_item, maybe, name_of, needed, 
 from bayesseq.support import limits
 from bayesseq.support.errors import InputError, quote, quote_some
 from bayesseq.support.extras import optional
+from bayesseq.support.json_lines import json_line
 from bayesseq.support.notes import Notes
 
 NAME = "huggingface"
@@ -191,3 +194,20 @@ def dataset(items: list[Outgoing], notes: Notes) -> Any:
 
 def write(items: list[Outgoing], folder: Path, notes: Notes) -> None:
     dataset(items, notes).save_to_disk(os.fspath(folder))
+
+
+def to_bytes(items: list[Outgoing], name: str, notes: Notes) -> Iterable[bytes]:
+    if not name.endswith(".parquet"):
+        return map(json_line, objects(items, notes))
+    dataset(items, notes).to_parquet(buffer := io.BytesIO())
+    return [buffer.getvalue()]
+
+
+FORMAT = Format(
+    binary=Reader(is_arrow, read_arrow),
+    objects=Reader(looks_like, read),
+    keys=KEYS,
+    to_objects=objects,
+    to_bytes=to_bytes,
+    to_folder=write,
+)

@@ -4,15 +4,17 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from bayesseq.core.records import Record
 from bayesseq.formats.batch import SKIPPED, UNNAMED, Batch, Objects, remember, remembered
+from bayesseq.formats.format import Format, Reader
 from bayesseq.formats.offsets import CODE_POINTS, Drawn, drawn
 from bayesseq.formats.outgoing import CONSENSUS, Outgoing
 from bayesseq.formats.values import Object, first_item, maybe, name_of, needed, objects_at, truth, whole
 from bayesseq.support.errors import InputError, quote, quote_some
+from bayesseq.support.json_lines import json_line
 from bayesseq.support.notes import Notes
 
 NAME = "label-studio"
@@ -246,3 +248,13 @@ def objects(items: list[Outgoing], notes: Notes) -> Iterator[Object]:
             **({"meta": meta} if meta else {}),
             "predictions": predictions,
         }
+
+
+def to_bytes(items: list[Outgoing], name: str, notes: Notes) -> Iterable[bytes]:
+    yield b"["
+    for number, task in enumerate(objects(items, notes)):
+        yield (b",\n" if number else b"\n") + json_line(task)[:-1]
+    yield b"\n]\n"
+
+
+FORMAT = Format(objects=Reader(looks_like, read), keys=KEYS, to_objects=objects, to_bytes=to_bytes)

@@ -15,6 +15,7 @@ from bayesseq.core.tags import clean_label
 from bayesseq.core.tokens import tokenize
 from bayesseq.formats.batch import UNNAMED, Batch, Objects, Waiting
 from bayesseq.formats.copies import with_text
+from bayesseq.formats.format import Format, Reader
 from bayesseq.formats.values import Object, first_item, maybe, name_of, plain_name
 from bayesseq.support.errors import InputError, quote, quote_some
 from bayesseq.support.notes import Notes
@@ -226,3 +227,6 @@ class _Finder:
                 spans.add((self.starts[first], self.ends[stop - 1], labels[min(number, len(labels) - 1)]))
                 taken[first:stop] = b"\1" * (stop - first)
         return Labels(sorted(spans))
+
+
+FORMAT = Format(objects=Reader(looks_like, read), keys=KEYS)

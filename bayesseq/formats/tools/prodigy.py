@@ -10,6 +10,7 @@ from bayesseq.core.alignment import TokenGrid
 from bayesseq.core.records import Record
 from bayesseq.core.spans import Labels, Range, merge_ranges, overlapping, without
 from bayesseq.formats.batch import REPLACED, SKIPPED, UNNAMED, Batch, Objects, remember, remembered
+from bayesseq.formats.format import Format, Reader
 from bayesseq.formats.offsets import CODE_POINTS, Drawn, Placer, drawn
 from bayesseq.formats.outgoing import CONSENSUS, Outgoing, sources_of
 from bayesseq.formats.values import Object, first_item, given_id, maybe, name_of, needed, objects_at, truth, whole
@@ -133,3 +134,6 @@ def objects(items: list[Outgoing], notes: Notes) -> Iterator[Object]:
                 notes.warn("spans overlap, so open the file with Prodigy's spans recipes and not its ner ones")
             who = {"_annotator_id": source, "_session_id": source} if named else {}
             yield {**line, "spans": spans, **who, **({} if item.to_review else {"answer": "accept"})}
+
+
+FORMAT = Format(objects=Reader(looks_like, read), keys=KEYS, to_objects=objects)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -12,6 +12,7 @@ from bayesseq.core.spans import flatten, merge_ranges
 from bayesseq.core.tags import BARE_LABEL, clean_label
 from bayesseq.formats.batch import UNNAMED, Batch
 from bayesseq.formats.files import too_expansive
+from bayesseq.formats.format import Format, Reader
 from bayesseq.formats.offsets import CODE_POINTS, Drawn
 from bayesseq.formats.outgoing import CONSENSUS, Outgoing, lost, sources_of
 from bayesseq.support import limits
@@ -95,7 +96,7 @@ def _docs(data: bytes, name: str) -> list[Any]:
         raise InputError(f"it is no DocBin, or a damaged one ({error}). Save it again.", name) from None
 
 
-def to_bytes(items: list[Outgoing], notes: Notes) -> bytes:
+def to_bytes(items: list[Outgoing], name: str, notes: Notes) -> Iterable[bytes]:
     """One answer goes into `ents` and the group "sc"; several go into a group each."""
     spacy = optional("spacy", "spacy", "writing a DocBin")
     vocabulary, several = spacy.vocab.Vocab(), len(sources_of(items)) > 1
@@ -123,7 +124,7 @@ def to_bytes(items: list[Outgoing], notes: Notes) -> bytes:
                     len(spans) - len(flat),
                 )
         docs.add(doc)
-    return bytes(docs.to_bytes())
+    return [docs.to_bytes()]
 
 
 def _words(text: str, item: Outgoing) -> tuple[list[str], list[bool]]:
@@ -150,3 +151,6 @@ def _token_probabilities(item: Outgoing, placed: dict[Any, Any]) -> dict[int, di
                 span, 1.0
             )
     return result
+
+
+FORMAT = Format(binary=Reader(is_docbin, read), to_bytes=to_bytes)

@@ -15,7 +15,7 @@ from bayesseq.formats.offsets import CODE_POINTS, Drawn, drawn
 from bayesseq.formats.tables import Row, Table, is_index, parsed_cell
 from bayesseq.formats.tools import conll
 from bayesseq.formats.values import plain_name, whole
-from bayesseq.support.errors import InputError, UsageError, quote, quote_some
+from bayesseq.support.errors import InputError, UsageError, located, quote, quote_some
 from bayesseq.support.notes import Notes
 
 _HEADINGS = {
@@ -148,10 +148,8 @@ class _Spans(_Reader):
             spans = answers[record].setdefault(self.source((line, cells)), [])
             start, end, label = (self.cell(cells, role) for role in ("start", "end", "label"))
             if (start or end or label) and label != "O":
-                try:
+                with located(self.table.where(line)):
                     spans.append(drawn(start, end, label, self.cell(cells, "covered")))
-                except InputError as error:
-                    raise InputError(error.message, self.table.where(line)) from None
         placer = self.batch.placer(CODE_POINTS)
         placer.learn((r.text, spans) for r, given in answers.items() if r.text for spans in given.values())
 

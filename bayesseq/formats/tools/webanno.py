@@ -14,6 +14,7 @@ from bayesseq.core.tags import clean_label
 from bayesseq.core.tokens import composed
 from bayesseq.formats.batch import UNNAMED, Batch, remember
 from bayesseq.formats.files import File
+from bayesseq.formats.format import Format, Reader
 from bayesseq.formats.offsets import UTF_16, Ruler, trimmed
 from bayesseq.formats.text import Opened, lines_of
 from bayesseq.support.errors import InputError, quote, quote_some
@@ -241,3 +242,6 @@ def _labels(
     batch.notes.repair("span without a label dropped", where, sum(not label for _, _, label in found.values()))
     spans = (trimmed(span, text, batch.notes, where) for span in found.values() if span[2])
     return Labels(sorted(set(filter(None, spans))))
+
+
+FORMAT = Format(text=Reader(looks_like, read), is_furniture=is_project_furniture)

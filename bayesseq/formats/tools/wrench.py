@@ -8,6 +8,7 @@ from collections.abc import Iterator
 
 from bayesseq.core.records import Record
 from bayesseq.formats.batch import Batch
+from bayesseq.formats.format import Format, Reader
 from bayesseq.formats.json_stream import read_members
 from bayesseq.formats.native import tags_on
 from bayesseq.formats.text import Opened
@@ -61,3 +62,6 @@ def _columns(batch: Batch) -> dict[int, str]:
         return {names.index(name): name for name in map(name_of, meta.get("lf_rec") or names)}
     except (ValueError, LookupError, TypeError, RecursionError) as error:
         raise InputError(f'it must list the sources under "lf" ({quote(str(error))}).', file.name) from None
+
+
+FORMAT = Format(text=Reader(looks_like, read))
