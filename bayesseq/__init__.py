@@ -13,7 +13,6 @@ from bayesseq.support.version import __version__ as __version__
 if TYPE_CHECKING:
     from bayesseq.api.aggregate import aggregate as aggregate
     from bayesseq.api.consensus import Consensus as Consensus
-    from bayesseq.api.consensus import Summary as Summary
     from bayesseq.api.convert import convert as convert
     from bayesseq.api.evaluate import Scores as Scores
     from bayesseq.api.evaluate import evaluate as evaluate
@@ -22,6 +21,7 @@ if TYPE_CHECKING:
     from bayesseq.api.posterior_checks import posterior_checks as posterior_checks
     from bayesseq.api.predict import Predictions as Predictions
     from bayesseq.api.predict import predict as predict
+    from bayesseq.api.review import Review as Review
     from bayesseq.api.simulate import Simulation as Simulation
     from bayesseq.api.simulate import simulate as simulate
     from bayesseq.api.to_pyro import to_pyro as to_pyro
@@ -29,9 +29,9 @@ if TYPE_CHECKING:
     from bayesseq.api.train_counts import train_counts as train_counts
     from bayesseq.inference.model import Model as Model
     from bayesseq.inference.priors import Priors as Priors
+    from bayesseq.inference.result import Summary as Summary
     from bayesseq.quality.agreement import Agreement as Agreement
     from bayesseq.quality.ratings import Ratings as Ratings
-    from bayesseq.quality.review import Review as Review
     from bayesseq.support.errors import BayesseqError as BayesseqError
     from bayesseq.support.errors import InputError as InputError
     from bayesseq.support.errors import OutputError as OutputError
@@ -55,10 +55,10 @@ _HOMES = {
     "Priors": "inference.priors",
     "ProgramError": "support.errors",
     "Ratings": "quality.ratings",
-    "Review": "quality.review",
+    "Review": "api.review",
     "Scores": "api.evaluate",
     "Simulation": "api.simulate",
-    "Summary": "api.consensus",
+    "Summary": "inference.result",
     "Tagger": "taggers.protocol",
     "UsageError": "support.errors",
     "aggregate": "api.aggregate",

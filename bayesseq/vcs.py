@@ -12,13 +12,12 @@ from typing import Any
 
 import numpy as np
 
-from bayesseq.api.fitting import Plan
 from bayesseq.core.arrays import OPEN, Floats, Ints, expand
-from bayesseq.dataset.blocks import Layout
 from bayesseq.dataset.corpus import Corpus
+from bayesseq.dataset.dataset import Dataset
 from bayesseq.inference.factors.soft_source import SoftSource
 from bayesseq.inference.model import Model
-from bayesseq.inference.tagged_model import Blend, TaggedModel
+from bayesseq.inference.tagging import Blend, Tagging
 from bayesseq.inference.vb import History
 from bayesseq.support import progress
 from bayesseq.support.errors import ProgramError, UsageError
@@ -31,9 +30,8 @@ FOLDS = 3
 _ROUNDS = {"cross-fit": 3, "paper": 5}
 _SPANS_FOR_FULL_TRUST = 1500
 """A tagger that learned from fewer of the sources' spans gets less weight in proportion."""
-_PRETRAINED = Blend(crowd=0.12, tagger=0.6)
-"""A pretrained encoder knows names that the sources do not, and earns more weight. On long phrases it does not."""
 _LONGEST_NAME = 3
+"""On longer phrases a pretrained encoder earns no more weight than another tagger."""
 _SETTLED = 1e-3
 """The paper's loop has converged when fewer than this share of the tags change."""
 
@@ -47,34 +45,38 @@ class Vcs:
     rounds: int | None
     seed: int
 
-    def fit(self, model: Model, layout: Layout) -> TaggedModel:
-        """Go on from `model`, which was fitted to `layout` without a tagger."""
+    def fit(self, model: Model, data: Dataset) -> Model:
+        """Go on from `model`, which was fitted to `data` without a tagger."""
         rounds = self.rounds or _ROUNDS[self.method]
         loop = self._as_published if self.method == "paper" else self._cross_fitted
         with progress.task("Rounds with the tagger", rounds) as advance:
-            return loop(model, layout, rounds, advance)
+            return loop(model, data, rounds, advance)
 
-    def _cross_fitted(self, model: Model, layout: Layout, rounds: int, advance: progress.Advance) -> TaggedModel:
+    def _cross_fitted(self, model: Model, data: Dataset, rounds: int, advance: progress.Advance) -> Model:
         """A tagger that predicts its own training records echoes their errors, so others predict each fold."""
-        corpus, fold = layout.corpus, folds(layout.corpus, self.seed)
-        current: Model = model
-        pretrained = model.settings.model == "auto" and getattr(self.tagger, "kind", None) == "transformer"
+        corpus = data.whole().corpus
+        current, fold = model, folds(corpus, self.seed)
+        pretrained = getattr(self.tagger, "kind", None) == "transformer"
         spans = corpus.spans
         many_names = len(spans) >= _SPANS_FOR_FULL_TRUST and (spans.end - spans.start).mean() < _LONGEST_NAME
-        blend = _PRETRAINED if pretrained and many_names else Blend()
+        blend = model.recipe.with_encoder if pretrained and many_names else Blend()
         blend = replace(blend, tagger=blend.tagger * min(1, (1 + len(corpus.spans)) / _SPANS_FOR_FULL_TRUST))
         history = History(list(model.history.elbo))
         for _ in range(rounds):
-            targets = training_targets(corpus, current.decoder(layout).marginals())
+            targets = training_targets(corpus, current.decoder(data).marginals())
             opinion = self._out_of_fold(corpus, targets, fold)
             # Each round starts from the crowd's own fit, so that the rounds do not add up to a long, drifting one.
-            learned = _refit(model, layout, opinion.probabilities, history, sequential=False)
-            current = TaggedModel.from_model(model, learned, history, blend, corpus, opinion)
+            learned = _refit(model, data, opinion.probabilities, history, sequential=False)
+            current = replace(
+                model, learned=learned, history=history, tagging=Tagging(blend, predicted=(corpus, opinion))
+            )
             advance(1)
-        assert isinstance(current, TaggedModel)
-        final = current
-        targets = training_targets(corpus, final.decoder(layout).marginals())
-        return replace(final, make_tagger=lambda: train_on(self._copy(), corpus, targets, np.arange(corpus.n_records)))
+
+        def final_tagger() -> Any:
+            targets = training_targets(corpus, current.decoder(data).marginals())
+            return train_on(self._copy(), corpus, targets, np.arange(corpus.n_records))
+
+        return replace(current, tagging=Tagging(blend, final_tagger, (corpus, opinion)))
 
     def _out_of_fold(self, corpus: Corpus, targets: list[Floats], fold: Ints) -> Opinion:
         """The folds' taggers learn much the same steps, so their mean stands for all."""
@@ -89,19 +91,18 @@ class Vcs:
             steps.append(opinion.steps)
         return Opinion(probabilities, scores, np.mean(steps, axis=0))
 
-    def _as_published(self, model: Model, layout: Layout, rounds: int, advance: progress.Advance) -> TaggedModel:
+    def _as_published(self, model: Model, data: Dataset, rounds: int, advance: progress.Advance) -> Model:
         """Algorithm 1 of the paper: one iteration, hard labels, one tagger that predicts what it was trained on."""
-        corpus, n_tags = layout.corpus, layout.corpus.schema.n_tags
+        corpus, n_tags = data.whole().corpus, data.schema.n_tags
         tagger, everything = self._copy(), np.arange(corpus.n_records)
         history, blend = History(list(model.history.elbo)), Blend(crowd=1, tagger=0, sequential=True)
         predicted = np.full((corpus.n_tokens, n_tags), 1 / n_tags)
         current, path = model, None
         for _ in range(rounds + 1):
-            learned = _refit(current, layout, predicted, history, sequential=True)
-            current = TaggedModel.from_model(
-                model, learned, history, blend, corpus, Opinion.from_probabilities(predicted)
-            )
-            path, before = current.decoder(layout).path(), path
+            learned = _refit(current, data, predicted, history, sequential=True)
+            tagging = Tagging(blend, lambda: tagger, (corpus, Opinion.from_probabilities(predicted)))
+            current = replace(model, learned=learned, history=history, tagging=tagging)
+            path, before = current.decoder(data).path(), path
             if before is not None and (path != before).sum() <= _SETTLED * len(path):
                 history.stopped = "converged"
             if history.stopped == "converged" or history.iterations > model.history.iterations + rounds:
@@ -109,8 +110,7 @@ class Vcs:
             train_on(tagger, corpus, training_targets(corpus, np.eye(n_tags)[path]), everything)
             predicted = flat_probabilities(tagger, _words(corpus, everything), n_tags)
             advance(1)
-        assert isinstance(current, TaggedModel)
-        return replace(current, make_tagger=lambda: tagger)
+        return current
 
     def _copy(self) -> Any:
         try:
@@ -120,7 +120,7 @@ class Vcs:
 
 
 def make_vcs(
-    tagger: TaggerChoice | None, method: str, rounds: int | None, options: TaggerOptions, plan: Plan
+    tagger: TaggerChoice | None, method: str, rounds: int | None, options: TaggerOptions, *, can_join: bool
 ) -> Vcs | None:
     """Check a user's choices. Without a tagger there is no loop, and none of its options may be given."""
     method = choose("VCS method", method, METHODS)
@@ -129,12 +129,12 @@ def make_vcs(
         if method != METHODS[0] or rounds is not None:
             raise UsageError("--vcs and --rounds are for a tagger in the loop. Add --tagger.")
         return None
-    if plan.program or plan.settings.annotator is None:
+    if not can_join:
         raise UsageError(
             "a tagger can join a named model that learns its sources, not a vote or a program of your own."
         )
     rounds = None if rounds is None else whole_number("--rounds", rounds)
-    return Vcs(tagger_to_fit(tagger, options), method, rounds, plan.seed)
+    return Vcs(tagger_to_fit(tagger, options), method, rounds, options.seed)
 
 
 def folds(corpus: Corpus, seed: int) -> Ints:
@@ -167,13 +167,13 @@ def train_on(tagger: Any, corpus: Corpus, targets: list[Floats], records: Ints) 
 
 
 def _refit(
-    model: Model, layout: Layout, predicted: Floats, history: History, *, sequential: bool
+    model: Model, data: Dataset, predicted: Floats, history: History, *, sequential: bool
 ) -> dict[str, np.ndarray]:
     """The tables after one iteration from `model`'s, with `predicted` as one more source."""
-    corpus = layout.corpus
+    corpus = data.whole().corpus
     labelled = np.repeat(~np.isin(np.arange(corpus.n_records), corpus.unlabelled), corpus.lengths)
-    assembly = model.assemble(layout.labelled)
-    source = SoftSource(predicted[labelled], sequential=sequential, counts=model.learned.get("tagger.counts"))
+    assembly = model.assemble(data.labelled())
+    source = SoftSource(predicted[labelled], model.learned, sequential=sequential)
     for name, table in assembly.tables().items():
         if f"{name}.anchor" in model.learned:
             table.hold(model.learned[f"{name}.anchor"])

@@ -122,7 +122,7 @@ def command(
     quiet: Quiet = False,
 ) -> None:
     """Combine several sources' labels into one consensus."""
-    from bayesseq.dataset.budget import limit_for_shards
+    from bayesseq.dataset.budget import Resources
     from bayesseq.formats.writing import check_token_probabilities, target_named
     from bayesseq.support.threads import using
 
@@ -143,8 +143,9 @@ def command(
         check_distinct(
             {"--save": save, "--work": None if os.path.exists(work or ".") else work, "the output": output, **more}
         )
-        whole = [flag for flag, given in (more | {"--to": target_named(to) != OWN}).items() if given]
-        limit_for_shards([*inputs, *(gold or ())], memory, scheduler, whole)
+        Resources.of(threads, memory, work, scheduler).limit(
+            [*inputs, *(gold or ())], more | {"--to": target_named(to) != OWN}
+        )
         is_file = output != "-" and (os.path.isfile(output) or not os.path.exists(output))
         consensus = bayesseq.aggregate(
             inputs,
@@ -223,7 +224,7 @@ def _summary(consensus: Consensus) -> Iterator[tuple[str, str]]:
         )
         yield "Tuned", "--prior " + ",".join(f"{name}={value:g}" for name, value in asdict(priors).items())
     name = summary.model + (f" with {summary.annotator} annotators" if summary.annotator else "")
-    name += " and a tagger" if "tagger.counts" in consensus.model.learned else ""
+    name += " and a tagger" if consensus.model.tagging else ""
     yield "Model", name + (", loaded and not refitted" if summary.loaded else f", fitted by {summary.engine}")
     if not summary.loaded:
         yield (

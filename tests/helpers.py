@@ -4,17 +4,16 @@ import json
 import random
 from pathlib import Path
 
-from bayesseq.dataset.blocks import lay_out
-from bayesseq.dataset.corpus import build_corpus
-from bayesseq.formats.reading import read_records
-from bayesseq.support.notes import Notes
+from bayesseq.dataset.gathering import Request
+from bayesseq.dataset.preparation import Target, prepare
 
 ROOT = Path(__file__).parent.parent
 FIXTURES = ROOT / "tests" / "fixtures"
 CROWD, GOLD, COUNTS = (ROOT / "data" / f"{name}.jsonl" for name in ("crowd", "gold", "counts"))
-MODELS = ["mv", "ibcc", "hmm-crowd", "bsc-seq"]
+PUBLISHED = ["mv", "ibcc", "hmm-crowd", "bsc-seq"]
+MODELS = [*PUBLISHED, "auto"]
 ANNOTATORS = ["seq", "cm", "cv", "acc", "spam"]
-VARIANTS = [("mv", None)] + [(model, annotator) for model in MODELS[1:] for annotator in ANNOTATORS]
+VARIANTS = [("mv", None)] + [(model, annotator) for model in PUBLISHED[1:] for annotator in ANNOTATORS]
 VARIANTS += [("auto", annotator) for annotator in ANNOTATORS[:-1]]
 
 
@@ -35,10 +34,8 @@ def repairs(consensus):
     return {note.what: note.count for note in consensus.summary.repairs}
 
 
-def layout_of(records, gold=(), types=None):
-    notes = Notes()
-    fixed = {record.key: record for record in read_records(gold, notes)} if gold else None
-    return lay_out(build_corpus(read_records(records, notes), notes, gold=fixed, types=types))
+def dataset_of(records, gold=(), types=None):
+    return prepare(Request(records, gold or None), Target(types, flat=True)).layers[0]
 
 
 def valid_tags(chance, length, types):

@@ -7,7 +7,7 @@ import pytest
 
 from bayesseq import ProgramError, UsageError, aggregate, evaluate, predict, simulate, train
 from bayesseq.inference.factors.soft_source import SoftSource
-from tests.helpers import CROWD, FIXTURES, GOLD, layout_of, load, ragged_crowd
+from tests.helpers import CROWD, FIXTURES, GOLD, dataset_of, load, ragged_crowd
 
 WEAK = [r | {"annotations": {k: v for k, v in r["annotations"].items() if "careful" not in k}} for r in load(CROWD)]
 
@@ -64,12 +64,12 @@ def test_cross_fitting_never_predicts_its_training_records_and_the_papers_loop_a
 
 
 def test_equation_4_by_hand():
-    layout = layout_of(ragged_crowd(0)[0])
+    layout = dataset_of(ragged_crowd(0)[0]).whole()
     (block,), generator = layout.blocks, np.random.default_rng(0)
     labels, marginals = generator.dirichlet(np.ones(5), size=(2, block.n_tokens))
-    source = SoftSource(labels, sequential=True)
-    source.collect(block, marginals)
-    source.update()
+    source = SoftSource(labels, {}, sequential=True)
+    source.collect(block, marginals, counts := source.new_counts())
+    source.update(counts)
     source.add_scores(block, scores := np.zeros_like(labels))
     previous = [np.eye(5)[0] if token in block.offsets else labels[token - 1] for token in range(block.n_tokens)]
     np.testing.assert_allclose(

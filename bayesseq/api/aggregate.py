@@ -3,32 +3,29 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict, replace
+from itertools import zip_longest
 from typing import Any, Unpack
 
 from bayesseq.api.consensus import Consensus
-from bayesseq.api.fitting import Plan, make_plan
-from bayesseq.core.records import Record
-from bayesseq.dataset import budget
-from bayesseq.dataset.blocks import lay_out
-from bayesseq.dataset.preparation import Prepared, gather, prepare_layers, target_types
+from bayesseq.api.fitting import make_plan
+from bayesseq.core.tags import clean_label
+from bayesseq.dataset.budget import Resources, tables_fit
+from bayesseq.dataset.dataset import Dataset
+from bayesseq.dataset.gathering import Request
+from bayesseq.dataset.preparation import Target, open_store, prepare
 from bayesseq.formats.choices import Choices, ReadOptions
 from bayesseq.formats.reading import Inputs, files_in
-from bayesseq.inference.decode import Decoder
-from bayesseq.inference.evidence import record_evidence
-from bayesseq.inference.factors.count_sources import COUNTS_UNUSED, CountSources
 from bayesseq.inference.model import Model
 from bayesseq.inference.priors import Priors
-from bayesseq.inference.tagged_model import TaggedModel
 from bayesseq.inference.tuning import Tuning, tune_priors
-from bayesseq.kernels.lattice import APPROXIMATED
 from bayesseq.kernels.thresholds import LOWEST
 from bayesseq.support.errors import UsageError
-from bayesseq.support.options import as_dict, as_path, choose, instance, number, whole_number
-from bayesseq.support.threads import using
+from bayesseq.support.notes import Notes
+from bayesseq.support.options import as_dict, as_names, choose, number
 from bayesseq.taggers.choosing import TaggerChoice, TaggerOptions
-from bayesseq.vcs import Vcs, make_vcs
+from bayesseq.vcs import make_vcs
 
 
 def aggregate(
@@ -111,8 +108,7 @@ def aggregate(
     if threshold is not None:
         threshold = number("--threshold", threshold, lambda p: LOWEST <= p <= 1, f"a probability from {LOWEST} to 1")
     priors = priors if isinstance(priors, Priors) else as_dict("priors", priors, '{"accuracy": 10}')
-    work, types = None if work is None else as_path("work", work), target_types(types)
-    scheduler = None if scheduler is None else instance("scheduler", scheduler, str, "its address")
+    resources, types = Resources.of(threads, memory, work, scheduler), target_types(types)
     tune_metric = choose("metric to tune", tune_metric, ["strict-f1", "relaxed-f1"])
     if tune is not None and (plan.settings.annotator is None or plan.program):
         raise UsageError("a vote and a program of your own have no priors to tune. Drop --tune.")
@@ -131,107 +127,64 @@ def aggregate(
             kind=kinds or None,
         )
         fitted = load if isinstance(load, Model) else Model.load(load, device=device)
-        if tagger is not None:
-            fitted = _with_own_tagger(fitted, tagger)
-    loop = make_vcs(
-        None if fitted else tagger, vcs, rounds, TaggerOptions(encoder, fine_tune, vectors, epochs, device, seed), plan
+        fitted = fitted if tagger is None else fitted.with_tagger(tagger)
+    options, can_join = (
+        TaggerOptions(encoder, fine_tune, vectors, epochs, device, seed),
+        not plan.program and plan.settings.annotator,
     )
+    loop = make_vcs(None if fitted else tagger, vcs, rounds, options, can_join=bool(can_join))
 
     known = fitted or (start if isinstance(start, Model) else None)
     if known and not known.learned:
         raise UsageError("a model of your own labels only the records that it was fitted to. Fit it again.")
     models = [known, *known.layers] if known else []
-    needs_memory = [
-        flag
-        for flag, used in (
-            ("--tagger", loop or isinstance(fitted, TaggedModel)),
-            ("--tune", tune is not None),
-            ("--join text", choices.join == "text"),
-            ("--engine pyro", plan.settings.engine != "vb"),
-        )
-        if used
-    ]
-    with using(None if threads is None else whole_number("--threads", threads)):
-        if limit := budget.limit_for_shards(
-            files_in(inputs, gold), memory, scheduler, needs_memory, isinstance(inputs, Iterator)
-        ):
-            from bayesseq.shards.aggregation import Job, aggregate_in_shards
+    request = Request(inputs, gold, tune, choices, needs_answers=known is None)
+    target = Target(types, flat, [(each.schema, each.vocabulary) for each in models])
+    in_memory_only = {
+        "--tagger": loop or (fitted and fitted.tagging),
+        "--tune": tune is not None,
+        "--engine pyro": plan.settings.engine != "vb",
+    }
 
-            job = Job(inputs, gold, choices, plan, target_types(types), models, flat, threshold, limit)
-            return aggregate_in_shards(job, work, scheduler)
-        gathered = gather(inputs, gold, tune, choices, needs_answers=known is None)
-        fitting = _Fitting(
-            plan, loop, bool(fitted), asdict(priors) if isinstance(priors, Priors) else priors or {}, tune_metric
-        )
-        layers = prepare_layers(gathered, types, models, flat=flat)
-        return fitting.consensus(layers, models, gathered.records, threshold, files_in(inputs, gold, tune))
+    def fit_layer(data: Dataset, given: Model | None) -> tuple[Model, Tuning | None]:
+        if given and fitted:
+            return given, None
+        own, tuning = replace(plan, start=given or plan.start), None
+        if tune is not None:
+            fixed = asdict(priors) if isinstance(priors, Priors) else priors
+            tuning = tune_priors(data, plan.vb_settings, fixed, tune_metric)
+            own = replace(own, settings=replace(plan.settings, priors=tuning.best[0]))
+        return loop.fit(own.fit(data), data) if loop else own.fit(data), tuning
 
-
-@dataclass(frozen=True)
-class _Fitting:
-    """How each layer is fitted in memory."""
-
-    plan: Plan
-    loop: Vcs | None
-    loaded: bool
-    fixed_priors: Collection[str]
-    tune_metric: str
-
-    def layer(self, prepared: Prepared, given: Model | None) -> tuple[Model, Decoder, Tuning | None]:
-        layout, plan, tuning = lay_out(prepared.corpus), replace(self.plan, start=given or self.plan.start), None
-        if given and self.loaded:
-            return given, given.decoder(layout), None
-        if prepared.dev:
-            tuning = tune_priors(
-                layout.labelled, layout.corpus, prepared.dev, plan.vb_settings, self.fixed_priors, self.tune_metric
-            )
-            plan = replace(plan, settings=replace(plan.settings, priors=tuning.best[0]))
-        model = self.loop.fit(plan.fit(layout), layout) if self.loop else plan.fit(layout)
-        return model, model.decoder(layout), tuning
-
-    def consensus(
-        self,
-        layers: Sequence[Prepared],
-        models: Sequence[Model],
-        records: Sequence[Record],
-        threshold: float | None,
-        files: Sequence[str],
-    ) -> Consensus:
-        later: list[Consensus] = []
-        for index, prepared in reversed(list(enumerate(layers))):
-            model, decoder, tuning = self.layer(prepared, models[index] if models else None)
-            if later and not index and not self.loaded:
-                model = replace(model, layers=tuple(layer.model for layer in later))
-            consensus = Consensus(
-                decoder,
-                model,
-                prepared.notes,
-                n_records=prepared.n_records,
-                loaded=self.loaded,
-                tuning=tuning,
-                threshold=threshold,
-                input_files=files,
-                nested=prepared.nested,
-                inputs=records,
-                later=() if index else later,
-            )
-            later = [consensus, *later]
-        _note_counts(later[0])
-        return later[0]
+    with open_store(request, resources, None if models else (plan.settings, target), in_memory_only) as store:
+        layers, n_records, notes = prepare(request, target, store)
+        shared: dict[str, Any] = {"n_records": n_records, "loaded": bool(fitted), "threshold": threshold}
+        results: list[Consensus] = []
+        for data, given in reversed(list(zip_longest(layers, models))):
+            own, tuning = fit_layer(data, given)
+            later = () if data.layer else results
+            own = own if fitted or not later else replace(own, layers=tuple(each.model for each in later))
+            paths = files_in(inputs, gold, tune)
+            results = [
+                Consensus(own.decoder(data), own, notes, tuning=tuning, input_files=paths, later=later, **shared),
+                *results,
+            ]
+        _note_limits(results[0], notes)
+        return results[0]
 
 
-def _note_counts(consensus: Consensus) -> None:
-    corpus, counting = consensus.corpus, record_evidence(consensus.decoder.evidence)
-    if counting is None:
-        consensus.notes.repair(COUNTS_UNUSED, count=len(corpus.counts.record))
-    for record in sorted(counting.approximated) if isinstance(counting, CountSources) else ():
-        consensus.notes.repair(APPROXIMATED, corpus.records[record].where)
+def target_types(types: Sequence[str] | str | None) -> list[str] | None:
+    return None if types is None else list(map(clean_label, as_names("types", types)))
 
 
-def _with_own_tagger(model: Model, tagger: TaggerChoice) -> Model:
-    if not isinstance(model, TaggedModel) or isinstance(tagger, str | os.PathLike):
-        raise UsageError("--load uses a model as it was fitted, with its own tagger if any. Drop --tagger.")
-    return model.with_tagger(tagger)
+def _note_limits(consensus: Consensus, notes: Notes) -> None:
+    data = consensus.decoder.data
+    if not consensus.decoder.by_record:
+        unused = "answer in counts not used (a vote and the Pyro engine take spans alone)"
+        notes.repair(unused, count=int(data.census.counted.sum()))
+    tables = 8 * sum(table.size for name, table in consensus.model.learned.items() if name.endswith(".counts"))
+    if not tables_fit(tables, data.store.memory):
+        notes.warn(f"the tables of {data.n_words:,} words may need more than --memory; --model ibcc has none")
 
 
 def _refuse_with_load(**options: object) -> None:

@@ -12,7 +12,8 @@ import numpy as np
 from bayesseq.core.arrays import Floats
 from bayesseq.core.records import Record
 from bayesseq.formats.choices import Choices, ReadOptions
-from bayesseq.formats.gold import onto_gold, partners, read_labelled, require_labels, with_probabilities
+from bayesseq.formats.gold import onto_gold, read_labelled, require_labels, with_probabilities
+from bayesseq.formats.join import Lines, partners
 from bayesseq.formats.reading import Inputs, files_in, load
 from bayesseq.formats.tabular import Tabular
 from bayesseq.metrics import bootstrap, cross_entropy, f1, seqeval_report
@@ -137,7 +138,8 @@ def _match(
     gold: Sequence[Record], predicted: Sequence[Record], place: str, join: str, notes: Notes
 ) -> list[tuple[Record, Record]]:
     """Each gold record with its prediction, sorted by id so that no figure depends on the files' order."""
-    found = list(zip(gold, partners(gold, predicted, join), strict=True))
+    lines = partners(gold, Lines.of([predicted]), join)
+    found = [(record, None if line is None else predicted[line]) for record, line in zip(gold, lines, strict=True)]
     if missing := [record for record, partner in found if partner is None]:
         others = f", nor have {len(missing) - 1:,} others" if len(missing) > 1 else ""
         raise InputError(

@@ -8,15 +8,14 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
-from bayesseq.core.schema import Schema
-from bayesseq.dataset.blocks import Layout
-from bayesseq.inference import vb
-from bayesseq.inference.assembly import Assembly
-from bayesseq.inference.model import Model
+from bayesseq.dataset.dataset import Dataset
+from bayesseq.inference.model import Model, fit
 from bayesseq.inference.priors import Priors
-from bayesseq.inference.settings import Settings, make_settings
+from bayesseq.inference.registry import RECIPES, make_settings
+from bayesseq.inference.settings import Settings
+from bayesseq.inference.vb import History
 from bayesseq.support.devices import DEVICES, pick_device
-from bayesseq.support.errors import ProgramError, UsageError, quote_some
+from bayesseq.support.errors import ProgramError, UsageError, quote, quote_some
 from bayesseq.support.options import choose, whole_number
 
 
@@ -41,30 +40,29 @@ class Plan:
             chosen.model, chosen.annotator, chosen.priors if chosen.annotator else None, kinds=dict(chosen.kinds)
         )
 
-    def check_kinds(self, schema: Schema) -> None:
-        if unknown := [name for name, _ in self.settings.kinds if name not in schema.sources]:
-            raise UsageError(f"--kind names {quote_some(unknown)}, but the sources are {quote_some(schema.sources)}.")
+    def fit(self, data: Dataset) -> Model:
+        sources = data.schema.sources
+        if unknown := [name for name, _ in self.settings.kinds if name not in sources]:
+            raise UsageError(f"--kind names {quote_some(unknown)}, but the sources are {quote_some(sources)}.")
+        return fit(data, self.settings) if self.settings.engine == "vb" else self._by_pyro(data)
 
-    def fit(self, layout: Layout) -> Model:
-        self.check_kinds(layout.corpus.schema)
-        if self.settings.engine == "vb":
-            return Model.of(*vb.fit(layout.labelled, self.settings))
+    def _by_pyro(self, data: Dataset) -> Model:
         from bayesseq.ppl import engine
 
-        settings = replace(self.settings, model=self.name, annotator=None) if self.program else self.settings
-        start = self._start(layout)
-        return engine.fit(start, settings, self.program, batch_size=self.batch_size, device=self.device, seed=self.seed)
-
-    def _start(self, layout: Layout) -> Assembly:
-        if isinstance(self.start, Model):
-            return self.start.assemble(layout)
-        if self.start == "vb":
-            return Model.of(*vb.fit(layout.labelled, self.vb_settings)).assemble(layout)
-        if self.settings.model == "auto":  # its weighted vote, as the tables fitted to that have it
-            anchored = Assembly(layout.labelled, self.settings)
-            anchored.anchor()
-            return Model.of(anchored, vb.History()).assemble(layout)
-        return Assembly(layout, make_settings("mv"))
+        program, settings = self.program or program_of(self.settings), self.settings
+        first = Model.of(RECIPES[settings.model].first_guess(data.labelled(), settings), History())
+        start = (
+            self.start
+            if isinstance(self.start, Model)
+            else fit(data, self.vb_settings)
+            if self.start == "vb"
+            else first
+        )
+        fixed = first.learned if first.settings.model == settings.model else {}
+        if self.program:
+            settings = replace(settings, model=self.name, annotator=None)
+        options: dict[str, Any] = {"batch_size": self.batch_size, "device": self.device, "seed": self.seed}
+        return engine.fit(program, settings, start.assemble(data), None if self.program else fixed, **options)
 
 
 def make_plan(
@@ -108,3 +106,12 @@ def bind(program: Callable[..., Any], annotator: str | None) -> Callable[..., An
         wanted = "(batch, priors, annotator)" if options else "(batch, priors)"
         raise ProgramError(f"the model must be a function of {wanted}: {error}.") from None
     return partial(program, **options)
+
+
+def program_of(settings: Settings) -> Callable[..., Any]:
+    from bayesseq import models
+
+    try:
+        return models.program(settings.model, settings.annotator)
+    except KeyError:
+        raise UsageError(f"the model {quote(settings.model)} has no Pyro program. Use --engine vb.") from None

@@ -12,8 +12,8 @@ import torch
 from pyro import poutine
 from torch import Tensor
 
-from bayesseq import models
 from bayesseq.api.consensus import Consensus
+from bayesseq.api.fitting import program_of
 from bayesseq.inference.auto.parts import Auto
 from bayesseq.inference.model import Model
 from bayesseq.ppl.batch import Batch
@@ -34,21 +34,20 @@ def to_pyro(fit: Consensus | Model, *, device: str = "cpu") -> PyroFit:
     schema = model.schema if corpus is None else corpus.schema
     learned = model.learned_for(len(schema.sources))
     meanings = learned.get("meanings", np.zeros(0))
-    auto = Auto.stored(learned, len(schema.sources)) if model.settings.model == "auto" else None
     priors = PriorTables(
         model.settings.priors,
         schema,
         len(model.vocabulary),
         meanings,
         pick_float64_device(device),
-        auto,
+        Auto.stored(learned, schema),
         learned,
         model.vocabulary,
     )
     sites = {}
     for name, prior in _sites(model, priors).items():
         sites[name] = TablePosterior.of(prior, to_dense(name, learned, prior) - priors.anchor(name, prior))
-    program = partial(models.program(model.settings.model, model.settings.annotator), priors=priors)
+    program = partial(program_of(model.settings), priors=priors)
     return PyroFit(program, Guide(sites), priors, corpus)
 
 
@@ -58,7 +57,7 @@ def _sites(model: Model, priors: PriorTables) -> dict[str, Tensor]:
     empty = Batch(
         1, priors.n_tags, nothing.new_zeros(1), np.zeros(2, dtype=np.int64), nothing.new_zeros((1, 1)), nothing.bool()
     )
-    program = models.program(model.settings.model, model.settings.annotator)
+    program = program_of(model.settings)
     with poutine.block(), torch.random.fork_rng(devices=[]):
         trace: Any = poutine.trace(program).get_trace(empty, priors)
     return {

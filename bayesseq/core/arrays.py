@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import reduce
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -50,3 +52,17 @@ def spell(starts: Ints, ends: Ints, labels: Ints) -> tuple[Ints, Ints]:
 def normalised(marginals: Floats) -> Floats:
     """Marginals with rounding error taken out, so that none exceeds one."""
     return marginals / marginals.sum(axis=1, keepdims=True)
+
+
+def added(*parts: Any) -> Any:
+    """The sum of numbers, of arrays, or of tuples of such."""
+    if isinstance(parts[0], tuple):
+        return tuple(added(*column) for column in zip(*parts, strict=True))
+    return reduce(lambda total, part: total + part, parts)
+
+
+def sparse(values: Any, rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]) -> Any:
+    """A table with `values`, one number or an array, at these places. Repeats add up."""
+    from scipy.sparse import csr_array
+
+    return csr_array((np.broadcast_to(values, len(rows)).astype(np.float64), (rows, columns)), shape=shape)

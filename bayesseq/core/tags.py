@@ -127,12 +127,6 @@ def number_tags(labels: Labels, record: Record, types: Sequence[str]) -> NDArray
         tags[start:end] = OPEN
     continued = set(labels.continued)
     for start, end, label in labels.spans:
-        if label not in types:
-            raise InputError(
-                f"the gold for record {quote(record.id)} has the type {quote(label)}, which the model lacks. "
-                "Fit a new model with it.",
-                record.where,
-            )
         tags[start:end] = 2 * types.index(label) + 2
         if start not in continued:
             tags[start] -= 1

@@ -6,20 +6,16 @@ the tokens where it does not are listed, as events. So the work follows the mark
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
-from functools import cached_property
 from itertools import pairwise
-from typing import Protocol, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from bayesseq.core.arrays import OPEN, Ints, expand, offsets_of
 from bayesseq.core.schema import Schema
-from bayesseq.dataset.corpus import Corpus, Reports, Whole
-
-T = TypeVar("T")
+from bayesseq.dataset.codec import storable
+from bayesseq.dataset.corpus import Corpus, Reports
 
 _BLOCK_SCORES = 2**16
 
@@ -54,6 +50,7 @@ class Cells:
         return len(self.source)
 
 
+@storable
 @dataclass(frozen=True, eq=False)
 class Block:
     """Consecutive whole records. Positions inside count from the block's start."""
@@ -94,34 +91,13 @@ class Block:
         )
 
 
-class Fittable(Protocol):
-    """What a fit asks of its data, whether that is in memory, on disk or on other machines."""
-
-    @property
-    def corpus(self) -> Whole: ...
-
-    @property
-    def cells(self) -> Cells: ...
-
-    def run(self, sweep: Callable[[Iterable[Block]], T]) -> T:
-        """Carry out an `evidence.Sweep` over all the blocks."""
-
-
 @dataclass(frozen=True, eq=False)
 class Layout:
-    """A corpus ready for inference."""
+    """One shard's corpus, ready for inference."""
 
     corpus: Corpus
     cells: Cells
     blocks: list[Block]
-
-    @cached_property
-    def labelled(self) -> Layout:
-        """The layout of the records that a fit learns from."""
-        return lay_out(self.corpus.labelled()) if len(self.corpus.unlabelled) else self
-
-    def run(self, sweep: Callable[[Iterable[Block]], T]) -> T:
-        return sweep(self.blocks)
 
 
 def lay_out(corpus: Corpus, cells: Cells | None = None) -> Layout:

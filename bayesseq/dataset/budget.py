@@ -1,14 +1,17 @@
-"""How much memory a run may use, and whether its input fits."""
+"""What a run may use, and whether its input fits in memory."""
 
 from __future__ import annotations
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from bayesseq.support.errors import UsageError, quote
+from bayesseq.support.options import as_path, instance, whole_number
 
 PROCESS_BYTES = 250 * 2**20
 """What a process takes before it reads anything."""
@@ -16,9 +19,56 @@ _HELD_FOR_A_BYTE = 22
 """In memory, for each byte of the densest usual input: short records with spans as lists."""
 _USUAL = 4 * 10**9
 """What a Dask worker is taken to have, unless --memory says."""
+LONG_RECORD = 2**20
+"""Bytes, characters or tokens. A record is never split, so a longer one is named when memory is short."""
 _UNPACKED_FOR_A_BYTE = 6
 _SHARD_BYTES = (2**15, 2**23)
 _AMOUNT = re.compile(r"(\d+(?:[.,]\d+)?)\s*([kmgt]?)(i?)b?", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Resources:
+    """The keywords of `aggregate` that say where the work is done, checked."""
+
+    threads: int | None = None
+    memory: int | None = None
+    work: str | None = None
+    scheduler: str | None = None
+
+    @classmethod
+    def of(cls, threads: Any, memory: Any, work: Any, scheduler: Any) -> Resources:
+        return cls(
+            None if threads is None else whole_number("--threads", threads),
+            None if memory is None else parse_memory(memory),
+            None if work is None else as_path("work", work),
+            None if scheduler is None else instance("scheduler", scheduler, str, "its address"),
+        )
+
+    def limit(self, paths: Sequence[str], in_memory_only: Mapping[str, object], *, endless: bool = False) -> int | None:
+        """The memory that shards must keep within, or `None` if none are needed.
+
+        Shards rule out the features in `in_memory_only`, which says for each whether it was asked for.
+        """
+        if self.scheduler is None:
+            is_known = not (endless or any(map(is_stream, paths)))
+            if self.memory is None or (is_known and needed_for(input_bytes(paths)) <= self.memory):
+                return None
+        if asked := [feature for feature, used in in_memory_only.items() if used]:
+            raise needs_memory(asked[0])
+        return self.memory or _USUAL
+
+
+def needs_memory(feature: str) -> UsageError:
+    """The one refusal for all that cannot yet be done a shard at a time."""
+    return UsageError(
+        f"{feature} needs all the records in memory, and so cannot go with --scheduler, or with input that may not fit "
+        "in --memory. Drop one, or use a part of the input."
+    )
+
+
+def needed_for(n_bytes: int) -> int:
+    """The memory of a process that holds this much input."""
+    return PROCESS_BYTES + _HELD_FOR_A_BYTE * n_bytes
 
 
 def parse_memory(given: str | float) -> int:
@@ -48,25 +98,6 @@ def is_stream(path: str) -> bool:
     return path == "-" or (os.path.exists(path) and not (os.path.isfile(path) or os.path.isdir(path)))
 
 
-def limit_for_shards(
-    paths: Sequence[str],
-    memory: str | float | None,
-    scheduler: str | None,
-    conflicts: Sequence[str],
-    endless: bool = False,
-) -> int | None:
-    """The memory to keep within, or `None` if the run is to be in memory. Shards rule out the `conflicts`."""
-    limit = _USUAL if memory is None else parse_memory(memory)
-    if scheduler is None:
-        is_known = not (endless or any(map(is_stream, paths)))
-        if memory is None or (is_known and PROCESS_BYTES + _HELD_FOR_A_BYTE * input_bytes(paths) <= limit):
-            return None
-    if conflicts:
-        cause = "--scheduler" if scheduler else "input that may not fit in --memory"
-        raise UsageError(f"{conflicts[0]} needs all the records in memory, and so cannot go with {cause}. Drop one.")
-    return limit
-
-
 def shard_bytes(memory: int) -> int:
     """How much input goes into a shard. It does not depend on the number of cores, so neither do the results."""
     return min(max(memory // 400, _SHARD_BYTES[0]), _SHARD_BYTES[1])
@@ -74,4 +105,9 @@ def shard_bytes(memory: int) -> int:
 
 def most_processes(memory: int) -> int:
     """How many may work on a shard each, with a third of the memory left for the one that leads them."""
-    return int(memory * 2 / 3) // (PROCESS_BYTES + 2 * _HELD_FOR_A_BYTE * shard_bytes(memory))
+    return int(memory * 2 / 3) // needed_for(2 * shard_bytes(memory))
+
+
+def tables_fit(n_bytes: int, memory: int | None) -> bool:
+    """Whether a fit stays within `memory`, given the size of its counts. It holds about six arrays of that size."""
+    return memory is None or n_bytes <= 10**7 or PROCESS_BYTES + 6 * n_bytes <= memory

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 
-from bayesseq.core.alignment import TokenGrid
+from bayesseq.core.alignment import TokenGrid, split_tokens
 from bayesseq.core.labelling import VOTE_ACCURACY
 from bayesseq.core.records import Counts, Record
 from bayesseq.core.spans import Labels, Span, flatten, overlapping
+from bayesseq.dataset.codec import storable
+from bayesseq.dataset.gathering import Gathered
 from bayesseq.formats.copies import relabel
 from bayesseq.formats.native import tags_on
 from bayesseq.support.errors import located
@@ -23,13 +25,14 @@ Nested = dict[int, dict[Span, float]]
 """By the number of a record: spans in token indices, with their probabilities."""
 
 
+@storable
+@dataclass
 class Overlaps:
     """How often each type is marked, and each two types overlap within one answer."""
 
-    def __init__(self) -> None:
-        self.spans: Counter[str] = Counter()
-        self.pairs: Counter[tuple[str, str]] = Counter()
-        self.found, self.n_nested = False, 0
+    spans: Counter[str] = field(default_factory=Counter)
+    pairs: Counter[tuple[str, str]] = field(default_factory=Counter)
+    found: bool = False
 
     def add(self, answers: Iterable[Labels]) -> None:
         answers = list(answers)
@@ -42,7 +45,6 @@ class Overlaps:
     def absorb(self, other: Overlaps) -> None:
         self.spans.update(other.spans)
         self.pairs.update(other.pairs)
-        self.found |= other.found
 
     def layers(self, among: Iterable[str] | None = None) -> list[list[str]]:
         """The types of each layer after the first, which has all the others. The commonest types are placed first."""
@@ -67,6 +69,27 @@ def _overlapping_types(spans: Sequence[Span]) -> Iterator[tuple[str, str]]:
         reach = {other: last for other, last in reach.items() if last > start}
         yield from ((min(label, other), max(label, other)) for other in reach if other != label)
         reach[label] = max(end, reach.get(label, 0))
+
+
+def in_layers(
+    gathered: Gathered, later: Sequence[Sequence[str]], known: Sequence[str] | None, notes: Notes
+) -> Iterator[tuple[Gathered, Nested]]:
+    """For each layer, its records with their final tokens, and the spans that overlap within it.
+
+    `later` has the types of each layer after the first, and `known` all the target types if they were named.
+    """
+    layer_of = {name: number for number, own in enumerate(later, 1) for name in own}
+    for record in gathered.records:
+        split_tokens(record, gathered.gold[record.key].labels if record.key in gathered.gold else None, notes)
+    for number in range(1 + len(later)):
+
+        def own(record: Record, number: int = number) -> Record:
+            return only_types(record, lambda label: layer_of.get(label, 0) == number) if later else replace(record)
+
+        gold = {key: own(record) for key, record in gathered.gold.items()}
+        part = Gathered(list(map(own, gathered.records)), gold, list(map(own, gathered.dev)))
+        found = (take_nested(r, gold.get(r.key), lambda name: not known or name in known) for r in part.records)
+        yield part, {index: spans for index, spans in enumerate(found) if spans}
 
 
 def only_types(record: Record, wanted: Callable[[str], bool]) -> Record:

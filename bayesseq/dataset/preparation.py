@@ -1,236 +1,273 @@
-"""From a user's inputs to the corpus that is fitted, or to one for each layer."""
+"""The one way from a user's inputs to a `Dataset` for each layer, whatever the store.
+
+1. Read: the input becomes shards of joined records.
+2. Draft: each shard is divided into layers, and numbers its own words, sources and labels.
+3. The names of all the shards give each layer's schema and vocabulary.
+4. Shelve: each shard takes the numbers of the whole, and is cut into blocks.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+from functools import cache, partial
+from typing import NamedTuple
 
-from bayesseq.core.alignment import split_tokens
 from bayesseq.core.records import Record
-from bayesseq.core.schema import Schema
-from bayesseq.core.spans import Labels
-from bayesseq.core.tags import clean_label
-from bayesseq.dataset.corpus import Corpus, build_corpus
-from bayesseq.dataset.layers import Nested, Overlaps, only_types, take_nested
+from bayesseq.core.schema import Schema, make_schema
+from bayesseq.core.tags import check_type_count
+from bayesseq.dataset.budget import LONG_RECORD, Resources, input_bytes, is_stream, shard_bytes
+from bayesseq.dataset.cluster import DaskStore
+from bayesseq.dataset.codec import Texts, storable
+from bayesseq.dataset.dataset import Dataset, Shelved, shelve
+from bayesseq.dataset.gathering import Gathered, Request, gather, no_answers
+from bayesseq.dataset.layers import Overlaps, in_layers
+from bayesseq.dataset.numbering import Names, draft
+from bayesseq.dataset.spool import SPOOL, Extract, NotRecords, Spool
+from bayesseq.dataset.stores import DiskStore, Folder, Store
 from bayesseq.dataset.tag_sets import outside_labels
+from bayesseq.dataset.workspace import Workspace, fingerprint
+from bayesseq.formats import editing
 from bayesseq.formats.choices import Choices
-from bayesseq.formats.gold import match_labelled, read_labelled
-from bayesseq.formats.reading import Inputs, load
-from bayesseq.inference.model import Model
+from bayesseq.formats.reading import Inputs, files_in
+from bayesseq.support import progress
 from bayesseq.support.errors import InputError, quote_some
 from bayesseq.support.memory import paused_collector
 from bayesseq.support.notes import Notes
-from bayesseq.support.options import as_names
-
-NO_SPANS = (
-    'Give each source\'s tags or spans, as in "annotations": {"kim": ["B-PER", "O"]}, '
-    "or name another tool's format with --from."
-)
 
 
 @dataclass(frozen=True)
-class Prepared:
-    """A corpus whose first `n_records` are the input's. Those after come from the gold or `dev` alone."""
+class Target:
+    """The terms in which the input is to be numbered."""
 
-    corpus: Corpus
+    types: Sequence[str] | None = None
+    flat: bool = False
+    """Whether overlapping spans are dropped."""
+    fitted: Sequence[tuple[Schema, Sequence[str]]] = ()
+    """The schema and vocabulary of each layer of a fitted model. What it never saw is numbered after them."""
+
+
+class Prepared(NamedTuple):
+    layers: list[Dataset]
     n_records: int
-    dev: list[Record]
+    """How many are the input's. Those after them come from the gold or the development labels alone."""
     notes: Notes
-    nested: Nested = field(default_factory=dict)
-    """The spans that overlap others of their layer, and so are in no chain."""
+
+
+@contextmanager
+def open_store(
+    request: Request, resources: Resources, purpose: object, in_memory_only: Mapping[str, object]
+) -> Iterator[Store]:
+    """The store that `request` needs. It is closed if the block fails, and otherwise left to its result.
+
+    A run resumes one with the same files and `purpose`, unless that is `None`.
+    """
+    paths = files_in(request.inputs, request.gold)
+    limit = resources.limit(paths, in_memory_only, endless=isinstance(request.inputs, Iterator))
+    store = Store(resources.threads)
+    if limit:
+        options = (files_in(request.gold), request.choices, purpose, shard_bytes(limit))
+        repeatable = purpose is not None and _is_files(request.inputs) and _is_files(request.gold)
+        workspace = Workspace(resources.work, fingerprint(paths, options) if repeatable else None)
+        store = (DaskStore if resources.scheduler else DiskStore)(workspace, limit, resources.threads)
+    with ExitStack() as on_failure:
+        on_failure.callback(store.close)
+        with store.working():
+            store.expect(input_bytes(paths) if limit else 0)
+            if isinstance(store, DaskStore):
+                store.connect(resources.scheduler or "")
+            yield store
+        on_failure.pop_all()
+
+
+def _is_files(inputs: Inputs | None) -> bool:
+    return inputs is None or len(files_in(inputs)) == (len(inputs) if isinstance(inputs, list | tuple) else 1)
+
+
+def prepare(request: Request, target: Target | None = None, store: Store | None = None) -> Prepared:
+    target, store = target or Target(), store or Store()
+    n_shards, n_records, n_bytes, notes = store.step(lambda: _read(request, store))
+    store.expect(n_bytes)
+    later, found = store.step(lambda: _draft_all(request, target, store, range(n_shards)))
+    notes.add(found.notes)
+    if n_bytes:  # the checks that `load` makes on all the records
+        editing.Editor(request.choices, notes, found.labels, found.sources).check_names()
+        editing.check_source_names(sorted(found.layers[0].given), notes)
+    if request.needs_answers and not found.layers[0].given:
+        raise no_answers(store.get("texts-0")[0], bool(found.layers[0].counted))
+    store.discard(SPOOL)
+    layers = [_layer(k, names, later, target, store, range(n_shards), notes) for k, names in enumerate(found.layers)]
+    _describe_layers([layer.schema for layer in layers], found.n_nested, notes)
+    store.describe(n_shards, notes)
+    return Prepared(layers, n_records, notes)
+
+
+def _read(request: Request, store: Store) -> tuple[int, int, int, Notes]:
+    """How many shards there are, how many of their records are the input's, and how many bytes were streamed."""
+    notes, n_bytes = Notes(), 0
+    shards: Iterator[Extract | Gathered]
+    if store.memory and isinstance(store, Folder):
+        try:
+            spool = Spool(request, store.path, notes)
+            (shards, n_records), n_bytes = spool.shards(store.memory), spool.ends[-1]
+        except NotRecords:
+            if isinstance(request.inputs, Iterator) or any(map(is_stream, files_in(request.inputs))):
+                raise InputError("only records can be streamed. Turn other formats into them with convert.") from None
+            notes = Notes()
+            notes.warn("other tools' formats are read whole first; convert --to jsonl, file by file, avoids it")
+    if not n_bytes:
+        gathered, n_records = gather(request, notes)
+        shards = gathered.in_shards(store.memory and shard_bytes(store.memory))
+    for number, shard in enumerate(shards):
+        store.put(f"read-{number}", shard)
+    return number + 1, n_records, n_bytes, notes
+
+
+@storable
+@dataclass
+class _Drafted:
+    """What is known of some shards once they are drafted."""
+
+    layers: list[Names] = field(default_factory=list)
+    overlaps: Overlaps = field(default_factory=Overlaps)
+    n_nested: int = 0
+    notes: Notes = field(default_factory=Notes)
+    labels: set[str] = field(default_factory=set)
+    """These and the `sources` are the names that were met before any renaming."""
+    sources: set[str] = field(default_factory=set)
+
+    def add(self, other: _Drafted) -> None:
+        self.layers += [Names() for _ in other.layers[len(self.layers) :]]
+        for mine, theirs in zip(self.layers, other.layers, strict=False):
+            mine.add(theirs)
+            check_type_count(mine.gold.union(*mine.given.values()))
+        self.overlaps.absorb(other.overlaps)
+        self.notes.add(other.notes)
+        self.n_nested += other.n_nested
+        self.labels |= other.labels
+        self.sources |= other.sources
 
 
 @dataclass(frozen=True)
-class Gathered:
-    """All that was read for one run, with the gold by record key."""
+class _Drafter:
+    """A task: saves a shard's texts, and a draft of each of its layers."""
 
-    records: list[Record]
-    n_records: int
-    gold: dict[str, Record]
-    dev: list[Record]
-    notes: Notes
+    store: Store
+    choices: Choices
+    flat: bool
+    types: Sequence[str] | None
+    later: Sequence[Sequence[str]] | None
+    """The types of each layer after the first. While that is `None`, a shard that would have layers is put off."""
 
-    def answers(self) -> list[Labels]:
-        """The sources' and the gold's."""
-        given = [labels for record in self.records for labels in record.annotations.values()]
-        return given + [record.labels for record in self.gold.values() if record.labels]
-
-
-def prepare(
-    inputs: Inputs,
-    *,
-    gold: Inputs | None = None,
-    dev: Inputs | None = None,
-    types: Sequence[str] | str | None = None,
-    model: Model | None = None,
-    encoding: str | None = None,
-) -> Prepared:
-    """Read and number `inputs` as one flat layer, in the terms of `model` if one is given."""
-    gathered = gather(inputs, gold, dev, Choices(encoding), needs_answers=model is None)
-    return prepare_layers(gathered, types, [model] if model else [], flat=True)[0]
-
-
-def gather(
-    inputs: Inputs, gold: Inputs | None, dev: Inputs | None, choices: Choices, *, needs_answers: bool
-) -> Gathered:
-    notes = Notes()
-    records = load(inputs, notes, choices).records
-    n_records = len(records)
-    check_answers(records, notes, needed=needs_answers)
-
-    def matched(labelled: Inputs) -> list[Record]:
-        return match_labelled(read_labelled(labelled, notes, choices.for_gold()), records, notes, choices.join)
-
-    fixed = {}
-    if gold is not None:
-        fixed = {item.key: item for item in matched(gold)}
-        extra = _not_among(list(fixed.values()), records)
-        if extra:
-            notes.warn(
-                f"{len(extra):,} of the {len(fixed):,} gold records are not in the input; "
-                "they inform the fit and are not written",
-                extra[0].where,
+    def __call__(self, shard: int) -> _Drafted:
+        with paused_collector():
+            return self.store.once(
+                f"drafted-{len(self.later or ())}-{self.later is None}-{shard}", lambda: self._draft(shard)
             )
-        records += extra
-    scored = []
-    if dev is not None:
-        scored = _scorable(matched(dev), records, fixed, notes)
-        records += _not_among(scored, records)
-    return Gathered(records, n_records, fixed, scored, notes)
+
+    def _draft(self, shard: int) -> _Drafted:
+        store, found = self.store, _Drafted()
+        gathered, editor = (
+            store.get(f"read-{shard}"),
+            editing.Editor(self.choices, found.notes, found.labels, found.sources),
+        )
+        if isinstance(store, Folder) and isinstance(gathered, Extract):
+            gathered = gathered.gathered(store.path, editor, found.notes)
+        found.overlaps.add(() if self.flat else gathered.answers())
+        if self.later is None and found.overlaps.layers(self.types):
+            return _Drafted(overlaps=found.overlaps)
+        in_parts = bool(self.later or found.overlaps.found)
+        with _naming_long_records(gathered.records):
+            parts = in_layers(gathered, self.later or (), self.types, found.notes) if in_parts else [(gathered, {})]
+            for layer, (part, nested) in enumerate(parts):
+                own, names = draft(part.records, part.gold, found.notes, split=not in_parts)
+                store.put(f"draft-{layer}-{shard}", own)
+                store.put(f"aside-{layer}-{shard}", (nested, part.dev))
+                found.layers.append(names)
+                found.n_nested += sum(map(len, nested.values()))
+            store.put(f"texts-{shard}", Texts(gathered.records))
+        return found
 
 
-def target_types(types: Sequence[str] | str | None) -> list[str] | None:
-    return None if types is None else list(map(clean_label, as_names("types", types)))
+@contextmanager
+def _naming_long_records(records: Sequence[Record]) -> Iterator[None]:
+    try:
+        yield
+    except MemoryError as error:
+        if long := next((each for each in records if len(each.text or each.tokens or ()) > LONG_RECORD), None):
+            error.add_note(f"The record at {long.where} is such a one.")
+        raise
 
 
-@paused_collector()
-def prepare_layers(
-    gathered: Gathered, types: Sequence[str] | str | None, models: Sequence[Model], *, flat: bool
-) -> list[Prepared]:
-    """`models`, if any, has a fitted one for each layer. With `flat`, overlapping spans are dropped."""
-    overlaps, targets = Overlaps(), target_types(types)
-    overlaps.add(() if flat else gathered.answers())
-    later = later_layers(overlaps, targets, models)
-    known = [name for model in models for name in model.schema.types] or targets
-    prepared = [
-        _numbered(part, types_of_layer(number, later, targets), models[number] if models else None, nested, split=split)
-        for number, (part, nested, split) in enumerate(in_layers(gathered, later, known, any_overlap=overlaps.found))
-    ]
-    n_nested = sum(len(spans) for each in prepared for spans in each.nested.values())
-    describe_layers([each.corpus.schema for each in prepared], n_nested, gathered.notes)
-    return prepared
+def _draft_all(request: Request, target: Target, store: Store, shards: range) -> tuple[list[list[str]], _Drafted]:
+    """The types of each layer after the first, and what the drafts found."""
+
+    def drafted(later: list[list[str]] | None) -> Iterator[_Drafted]:
+        types = [name for schema, _ in target.fitted for name in schema.types] or target.types
+        task = _Drafter(store, request.choices, target.flat, types, later)
+        return progress.track(store.map(task, shards), "Numbering the records", len(shards))
+
+    later = [list(schema.types) for schema, _ in target.fitted[1:]]
+    found, put_off = _Drafted(), False
+    for each in drafted(later if target.fitted else None):
+        found.add(each)
+        put_off |= not each.layers
+    if not target.fitted and ((later := found.overlaps.layers(target.types)) or put_off):
+        found = _Drafted()
+        for each in drafted(later):
+            found.add(each)
+    return later, found
 
 
-def later_layers(overlaps: Overlaps, types: Sequence[str] | None, models: Sequence[Model]) -> list[list[str]]:
-    return [list(model.schema.types) for model in models[1:]] if models else overlaps.layers(types)
+def _layer(
+    layer: int, names: Names, later: list[list[str]], target: Target, store: Store, shards: range, notes: Notes
+) -> Dataset:
+    known: Sequence[str] = ()
+    if target.fitted:
+        fitted, known = target.fitted[layer]
+        schema = fitted.with_sources([*names.given, *names.counted])
+        if unseen := schema.sources[len(fitted.sources) :]:
+            notes.warn(f"the model never saw {quote_some(unseen)}; such a source is trusted as its average one")
+    else:
+        first = target.types and [name for name in target.types if not any(name in own for own in later)]
+        types = later[layer - 1] if layer else first
+        given = {source: set() if types else set(own) for source, own in names.counted.items()}
+        for source, own in names.given.items():
+            given.setdefault(source, set()).update(own)
+        schema = make_schema(given, names.gold, types, notes)
+    words = {word: number for number, word in enumerate(dict.fromkeys(known) | names.words | names.other_words)}
+
+    def shelved(schema: Schema) -> tuple[Dataset, Notes]:
+        task, found = partial(_shelve, store, layer, schema, words), Notes()
+
+        def parts() -> Iterator[Shelved]:
+            for part, own in progress.track(store.map(task, shards, light=True), "Making blocks", len(shards)):
+                found.add(own)
+                yield part
+
+        return Dataset.of(store, layer, schema, list(words), parts()), found
+
+    data, found = shelved(schema)
+    if not target.fitted and (outside := outside_labels(data)):
+        data, found = shelved(schema.without(outside))
+    notes.add(found)
+    if store.in_memory:
+        store.discard(f"draft-{layer}-0")
+    return data
 
 
-def types_of_layer(number: int, later: Sequence[Sequence[str]], types: Sequence[str] | None) -> Sequence[str] | None:
-    if number:
-        return later[number - 1]
-    return None if types is None else [name for name in types if not any(name in own for own in later)]
+def _shelve(store: Store, layer: int, schema: Schema, words: dict[str, int], shard: int) -> tuple[Shelved, Notes]:
+    def work() -> tuple[Shelved, Notes]:
+        own, notes, texts = store.get(f"draft-{layer}-{shard}"), Notes(), cache(lambda: store.get(f"texts-{shard}"))
+        return shelve(store, layer, shard, own.corpus(schema, words, notes, lambda number: texts()[number])), notes
+
+    return store.once(f"shelved-{layer}-{len(schema.outside)}-{shard}", work)
 
 
-def in_layers(
-    gathered: Gathered, later: Sequence[Sequence[str]] | None, known: Sequence[str] | None, *, any_overlap: bool
-) -> list[tuple[Gathered, Nested, bool]]:
-    """For each layer: its records, the spans that overlap within it, and whether its tokens are still to be split."""
-    if not (later or any_overlap):
-        return [(gathered, {}, True)]
-    layer_of = {name: number for number, own in enumerate(later or (), 1) for name in own}
-    for record in gathered.records:
-        split_tokens(record, gathered.gold[record.key].labels if record.key in gathered.gold else None, gathered.notes)
-    parts = []
-    for number in range(1 + len(later or ())):
-        part = _layer(gathered, lambda label, own=number: layer_of.get(label, 0) == own) if later else _copied(gathered)  # type: ignore[misc]
-        found = (take_nested(r, part.gold.get(r.key), lambda name: not known or name in known) for r in part.records)
-        parts.append((part, {index: spans for index, spans in enumerate(found) if spans}, False))
-    return parts
-
-
-def describe_layers(schemas: Sequence[Schema], n_nested: int, notes: Notes) -> None:
+def _describe_layers(schemas: Sequence[Schema], n_nested: int, notes: Notes) -> None:
     if len(schemas) > 1:
         listed = "; ".join(", ".join(schema.types) for schema in schemas)
         notes.tell(f"spans of different types overlap, so they are aggregated in {len(schemas)} layers: {listed}")
     if n_nested:
         notes.tell(f"spans that overlap others of their layer, kept because most sources marked them: {n_nested:,}")
-
-
-def warn_of_unseen(schema: Schema, model: Model, notes: Notes) -> None:
-    if unseen := schema.sources[len(model.schema.sources) :]:
-        notes.warn(f"the model never saw {quote_some(unseen)}; such a source is trusted as its average one")
-
-
-def _copied(gathered: Gathered) -> Gathered:
-    return replace(gathered, records=[replace(record) for record in gathered.records])
-
-
-def _layer(gathered: Gathered, wanted: Callable[[str], bool]) -> Gathered:
-    return Gathered(
-        [only_types(record, wanted) for record in gathered.records],
-        gathered.n_records,
-        {key: only_types(record, wanted) for key, record in gathered.gold.items()},
-        [only_types(record, wanted) for record in gathered.dev],
-        gathered.notes,
-    )
-
-
-def _numbered(
-    gathered: Gathered, types: Sequence[str] | None, model: Model | None, nested: Nested, *, split: bool
-) -> Prepared:
-    records, gold, notes = gathered.records, gathered.gold, gathered.notes
-    schema, vocabulary = (model.schema, model.vocabulary) if model else (None, ())
-    corpus = build_corpus(records, notes, gold=gold, types=types, schema=schema, vocabulary=vocabulary, split=split)
-    if model is None and (outside := outside_labels(corpus)):
-        again = Notes()
-        corpus = build_corpus(records, again, gold=gold, schema=corpus.schema.without(outside), split=False)
-        notes.add_new_kinds(again)
-    if model:
-        warn_of_unseen(corpus.schema, model, notes)
-    return Prepared(corpus, gathered.n_records, gathered.dev, notes, nested)
-
-
-def _not_among(candidates: list[Record], records: list[Record]) -> list[Record]:
-    keys = {record.key for record in records}
-    return [record for record in candidates if record.key not in keys]
-
-
-def check_answers(records: list[Record], notes: Notes, needed: bool) -> None:
-    if needed and not any(record.annotations for record in records):
-        cause = (
-            "the sources give only counts, and at least one must give spans"
-            if any(r.source_counts for r in records)
-            else 'no record has "annotations"'
-        )
-        if any(record.imported for record in records) and not any(r.source_counts for r in records):
-            raise InputError(
-                "no source judged any record: all were skipped, are unlabelled or are marked as gold. "
-                "bayesseq inspect shows what was read.",
-                records[0].where,
-            )
-        raise InputError(f"{cause}. {NO_SPANS}", records[0].where)
-    for record in records:
-        if record.counts is not None:
-            notes.repair('record\'s own counts not used (a source gives them under "annotations")', record.where)
-        if record.labels is not None:
-            notes.repair("record's own tags or spans not used (--gold holds labels fixed)", record.where)
-
-
-def _scorable(dev: list[Record], records: list[Record], fixed: dict[str, Record], notes: Notes) -> list[Record]:
-    """The development records that some source labelled and that the gold does not give away."""
-    by_key = {record.key: record for record in records}
-    kept = []
-    for record in dev:
-        if record.key in fixed:
-            notes.repair("development record that is also gold not scored", record.where)
-        elif by_key.get(record.key, record).annotations:
-            kept.append(record)
-        else:
-            notes.repair("development record that no source labelled not scored", record.where)
-    if not kept:
-        raise InputError(
-            "no development record can be scored. Each needs the id of an input record that sources "
-            "labelled, and must not be in --gold too.",
-            dev[0].where,
-        )
-    return kept

@@ -1,33 +1,36 @@
-"""The input as one file of lines, and a plan of which lines make each shard.
-
-Records with one id may lie anywhere in the input. Only a hash of each id is held in memory, to bring them together.
-"""
+"""Input that is too large to hold: copied into one file of lines, joined by hashes, and read a shard at a time."""
 
 from __future__ import annotations
 
 import json
 from array import array
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from itertools import pairwise
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, pairwise
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import IO, Any, NamedTuple
 
 import msgspec
 import numpy as np
 
 from bayesseq.core.arrays import Ints
 from bayesseq.core.records import Record
-from bayesseq.core.tokens import composed
-from bayesseq.dataset.budget import is_stream
-from bayesseq.dataset.workspace import save
+from bayesseq.core.tags import check_type_count, clean_label
+from bayesseq.core.tokens import composed, squeezed
+from bayesseq.dataset.budget import LONG_RECORD, needed_for, shard_bytes
+from bayesseq.dataset.codec import storable
+from bayesseq.dataset.gathering import Gathered, Request, note_own_labels, read_gold
+from bayesseq.formats import editing
 from bayesseq.formats.batch import Batch
 from bayesseq.formats.choices import Choices
 from bayesseq.formats.copies import text_key
-from bayesseq.formats.gold import read_labelled
+from bayesseq.formats.join import SUFFIXED, Join, Lines, Twins, suffixes
+from bayesseq.formats.json_stream import object_in
+from bayesseq.formats.merging import merged
 from bayesseq.formats.native import parse_record
-from bayesseq.formats.native_writer import as_object
-from bayesseq.formats.reading import GIVEN, Inputs, batches_of, files_in, load
+from bayesseq.formats.reading import GIVEN, NO_RECORDS, batches_of
+from bayesseq.formats.registry import OWN
 from bayesseq.support import limits
 from bayesseq.support.errors import InputError
 from bayesseq.support.json_lines import plain_json
@@ -36,200 +39,167 @@ from bayesseq.support.notes import Notes
 SPOOL = "spool"
 
 
-class _Id(msgspec.Struct):
+class NotRecords(Exception):
+    """A file is in another tool's format. Naming its sources takes all the input at once."""
+
+
+class _Skim(msgspec.Struct):
     id: str | int
+    text: str | None = None
+    tokens: list[str] | None = None
+    annotations: dict[str, msgspec.Raw] = {}
 
 
-class _Skimmed(NamedTuple):
-    line: bytes
-    key: str
+_skim = msgspec.json.Decoder(_Skim).decode
 
 
-_id_of = msgspec.json.Decoder(_Id).decode
-
-
-def _skimmed(line: str) -> _Skimmed | None:
-    """A line that is JSON and has an id needs no parsing yet."""
+def _skimmed(line: str) -> tuple[bytes, str, str, Iterable[str]] | None:
+    """A line that is JSON with an id and a text needs no parsing yet: its bytes, key, text key and sources."""
     try:
-        key = composed(str(_id_of(encoded := line.encode()).id).strip())
+        found = _skim(encoded := line.encode())
     except (ValueError, RecursionError):
         return None
-    return _Skimmed(encoded, key) if key and len(encoded) <= limits.RECORD_BYTES else None
+    key, text = (
+        composed(str(found.id).strip()),
+        squeezed("".join(found.tokens or ()) if found.text is None else found.text),
+    )
+    return (encoded, key, text, found.annotations) if key and text and len(encoded) <= limits.RECORD_BYTES else None
 
 
-class Origin(NamedTuple):
-    """A file whose records are the spool's lines from `first` on."""
+@storable
+class Extract(NamedTuple):
+    """Some lines of the spool, with the copies of each record together."""
 
-    name: str
-    first: int
-    unit: str
-    is_gold: bool
+    files: dict[int, str]
+    """Their names. That of the records that were given as dicts is empty."""
+    rows: Ints
+    """[line, (start, size, file, its number and its place there, the line that it joins, its id's suffix or 0)]"""
+    gold: Sequence[Record] = ()
 
+    def where(self, file: int, place: int) -> str:
+        return f"{self.files[file]}, line {place}" if self.files[file] else f"record {place}"
 
-class Lines(NamedTuple):
-    """Those of one shard, with the copies of each record together. Every field is [line]."""
-
-    start: np.ndarray
-    size: np.ndarray
-    number: np.ndarray
-    """In the spool."""
-    place: np.ndarray
-    """In its file."""
-    record: np.ndarray
-    suffix: np.ndarray
-    """How many records with this one's number as their id, but other text, come up to and with it."""
-
-
-@dataclass(frozen=True)
-class Spooled:
-    origins: list[Origin]
-    n_shards: int
-    n_written: int
-    """The shards after these hold gold alone."""
-    size: int
-    notes: Notes
-
-
-class NotRecords(Exception):
-    """A file is in another tool's format. Naming its sources and joining it take all the input at once."""
+    def gathered(self, folder: Path, editor: editing.Editor, notes: Notes) -> Gathered:
+        copies, labels, rows = [], set[str](), self.rows.tolist()
+        with open(folder / SPOOL, "rb") as stream:
+            for start, size, file, number, place, _, suffix in rows:
+                where = self.where(file, place)
+                stream.seek(start)
+                copies.append(record := parse_record(object_in(stream.read(size), where), number, where, notes))
+                editor.edit_labels(record)
+                labels |= editing.labels_in(record)
+                check_type_count(labels, where)
+                if suffix:
+                    record.id = f"{record.key}#{suffix}"
+                    notes.repair(SUFFIXED, where)
+        records = merged(copies, self.rows[:, 5].tolist(), notes)
+        for record in records:
+            editor.edit_sources(record)
+        note_own_labels(records, notes)
+        return Gathered(records, {record.key: record for record in self.gold})
 
 
-def spool(inputs: Inputs, gold: Inputs | None, choices: Choices, folder: Path, shard_bytes: int) -> Spooled:
-    notes = Notes()
-    labelled = [] if gold is None else read_labelled(gold, notes, _unedited(choices).for_gold())
-    with open(folder / SPOOL, "wb", buffering=2**20) as stream:
-        writer = _Writer(stream, labelled)
-        try:
-            for batch in batches_of(inputs, writer.notes, choices):
-                writer.add_batch(batch)
-        except NotRecords:
-            if isinstance(inputs, Iterator) or any(map(is_stream, files_in(inputs))):
-                raise InputError("only records can be streamed. Turn other formats into them with convert.") from None
-            writer = _Writer(stream, labelled)
-            writer.notes.warn("other tools' formats are read whole first; convert --to jsonl, file by file, avoids it")
-            writer.add_records(load(inputs, writer.notes, _unedited(choices)).records)
-        writer.add_gold()
-    writer.notes.add(notes)
-    return writer.plan(folder, shard_bytes)
+class Spool:
+    """It copies the input as it is made. Of each line it holds a few numbers."""
 
+    def __init__(self, request: Request, folder: Path, notes: Notes) -> None:
+        self.request, self.folder, self.notes = request, folder, notes
+        self.names: list[str] = []
+        self.bounds, self.sources, self.marked = [0], list[set[str]](), set[str]()
+        self.ends, self.places = array("q", [0]), array("I")
+        self.ids, self.texts, self.local = array("q"), array("q"), array("b")
+        with open(folder / SPOOL, "wb", buffering=2**20) as stream:
+            for batch in batches_of(request.inputs, notes, request.choices):
+                self._copy(batch, stream)
+        if not self.ids:
+            raise InputError(NO_RECORDS)
+        self.suffix = np.zeros(len(self.ids), dtype=np.int32)
 
-def _unedited(choices: Choices) -> Choices:
-    """Labels and sources are renamed shard by shard, and must not be twice."""
-    return replace(choices, rename_labels={}, drop_labels=(), rename_sources={}, drop_sources=())
-
-
-class _Writer:
-    def __init__(self, stream: Any, gold: Sequence[Record]) -> None:
-        stream.seek(0)
-        stream.truncate()
-        self.stream, self.notes = stream, Notes()
-        self.origins: list[Origin] = []
-        self.gold = gold
-        self._matched: dict[Record, tuple[str, int]] = {}
-        self._taken: set[tuple[str, int]] = set()
-        self._unmatched: dict[str, list[Record]] = {}
-        for record in reversed([record for record in gold if record.local_id]):
-            self._unmatched.setdefault(text_key(record), []).append(record)
-        self.sizes, self.places, self.ids, self.texts = array("i"), array("I"), array("q"), array("q")
-
-    def add_batch(self, batch: Batch) -> None:
-        if batch.format != "jsonl":
+    def _copy(self, batch: Batch, stream: IO[bytes]) -> None:
+        if batch.format != OWN:
             raise NotRecords
-        name = "" if batch.file.name == GIVEN else batch.file.name
-        self.origins.append(Origin(name, len(self.sizes), "line" if name else "record", False))
-        batch.skim = batch.skim if self._unmatched else _skimmed
+        batch.skim, sources, end = _skimmed, set[str](), self.ends[-1]
         for number, (data, where) in enumerate(batch.objects, 1):
-            place = int(where.rpartition(" ")[2])
-            if type(data) is _Skimmed:
-                self._add(data.line, place, data.key, 0)
+            place, is_local = int(where.rpartition(" ")[2]), False
+            if batch.file.name != GIVEN and isinstance(data, tuple):
+                line, key, text, named = data
             else:
-                record = parse_record(data, number if name else place, where, Notes())
-                self._meet_gold(record, text := hash(text_key(record)) | 1 if record.local_id else 0)
-                self._add(_encoded(data), place, record.key, text)
+                record = parse_record(data, place if batch.file.name == GIVEN else number, where, Notes())
+                key, text, is_local = record.key, text_key(record), record.local_id
+                line, named = _encoded(data), (*record.annotations, *record.source_counts)
+            sources.update(named)
+            self.ends.append(end := end + stream.write(line))
+            self.places.append(place)
+            self.ids.append(hash(key))
+            self.texts.append(hash(text))
+            self.local.append(is_local)
+            if "#" in key:
+                self.marked.add(key)
+        self.names.append(batch.file.name)
+        self.bounds.append(len(self.ids))
+        self.sources.append(set(map(clean_label, sources)))
 
-    def add_records(self, records: Sequence[Record]) -> None:
-        self.origins.append(Origin("the input", len(self.sizes), "record", False))
-        for number, record in enumerate(records, 1):
-            self._meet_gold(record, 0)
-            self._add(_encoded(as_object(record)), number, record.key, 0)
+    def _extract(self, lines: np.ndarray, first: np.ndarray) -> Extract:
+        ends, file = np.frombuffer(self.ends, np.int64), np.searchsorted(self.bounds, lines, side="right") - 1
+        names = {k: self.names[k] if self.names[k] != GIVEN else "" for k in set(file.tolist())}
+        place = np.frombuffer(self.places, np.uint32)[lines].astype(np.int64)
+        number = np.where([bool(names[k]) for k in file.tolist()], lines - np.take(self.bounds, file) + 1, place)
+        columns = ends[lines], ends[lines + 1] - ends[lines], file, number, place, first, self.suffix[lines]
+        return Extract(names, np.column_stack(columns))
 
-    def _meet_gold(self, record: Record, text: int) -> None:
-        """Gold whose ids are only its own is matched by text, and takes the id of the record."""
-        if (
-            self._unmatched
-            and (waiting := self._unmatched.get(text_key(record)))
-            and (record.key, text) not in self._taken
-        ):
-            self._matched[waiting.pop()] = record.key, text
-            self._taken.add((record.key, text))
+    def _record(self, lines: np.ndarray) -> Record:
+        """The one that these lines make."""
+        editor = editing.Editor(Choices(), Notes())
+        return self._extract(lines, 0 * lines).gathered(self.folder, editor, Notes()).records[0]
 
-    def add_gold(self) -> None:
-        self.origins.append(Origin("the gold", len(self.sizes), "record", True))
-        for number, record in enumerate(self.gold, 1):
-            key, text = self._matched.get(record, (f"gold#{number}" if record.local_id else record.key, 0))
-            own = replace(record, id=key, annotations={} if record.imported else record.annotations)
-            self._add(_encoded(as_object(own)), number, key, text)
+    def shards(self, memory: int) -> tuple[Iterator[Extract | Gathered], int]:
+        """The shards for a run that has this much `memory`, and how many records in them are the input's."""
+        ids, texts, local = (np.frombuffer(*each) for each in ((self.ids, "q"), (self.texts, "q"), (self.local, "?")))
+        lines = Lines(self.bounds, ids, texts, local, lambda line: self._record(np.array([line])), self.sources)
+        join = Join(lines, self.request.choices.join)
+        join.report(self.names, self.notes)
+        first, order = join.first, np.argsort(join.first, kind="stable").astype(np.int32)
+        del join
+        starts = np.flatnonzero(np.append(first[order] == order, True)).astype(np.int32)
+        heads = order[starts[:-1]]
+        self._make_ids_distinct(heads, lines)
+        gold: list[Record] = []
+        partners: list[int | None] = []
+        if self.request.gold is not None:
+            columns = ids[heads], texts[heads], local[heads]
+            known = Lines([0, len(heads)], *columns, lambda k: self._record(order[starts[k] : starts[k + 1]]), [set()])
+            gold, partners = read_gold(self.request, known, self.notes)
 
-    def _add(self, line: bytes, place: int, key: str, text: int) -> None:
-        self.stream.write(line)
-        self.sizes.append(len(line))
-        self.places.append(place)
-        self.ids.append(hash(key))
-        self.texts.append(text)
+        sizes, size = np.diff(np.frombuffer(self.ends, np.int64)), shard_bytes(memory)
+        for line in np.flatnonzero(sizes > LONG_RECORD).tolist():
+            if needed_for(sizes[line]) > memory:
+                extract = self._extract(np.array([line]), first[[line]])
+                advice = 'a record needs more than --memory by itself; split it into records that share a "doc"'
+                self.notes.warn(advice, extract.where(*extract.rows[0, [2, 4]].tolist()))
+        ends = sizes[order].cumsum()[starts[1:] - 1]
+        cuts = np.unique([*np.searchsorted(ends, np.arange(0, ends[-1], size), side="right"), len(heads)]).tolist()
+        by_shard: dict[int | None, list[Record]] = defaultdict(list)
+        for record, partner in zip(gold, partners, strict=True):
+            by_shard[None if partner is None else bisect_right(cuts, partner) - 1].append(record)
+        parts = (order[starts[start] : starts[stop]] for start, stop in pairwise(cuts))
+        extracts = (self._extract(own, first[own])._replace(gold=by_shard[k]) for k, own in enumerate(parts))
+        alone = Gathered(by_shard[None], {record.key: record for record in by_shard[None]})
+        return chain(extracts, alone.in_shards(size)), len(heads)
 
-    def plan(self, folder: Path, shard_bytes: int) -> Spooled:
-        sizes, places = np.frombuffer(self.sizes, np.int32), np.frombuffer(self.places, np.uint32)
-        n_input = next((origin.first for origin in self.origins if origin.is_gold), len(sizes))
-        if not n_input:
-            raise InputError("there are no records. Give a file, or a list of records.")
-        first, suffix = _first_copies(np.frombuffer(self.ids, np.int64), np.frombuffer(self.texts, np.int64))
-        del self.ids, self.texts
-        if (suffix > 1).any():
-            self.notes.warn("in shards, records without ids are joined only at the same place in their files; give ids")
-        order = np.argsort(first, kind="stable").astype(np.uint32)
-        first = first[order]
-        ends = np.cumsum(sizes[order], dtype=np.int64)
-        total, n_shared = int(ends[-1]), int(np.searchsorted(first, n_input))
-        targets = np.searchsorted(ends, np.arange(0, total, shard_bytes), side="right")
-        cuts = np.unique([*np.searchsorted(first, first[targets]), n_shared, len(sizes)])
-        ends = np.cumsum(sizes, dtype=np.int64, out=ends)
-        for shard, (start, stop) in enumerate(pairwise(cuts.tolist())):
-            own = order[start:stop]
-            save(
-                folder / f"lines-{shard}",
-                Lines(ends[own] - sizes[own], sizes[own], own, places[own], first[start:stop], suffix[own]),
-            )
-        return Spooled(self.origins, len(cuts) - 1, int(np.searchsorted(cuts, n_shared)), total, self.notes)
+    def _make_ids_distinct(self, heads: np.ndarray, lines: Lines) -> None:
+        repeated = heads[Twins(lines.ids[heads]).earliest != np.arange(len(heads))]
 
+        def key_of(line: int) -> str:
+            file = bisect_right(self.bounds, line) - 1
+            is_numbered = self.local[line] and self.names[file] != GIVEN
+            return str(line - self.bounds[file] + 1) if is_numbered else lines.record(line).key
 
-def _first_copies(ids: Ints, texts: Ints) -> tuple[np.ndarray, np.ndarray]:
-    """For each line, the first with its id; and its `Lines.suffix`. `texts` is 0 where the id was given.
-
-    Records without ids have their numbers as ids, and so are one only if their texts agree too. Two ids that merely
-    share a hash come into the same shard, and are told apart there.
-    """
-    ordered = np.sort(ids)
-    repeated = ordered[1:][ordered[1:] == ordered[:-1]]
-    del ordered
-    first, suffix = np.arange(len(ids), dtype=np.uint32), np.ones(len(ids), dtype=np.int32)
-    if len(repeated):
-        order = np.argsort(ids, kind="stable").astype(np.uint32)
-        starts = np.flatnonzero(np.diff(ids[order], prepend=ids[order[0]] - 1))
-        lengths = np.diff(starts, append=len(ids))
-        first[order] = np.repeat(order[starts], lengths)
-        # An id that any copy was given is trusted, whatever the texts of the others.
-        numbered = order[np.repeat(np.logical_and.reduceat(texts[order] != 0, starts) & (lengths > 1), lengths)]
-        if len(numbered):
-            _, earliest, kind = np.unique(texts[numbered] ^ ids[numbered], return_index=True, return_inverse=True)
-            rank = np.cumsum(np.bincount(earliest, minlength=len(numbered)))
-            base = np.maximum.accumulate(np.where(first[numbered] == numbered, rank, 0))
-            first[numbered], suffix[numbered] = numbered[earliest][kind], (rank - base + 1)[earliest][kind]
-    return first, suffix
+        numbers = suffixes(map(key_of, repeated.data), self.marked.__contains__)
+        for line, (key, number) in zip(repeated.data, numbers, strict=True):
+            self.suffix[line], lines.ids[line] = number, hash(f"{key}#{number}")
 
 
 def _encoded(data: Any) -> bytes:
-    return json.dumps(data, default=plain_json, skipkeys=True).encode()
-
-
-def where_in(origin: Origin, place: int) -> str:
-    return f"{origin.name}{', ' * bool(origin.name)}{origin.unit} {place}"
+    """No longer than it came, so that a record within the limit stays so."""
+    text = json.dumps(data, default=plain_json, skipkeys=True, ensure_ascii=False, separators=(",", ":"))
+    return text.encode(errors="backslashreplace")

@@ -9,8 +9,9 @@ from functools import partial
 
 import numpy as np
 
-from bayesseq.core.arrays import OPEN, Floats, expand
-from bayesseq.dataset.corpus import Corpus, Whole
+from bayesseq.core.arrays import OPEN, Floats, expand, sparse
+from bayesseq.dataset.corpus import Corpus
+from bayesseq.dataset.dataset import Dataset
 
 _GOLD_WEIGHT = 10.0
 _POOLING = 2.0
@@ -18,7 +19,7 @@ _OUTSIDE_BELOW = 1 / 3
 _DECISIVE = 0.6
 
 
-def outside_labels(corpus: Whole) -> list[str]:
+def outside_labels(corpus: Dataset) -> list[str]:
     """The labels that stand for none of the target types, and so mean O.
 
     Left in, sources that agree on such a label would pull a target type toward it. A label is one of them
@@ -38,7 +39,7 @@ def outside_labels(corpus: Whole) -> list[str]:
     return [schema.labels[label] for label in np.flatnonzero(outside & ~schema.namesakes.any(axis=1))]
 
 
-def meanings(corpus: Whole) -> Floats:
+def meanings(corpus: Dataset) -> Floats:
     """[source, label that is no target type, type]: how the label's vote is divided.
 
     It follows how often others give each type to the same tokens; a type with 60% of that takes it all.
@@ -58,7 +59,7 @@ def meanings(corpus: Whole) -> Floats:
     return np.where(decisive.any(axis=2, keepdims=True), decisive, shares)
 
 
-def _co_occurrence(corpus: Whole) -> tuple[Floats, Floats]:
+def _co_occurrence(corpus: Dataset) -> tuple[Floats, Floats]:
     """Two arrays [source, label, type]: how often others gave the type to its tokens, and could have.
 
     The others are the gold and the sources that know the type by name. For a label that is no target
@@ -68,33 +69,28 @@ def _co_occurrence(corpus: Whole) -> tuple[Floats, Floats]:
 
 
 def _tallies(corpus: Corpus, gave: np.ndarray) -> tuple[Floats, Floats]:
-    from scipy.sparse import csr_array
-
-    def ones(rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]) -> csr_array:
-        return csr_array((np.ones(len(rows)), (rows, columns)), shape=shape)
-
     schema, spans, gaps, n_tokens = corpus.schema, corpus.spans, corpus.gaps, corpus.n_tokens
     n_sources, n_types, n_labels = len(schema.sources), len(schema.types), len(schema.labels)
     token = expand(spans.start, spans.end)
     source, label = (np.repeat(part, spans.end - spans.start) for part in (corpus.pair_source[spans.pair], spans.label))
     namesakes = schema.namesakes.astype(np.float64)
     knows = (gave @ namesakes > 0).astype(np.float64)
-    present = ones(corpus.pair_record, corpus.pair_source, (corpus.n_records, n_sources))
+    present = sparse(1, corpus.pair_record, corpus.pair_source, (corpus.n_records, n_sources))
     gap_source = np.repeat(corpus.pair_source[gaps.pair], gaps.end - gaps.start)
-    absent = ones(expand(gaps.start, gaps.end), gap_source, (n_tokens, n_sources))
+    absent = sparse(1, expand(gaps.start, gaps.end), gap_source, (n_tokens, n_sources))
     known = np.flatnonzero(corpus.gold != OPEN)
-    gold = ones(known, (corpus.gold[known] + 1) // 2, (n_tokens, 1 + n_types))
+    gold = sparse(1, known, (corpus.gold[known] + 1) // 2, (n_tokens, 1 + n_types))
 
     hits, chances = np.zeros((2, n_sources, n_labels, n_types))
     for number in range(n_labels):
         mine = label == number
-        marked = ones(source[mine], token[mine], (n_sources, n_tokens))
+        marked = sparse(1, source[mine], token[mine], (n_sources, n_tokens))
         others = np.ones(n_sources, dtype=np.bool_) if number < n_types else ~gave[:, number]
         theirs, askable = others[source], knows * others[:, None]
         own = marked.sum(axis=1)[:, None] * others[:, None]
-        in_records = ones(source[mine], corpus.record_of(token[mine]), (n_sources, corpus.n_records))
+        in_records = sparse(1, source[mine], corpus.record_of(token[mine]), (n_sources, corpus.n_records))
         by_gold = _GOLD_WEIGHT * (marked @ gold).toarray()
-        hits[:, number] = (marked @ ones(token[theirs], label[theirs], (n_tokens, n_labels))) @ namesakes
+        hits[:, number] = (marked @ sparse(1, token[theirs], label[theirs], (n_tokens, n_labels))) @ namesakes
         hits[:, number] += by_gold[:, 1:] - own * namesakes[number]
         chances[:, number] = (in_records @ present - marked @ absent) @ askable
         chances[:, number] += by_gold.sum(axis=1, keepdims=True) - own * knows

@@ -1,7 +1,7 @@
 """The folder of one run's shards and finished steps. It is removed at the end, and found again after a kill.
 
-Its files are pickles. They are read only from a folder whose mark holds this run's fingerprint, which covers the
-inputs' inodes and times, and which belongs to this user.
+It is resumed only if it belongs to this user and its mark holds this run's fingerprint, which covers the inputs'
+inodes and times.
 """
 
 from __future__ import annotations
@@ -9,51 +9,27 @@ from __future__ import annotations
 import getpass
 import hashlib
 import os
-import pickle
 import secrets
 import shutil
 import tempfile
 import weakref
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from filelock import FileLock, Timeout
 
 from bayesseq.support.errors import BayesseqError, OutputError
 from bayesseq.support.version import __version__
 
-T = TypeVar("T")
-
 _MARK = "bayesseq-work"
-_LAYOUT = 1
+_LAYOUT = 2
 """Raise it when what the folder holds changes, so that an older run is not resumed."""
 
 
 class CutShort(BayesseqError):
     """A run could not go on, and can be resumed."""
-
-
-def save(path: Path, value: Any) -> None:
-    """Whole or not at all. Two workers that do the same task write the same bytes."""
-    draft = path.with_name(f"{path.name}.{secrets.token_hex(4)}.tmp")
-    with open(draft, "wb") as stream:
-        pickle.dump(value, stream, pickle.HIGHEST_PROTOCOL)
-    os.replace(draft, path)
-
-
-def load(path: Path) -> Any:
-    with open(path, "rb") as stream:
-        return pickle.load(stream)
-
-
-def once(path: Path, compute: Callable[[], T]) -> T:
-    """What `compute` gives, or gave in a run that was cut short."""
-    with suppress(FileNotFoundError, EOFError, pickle.UnpicklingError):
-        return load(path)
-    save(path, result := compute())
-    return result
 
 
 def fingerprint(paths: Sequence[str], options: object) -> str | None:
@@ -98,7 +74,7 @@ class Workspace:
                 shutil.rmtree(stale) if stale.is_dir() and not stale.is_symlink() else stale.unlink()
             mark.write_bytes(key.encode())
         self._removal = weakref.finalize(self, _remove, self.folder, self._lock)
-        self._steps, self.is_gone = 0, False
+        self.is_gone = False
 
     def remove(self) -> None:
         """Done at the latest when nothing refers to the workspace, or Python ends. One that is kept stays."""
@@ -121,11 +97,6 @@ class Workspace:
             raise OutputError(f"{self.folder}: the shards failed ({error.strerror}). Check its free space.") from None
         if not (self._removal.alive or self.is_gone):  # a second try got through
             self._removal = weakref.finalize(self, _remove, self.folder, self._lock)
-
-    def step(self, compute: Callable[[], T]) -> T:
-        """A run does the same steps in the same order, so the nth one's result can be taken from a killed run."""
-        self._steps += 1
-        return once(self.folder / f"step-{self._steps}", compute)
 
     def require_space(self, needed: int) -> None:
         used = sum(file.stat().st_size for file in self.folder.iterdir())

@@ -5,7 +5,7 @@ from __future__ import annotations
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 
 from bayesseq.core.records import Counts, Record
 from bayesseq.core.spans import Labels, merge_ranges
@@ -30,13 +30,14 @@ def labels_in(record: Record) -> set[str]:
     return found
 
 
+@dataclass
 class Editor:
-    """Applies the flags that rename and drop, and keeps count of the names that it met."""
+    """Applies the flags that rename and drop, and keeps the names that it met."""
 
-    def __init__(self, choices: Choices, notes: Notes) -> None:
-        self.choices, self.notes = choices, notes
-        self.labels: set[str] = set()
-        self.sources: set[str] = set()
+    choices: Choices
+    notes: Notes
+    labels: set[str] = field(default_factory=set)
+    sources: set[str] = field(default_factory=set)
 
     def edit_labels(self, record: Record) -> None:
         names, dropped = self.choices.rename_labels, self.choices.drop_labels

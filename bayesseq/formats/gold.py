@@ -6,29 +6,24 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from bayesseq.core.records import Record
 from bayesseq.core.spans import Labels
 from bayesseq.formats.choices import Choices
 from bayesseq.formats.copies import cuts_tokens, move_onto, same_unit, with_text, without_text
-from bayesseq.formats.join import Index, make_ids_distinct
+from bayesseq.formats.join import Lines, make_ids_distinct, partners
 from bayesseq.formats.reading import Inputs, load
 from bayesseq.support.errors import InputError, quote
 from bayesseq.support.notes import Notes
 
 
-def read_labelled(
-    inputs: Inputs, notes: Notes, choices: Choices | str | None = None, role: str = "labels"
-) -> list[Record]:
-    """Read records that must each have labels of their own. `choices` may be just an encoding."""
-    records = load(inputs, notes, choices if isinstance(choices, Choices) else Choices(choices), role).records
+def read_labelled(inputs: Inputs, notes: Notes, choices: Choices, role: str = "labels") -> list[Record]:
+    """Read records that must each have labels of their own."""
+    records = load(inputs, notes, choices, role).records
     for record in records:
         require_labels(record)
     return records
-
-
-def with_probabilities(inputs: Any) -> Inputs:
-    """A consensus as records that have their token probabilities. Any other input as it is."""
-    return inputs.records(probabilities=True) if hasattr(inputs, "marginals") else inputs
 
 
 def require_labels(record: Record) -> Labels:
@@ -42,24 +37,17 @@ def require_labels(record: Record) -> Labels:
     return record.labels
 
 
-def partners(labelled: Sequence[Record], records: Sequence[Record], join: str = "auto") -> list[Record | None]:
-    """For each of `labelled`, the one of `records` that has its id or else its text."""
-    found = Index(join, ([record] for record in records)).find(labelled, other_sources=False)
-    return [group[0] if group else None for group in found]
-
-
-def match_labelled(
-    labelled: Sequence[Record], records: Sequence[Record], notes: Notes, join: str = "auto"
-) -> list[Record]:
-    """`labelled`, each with the id and the unit of position of its partner in `records`, if it has one."""
-    found = partners(labelled, records, join)
-    for item, record in zip(labelled, found, strict=True):
-        if record is not None:
-            item.id = record.id
+def match_labelled(labelled: Sequence[Record], known: Lines, notes: Notes, join: str) -> list[int | None]:
+    """The line of each one's partner among the joined records `known`. It takes that one's id and unit of position."""
+    found = partners(labelled, known, join)
+    for item, line in zip(labelled, found, strict=True):
+        if line is not None:
+            item.id = (record := known.record(line)).id
             _into_unit_of(record, item, notes)
-    alone = [item for item, record in zip(labelled, found, strict=True) if record is None]
-    make_ids_distinct(alone, Notes(), taken=(record.key for record in records) if alone else ())
-    return list(labelled)
+    alone = [item for item, line in zip(labelled, found, strict=True) if line is None]
+    ids = np.sort(known.ids) if alone else known.ids
+    make_ids_distinct(alone, Notes(), lambda key: hash(key) in ids[ids.searchsorted(hash(key)) :][:1])
+    return found
 
 
 def _into_unit_of(record: Record, labelled: Record, notes: Notes) -> None:
@@ -80,3 +68,8 @@ def onto_gold(gold: Record, predicted: Record, notes: Notes) -> Record:
         predicted = replace(predicted)
         move_onto(with_text(gold), predicted, notes)
     return predicted
+
+
+def with_probabilities(inputs: Any) -> Inputs:
+    """A consensus as records that have their token probabilities. Any other input as it is."""
+    return inputs.records(probabilities=True) if hasattr(type(inputs), "marginals") else inputs

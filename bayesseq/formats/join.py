@@ -1,108 +1,237 @@
-"""Finding the records of several files that are about the same text, and merging them."""
+"""Finding the records that are about the same text. docs/tools.md gives the rules.
+
+It works on hashes, and looks at a record only in a hard case. So the same code joins input that is in memory and input
+that lies on disk.
+"""
 
 from __future__ import annotations
 
-from collections import Counter, deque
-from collections.abc import Iterable, Sequence
-from typing import Any
+from collections import Counter, defaultdict, deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import count, groupby, islice, pairwise
 
+import numpy as np
+from numpy.typing import NDArray
+
+from bayesseq.core.arrays import Ints, offsets_of
 from bayesseq.core.records import Record
-from bayesseq.formats.batch import REPLACED, TOOL_FIELDS
-from bayesseq.formats.copies import cuts_tokens, move_onto, same_unit, similar, text_key, with_text, without_text
-from bayesseq.support.errors import InputError, quote
+from bayesseq.formats.copies import similar, text_key
+from bayesseq.support.errors import InputError, quote, quote_some
 from bayesseq.support.notes import Notes
 
-Group = list[Record]
-"""Copies of one record."""
 SUFFIXED = 'id that a record with other text also has given a suffix such as "#2"'
 _MOST_PASSED = 50
 _EDITS = (0.2, 0.5)
 """The share of words in which copies may differ: if their id may be chance, and if it is known to be shared."""
+_MIX = 0x3C6EF372FE94F82B
 
 
-class Index:
-    """Groups of copies, to be found by id or by text. `how` is "auto", "id", "text" or "id and text"."""
+@dataclass(frozen=True, eq=False)
+class Lines:
+    """The records of some files, numbered in the order in which they were read. Each array is [line]."""
 
-    def __init__(self, how: str, groups: Iterable[Group] = ()) -> None:
-        self.how = how
-        self.groups: list[Group] = []
-        self._by_id: dict[str, list[Group]] = {}
-        self._by_text: dict[str, list[Group]] = {}
-        self._n_by_text = 0
-        self.joined_by_text = 0
+    bounds: Sequence[int]
+    """[file + 1]: where each file's lines start."""
+    ids: Ints
+    """The hash of each record's `key`."""
+    texts: Ints
+    """That of its `text_key`."""
+    local: NDArray[np.bool_]
+    record: Callable[[int], Record]
+    sources: Sequence[set[str]]
+    """[file]: who answered in it. Text alone does not join two answers of one source."""
+    imported: bool = False
+    """Whether any record came from another tool, and so may be joined to a text that is only similar."""
+
+    @classmethod
+    def of(cls, files: Sequence[Sequence[Record]]) -> Lines:
+        records = [record for own in files for record in own]
+        return cls(
+            offsets_of([len(own) for own in files]).tolist(),
+            np.array([hash(record.key) for record in records], dtype=np.int64),
+            np.array([hash(text_key(record)) for record in records], dtype=np.int64),
+            np.array([record.local_id for record in records], dtype=np.bool_),
+            records.__getitem__,
+            [set().union(*(record.annotations for record in own)) for own in files],
+            any(record.imported for record in records),
+        )
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+
+class Twins:
+    """For each line, the `earliest` with the same value, and the `following` one or else the number of lines."""
+
+    def __init__(self, values: np.ndarray) -> None:
+        order = np.argsort(values, kind="stable").astype(np.int32)
+        repeats = np.zeros(len(order), dtype=np.bool_)
+        repeats[1:] = values[order[1:]] == values[order[:-1]]
+        self.earliest, self.following = np.empty_like(order), np.full_like(order, len(order))
+        self.earliest[order] = order[np.maximum.accumulate(np.arange(len(order), dtype=np.int32) * ~repeats)]
+        self.following[order[:-1][repeats[1:]]] = order[1:][repeats[1:]]
+
+    def before(self, line: int, stop: int) -> Iterator[int]:
+        """The lines with this one's value, up to `stop`."""
+        twin, following = self.earliest.data[line], self.following.data
+        while twin < stop:
+            yield twin
+            twin = following[twin]
+
+
+class Join:
+    """`first` is [line]: the first line about the same text. `how` is "auto", "id", "text" or "id and text"."""
+
+    def __init__(self, lines: Lines, how: str) -> None:
+        self.lines, self.how, self.joined_by_text = lines, how, 0
+        self.first = self._within_files()
+        self._similar: dict[int, list[int]] = defaultdict(list)
+        if len(lines.bounds) > 2:
+            self._ids, self._texts = Twins(lines.ids), Twins(lines.texts)
+            self._joined_from = np.full(len(lines), -1, dtype=np.int32)  # by the start of the last file that did
+            earlier: set[str] = set()
+            for (start, stop), sources in zip(pairwise(lines.bounds), lines.sources, strict=True):
+                if start and start < stop:
+                    self._add_file(start, stop, not earlier.isdisjoint(sources))
+                earlier |= sources
+
+    def _within_files(self) -> NDArray[np.int32]:
+        """There, records are one if they share their id and their text."""
+        lines, numbers = self.lines, np.arange(len(self.lines), dtype=np.int32)
+        ids = lines.ids * _MIX + np.repeat(lines.bounds[:-1], np.diff(lines.bounds))
+        namesake = Twins(ids).earliest
+        if (namesake == numbers).all():
+            return numbers
+        for line in np.flatnonzero(lines.texts != lines.texts[namesake]).data:
+            one, other = lines.record(int(namesake[line])), lines.record(line)
+            if not other.imported and one.key == other.key:
+                raise _other_text(one, other)
+        return Twins(ids * _MIX + lines.texts).earliest
+
+    def _groups(self, twins: Twins, line: int, start: int) -> Iterator[int]:
+        """The first lines, in earlier files, that share this one's id or text."""
+        return (twin for twin in twins.before(line, start) if self.first.data[twin] == twin)
+
+    def _claim(self, line: int, start: int, groups: Iterable[int]) -> bool:
+        """Join the first of `groups` that no other record of this file has joined."""
         for group in groups:
-            self.add(group)
+            if self._joined_from.data[group] != start:
+                self.first.data[line], self._joined_from.data[group] = group, start
+                return True
+        return False
 
-    def add(self, group: Group) -> None:
-        self.groups.append(group)
-        self._by_id.setdefault(group[0].key, []).append(group)
-
-    def _with_text(self, key: str) -> list[Group]:
-        for group in self.groups[self._n_by_text :]:
-            self._by_text.setdefault(text_key(group[0]), []).append(group)
-        self._n_by_text = len(self.groups)
-        return self._by_text.get(key, [])
-
-    def find(self, records: Sequence[Record], *, other_sources: bool = True) -> list[Group | None]:
-        """For each of one file's distinct records its group, if any. No group is found twice.
-
-        First come equal ids with equal text, then equal text, then equal ids with similar text. With
-        `other_sources`, text alone does not lead to a group in which one of the record's sources has answered.
-        """
-        found: list[Group | None] = [None] * len(records)
-        if not self.groups:
-            return found
-        taken: set[int] = set()
-        keys = [text_key(record) for record in records]
-
-        def claim(number: int, candidates: Iterable[Group]) -> None:
-            found[number] = group = next((group for group in candidates if id(group) not in taken), None)
-            taken.add(id(group))
-
-        def namesakes(record: Record) -> list[Group]:
-            return [] if self.how == "text" else self._by_id.get(record.key, [])[:_MOST_PASSED]
-
-        for number, record in enumerate(records):
-            claim(number, (group for group in namesakes(record) if text_key(group[0]) == keys[number]))
-        by_id = len(records) - found.count(None)
-
-        if self.how in ("auto", "text") and by_id < len(records):
+    def _add_file(self, start: int, stop: int, has_known_sources: bool) -> None:
+        """First come equal ids with equal text, then equal text, then equal ids with similar text."""
+        lines, first, texts = self.lines, self.first, self.lines.texts.data
+        new = start + np.flatnonzero(first[start:stop] == np.arange(start, stop))
+        known, by_id = new[self._texts.earliest[new] < start], 0
+        for line in known.data if self.how != "text" else ():
+            namesakes = islice(self._groups(self._ids, line, start), _MOST_PASSED)
+            by_id += self._claim(line, start, (group for group in namesakes if texts[group] == texts[line]))
+        if self.how in ("auto", "text"):
             # Ids that users gave are trusted, unless none of them meets and most of the texts do.
-            any_id = self.how == "text" or (not by_id and 2 * sum(bool(self._with_text(k)) for k in keys) > len(keys))
-            queues: dict[str, deque[Group]] = {}
-            for number, record in enumerate(records):
-                if found[number] is None:
-                    queue = queues.get(keys[number])
-                    if queue is None:
-                        queue = queues[keys[number]] = deque(self._with_text(keys[number]))
-                    while queue and id(queue[0]) in taken:
-                        queue.popleft()
-                    near = (queue[k] for k in range(min(len(queue), _MOST_PASSED)))
-                    allowed = (group for group in near if any_id or record.local_id or group[0].local_id)
-                    claim(number, (group for group in allowed if not (other_sources and _answered(group, record))))
-                    self.joined_by_text += found[number] is not None
+            any_id = self.how == "text" or (not by_id and 2 * len(known) > len(new))
+            left = known[first[known] == known]
+            for _, same in groupby(left[np.argsort(lines.texts[left], kind="stable")].data, texts.__getitem__):
+                self._join_by_text(list(same), start, any_id, has_known_sources)
+        if self.how != "text":
+            left = new[(first[new] == new) & (self._ids.earliest[new] < start)]
+            for line in (left if lines.imported or self.how == "id" else left[~lines.local[left]]).data:
+                self._join_if_similar(line, start, self.how == "id" or 2 * by_id >= len(new))
+        first[start:stop] = first[first[start:stop]]
 
-        ids_agree = self.how == "id" or 2 * by_id >= len(records)
-        for number, record in enumerate(records):
-            for group in namesakes(record) if found[number] is None else ():
-                first = group[0]
-                if (record.imported or first.imported) and (ids_agree or record.doc == record.key):
-                    claim(
-                        number,
-                        [group] if similar(first, record, _EDITS[self.how == "id" or record.doc == record.key]) else [],
-                    )
-                if found[number] is not None:
-                    break
-                if self.how == "id" or not (record.local_id or first.local_id):
-                    raise other_text(first, record)
-        return found
+    def _join_by_text(self, same: list[int], start: int, any_id: bool, has_known_sources: bool) -> None:
+        """A text that recurs is joined once for each copy."""
+        local, record = self.lines.local.data, self.lines.record
+        copies: dict[int, list[int]] = defaultdict(list)
+        for twin in self._texts.before(same[0], start):
+            copies[self.first.data[twin]].append(twin)
+        queue = deque(sorted(group for group, own in copies.items() if own[0] == group))
+
+        def answered(group: int, line: int) -> bool:
+            sources, others = record(line).annotations.keys(), (*copies[group], *self._similar.get(group, ()))
+            return any(not sources.isdisjoint(record(copy).annotations) for copy in others)
+
+        for line in same:
+            while queue and self._joined_from.data[queue[0]] == start:
+                queue.popleft()
+            allowed = (group for group in islice(queue, _MOST_PASSED) if any_id or local[line] or local[group])
+            unanswered = (group for group in allowed if not (has_known_sources and answered(group, line)))
+            self.joined_by_text += self._claim(line, start, unanswered)
+
+    def _join_if_similar(self, line: int, start: int, ids_agree: bool) -> None:
+        record = self.lines.record(line)
+        is_named = record.doc == record.key
+        for group in islice(self._groups(self._ids, line, start), _MOST_PASSED):
+            known = self.lines.record(group)
+            may_differ = (record.imported or known.imported) and (ids_agree or is_named)
+            edits = _EDITS[self.how == "id" or is_named]
+            if may_differ and similar(known, record, edits) and self._claim(line, start, [group]):
+                self._similar[group].append(line)
+                return
+            if known.key == record.key and (self.how == "id" or not (record.local_id or known.local_id)):
+                raise _other_text(known, record)
+
+    def report(self, names: Sequence[str], notes: Notes) -> None:
+        """Say how far the files, which have these `names`, overlap."""
+        lines, first = self.lines, self.first
+        if len(names) < 2:
+            return
+        shared = np.zeros(len(lines), dtype=np.bool_)
+        shared[first[first < np.repeat(lines.bounds[:-1], np.diff(lines.bounds))]] = True
+        by_text = f", {self.joined_by_text:,} of the joins by text alone" if self.joined_by_text else ""
+        n_records = np.count_nonzero(first == np.arange(len(first)))
+        notes.tell(f"{shared.sum():,} of {n_records:,} records are in more than one input{by_text}")
+        uses = Counter(source for own in lines.sources for source in own)
+        apart = [
+            name
+            for name, own, (start, stop) in zip(names, lines.sources, pairwise(lines.bounds), strict=True)
+            if own and all(uses[source] == 1 for source in own) and not shared[first[start:stop]].any()
+        ]
+        if apart:
+            notes.warn(
+                f"no overlap: {quote_some(apart, 3)} share{'s' * (len(apart) == 1)} no record with the other inputs, "
+                "by id or by text, so those sources cannot be compared; check that the texts and their splitting are "
+                "the same"
+            )
 
 
-def _answered(group: Group, record: Record) -> bool:
-    return any(not copy.annotations.keys().isdisjoint(record.annotations) for copy in group)
+def partners(labelled: Sequence[Record], known: Lines, how: str) -> list[int | None]:
+    """For each of `labelled`, the one of the joined records `known` that has its id or else its text."""
+    own, size = Lines.of([labelled]), len(known)
+    both = Lines(
+        [0, size, size + len(own)],
+        np.concatenate([known.ids, own.ids]),
+        np.concatenate([known.texts, own.texts]),
+        np.concatenate([known.local, own.local]),
+        lambda line: known.record(line) if line < size else labelled[line - size],
+        [set(), set()],
+        known.imported or own.imported,
+    )
+    return [line if line < size else None for line in Join(both, how).first[size:].tolist()]
 
 
-def other_text(first: Record, second: Record) -> InputError:
+def suffixes(repeated: Iterable[str], is_given: Callable[[str], bool]) -> Iterator[tuple[str, int]]:
+    """Each id that an earlier record has too, with the next free one of the numbers 2, 3 and so on."""
+    last: dict[str, int] = {}
+    for key in repeated:
+        last[key] = next(number for number in count(last.get(key, 1) + 1) if not is_given(f"{key}#{number}"))
+        yield key, last[key]
+
+
+def make_ids_distinct(records: Sequence[Record], notes: Notes, is_taken: Callable[[str], bool] | None = None) -> None:
+    """An id that an earlier record has, or that `is_taken`, gets "#2", "#3" and so on."""
+    owners: dict[str, Record] = {}
+    is_taken = is_taken or frozenset[str]().__contains__
+    repeated = [each for each in records if owners.setdefault(each.key, each) is not each or is_taken(each.key)]
+    numbers = suffixes([record.key for record in repeated], lambda key: key in owners or is_taken(key))
+    for record, (key, number) in zip(repeated, numbers, strict=True):
+        record.id = f"{key}#{number}"
+        notes.repair(SUFFIXED, record.where)
+
+
+def _other_text(first: Record, second: Record) -> InputError:
     here, there = (" ".join(r.words()) if r.text is None else r.text for r in (second, first))
     shared = next((i for i, (a, b) in enumerate(zip(here, there, strict=False)) if a != b), None)
     start = max(0, (min(len(here), len(there)) if shared is None else shared) - 10)
@@ -112,122 +241,3 @@ def other_text(first: Record, second: Record) -> InputError:
         "ignores ids.",
         second.where,
     )
-
-
-def group_by_id(records: Iterable[Record]) -> list[Group]:
-    """The records of one file, with those that share their id and their text together."""
-    groups: list[Group] = []
-    by_id: dict[str, Group] = {}
-    others: dict[tuple[str, str], Group] = {}
-    for record in records:
-        group = by_id.setdefault(record.key, [])
-        if group and (key := text_key(record)) != text_key(group[0]):
-            if not record.imported:
-                raise other_text(group[0], record)
-            group = others.setdefault((record.key, key), [])
-        if not group:
-            groups.append(group)
-        group.append(record)
-    return groups
-
-
-def make_ids_distinct(records: Iterable[Record], notes: Notes, taken: Iterable[str] = ()) -> None:
-    """An id that an earlier record has gets "#2", "#3" and so on."""
-    records, uses = list(records), Counter(taken)
-    given = {*uses, *(record.key for record in records)}
-    for record in records if len(given) < len(uses) + len(records) else ():
-        key = record.key
-        uses[key] += 1
-        if uses[key] > 1:
-            while f"{key}#{uses[key]}" in given:
-                uses[key] += 1
-            record.id = f"{key}#{uses[key]}"
-            notes.repair(SUFFIXED, record.where)
-
-
-def merge(group: Group, notes: Notes) -> Record:
-    """One record with all the group's answers, on the commonest of its texts."""
-    first = group[0]
-    if len(group) == 1:
-        return first
-    keys = [text_key(copy) for copy in group]
-    commonest = Counter(keys).most_common(1)[0][0]
-    copies = [copy for copy, key in zip(group, keys, strict=True) if key == commonest]
-    reference = next((copy for copy in copies if copy.text is not None), None)
-    tokens_alone = reference is None
-    alike = 1
-    if reference is None:
-        tokens, alike = Counter(tuple(copy.words()) for copy in copies).most_common(1)[0]
-        reference = next(copy for copy in copies if tuple(copy.words()) == tokens)
-    if not (tokens_alone and all(copy.text is None and same_unit(reference, copy) for copy in group)):
-        with_text(reference)
-        for copy in sorted(group, key=lambda copy: text_key(copy) != commonest):
-            move_onto(reference, copy, notes)
-            if reference.tokens is None:
-                reference.tokens, reference.starts, reference.ends = copy.tokens, copy.starts, copy.ends
-    first.text, first.tokens, first.starts, first.ends = (
-        reference.text,
-        reference.tokens,
-        reference.starts,
-        reference.ends,
-    )
-    for copy in group[1:]:
-        _take_answers(first, copy, notes)
-        _take_fields(first, copy, notes)
-    if not tokens_alone or first.text is None:
-        return first
-    # Tokens that several copies share stand. Between lone tokenisations, spans keep their characters.
-    if (cut := cuts_tokens(first)) and alike == 1:
-        return first
-    notes.repair("span widened to whole words", first.where, cut)
-    return without_text(first)
-
-
-def _take_answers(first: Record, second: Record, notes: Notes) -> None:
-    def differ(what: str, remedy: str = "") -> InputError:
-        return InputError(
-            f"{what} for record {quote(second.id)} differ from those at {first.where}. "
-            f"Remove one of the two, or give it another name{remedy}.",
-            second.where,
-        )
-
-    answers: tuple[tuple[dict[str, Any], dict[str, Any]], ...] = (
-        (first.annotations, second.annotations),
-        (first.source_counts, second.source_counts),
-    )
-    for known, new in answers:
-        for source, answer in new.items():
-            if source in known and _same(known[source], answer):
-                notes.repair("repeated answer of a source counted once", second.where)
-            elif source in known and second.imported:
-                notes.repair(REPLACED, second.where)
-            elif source in known:
-                raise differ(f"the labels of source {quote(source)}")
-            known[source] = answer
-    for name in ("labels", "counts", "probabilities"):
-        own, other = getattr(first, name), getattr(second, name)
-        if own is None:
-            setattr(first, name, other)
-        elif other is not None and not _same(own, other):
-            if not (first.imported or second.imported):
-                raise differ(
-                    f"the {name}", ", or read each file as a source with --from huggingface" * (name == "labels")
-                )
-            notes.repair(f"{name} that differ between copies of a record kept from the first", second.where)
-        elif other is not None and not second.imported:
-            notes.repair(f"repeated {name} of a record counted once", second.where)
-
-
-def _same(one: Any, other: Any) -> bool:
-    if hasattr(one, "spans"):
-        return list(one.spans) == list(other.spans) and list(one.gaps) == list(other.gaps)
-    return bool(one == other)
-
-
-def _take_fields(first: Record, second: Record, notes: Notes) -> None:
-    for key, value in second.fields.items():
-        known = first.fields.setdefault(key, value)
-        if key == TOOL_FIELDS and isinstance(known, dict) and isinstance(value, dict):
-            first.fields[key] = value | known
-        elif known is not value and repr(known) != repr(value):
-            notes.repair("field that differs between copies of a record kept from the first", second.where)

@@ -7,7 +7,7 @@ import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import compress, groupby
+from itertools import chain, compress, groupby
 from typing import Any, TypeAlias
 
 from bayesseq.core.records import Record
@@ -19,11 +19,12 @@ from bayesseq.formats.copies import text_key
 from bayesseq.formats.detection import is_companion, recognise
 from bayesseq.formats.files import File, file_at, files_of
 from bayesseq.formats.format import format_of
-from bayesseq.formats.join import Group, Index, group_by_id, make_ids_distinct, merge
+from bayesseq.formats.join import Join, Lines, make_ids_distinct
+from bayesseq.formats.merging import merged
 from bayesseq.formats.naming import name_sources
 from bayesseq.formats.native import parse_record
 from bayesseq.formats.registry import OWN
-from bayesseq.support.errors import InputError, quote, quote_some
+from bayesseq.support.errors import InputError, quote
 from bayesseq.support.memory import paused_collector
 from bayesseq.support.notes import Notes
 from bayesseq.support.options import as_path
@@ -32,6 +33,7 @@ FilePath: TypeAlias = str | os.PathLike[str]
 Inputs: TypeAlias = FilePath | Mapping[str, Any] | Iterable[FilePath | Mapping[str, Any]]
 """A file, a folder, a record as a dict, a pandas frame with a row for each record, or any number of them."""
 GIVEN = "the records given"
+NO_RECORDS = "there are no records. Give a file, or a list of records."
 
 
 @dataclass(frozen=True)
@@ -73,9 +75,7 @@ def load(inputs: Inputs, notes: Notes, choices: Choices, role: str = "sources") 
     how = "id and text" if role != "sources" and choices.join == "auto" else choices.join
     records = _joined(batches, how, notes, report=role == "sources")
     if not records:
-        raise InputError(
-            "there are no records. Give a file, or a list of records.", batches[0].file.name if batches else None
-        )
+        raise InputError(NO_RECORDS, batches[0].file.name if batches else None)
     if role != "text":
         editing.drop_idle(records, batches, choices, notes)
     for record in records:
@@ -206,42 +206,14 @@ def _joined(batches: Sequence[Batch], how: str, notes: Notes, *, report: bool) -
     shares: dict[object, list[Batch]] = {}
     for batch in batches:
         shares.setdefault(share(batch), []).append(batch)
-    index = Index(how)
-    members: list[list[Group]] = []
-    for own in shares.values():
-        groups = group_by_id(record for batch in own for record in batch.records)
-        found = index.find([group[0] for group in groups])
-        for group, known in zip(groups, found, strict=True):
-            if known is None:
-                index.add(group)
-            else:
-                known += group
-        members.append([known or group for group, known in zip(groups, found, strict=True)])
-    if report:
-        _report(list(shares.values()), members, index, notes)
-    records = [merge(group, notes) for group in index.groups]
-    make_ids_distinct(records, notes)
-    return records
-
-
-def _report(shares: list[list[Batch]], members: list[list[Group]], index: Index, notes: Notes) -> None:
-    formats = Counter(batch.format for own in shares for batch in own)
-    if set(formats) - {OWN}:
+    files = [[record for batch in own for record in batch.records] for own in shares.values()]
+    records = list(chain.from_iterable(files))
+    formats = Counter(batch.format for own in shares.values() for batch in own)
+    if report and set(formats) - {OWN}:
         notes.tell(", ".join(f"{name} ({n:,} file{'s' * (n > 1)})" for name, n in formats.items()))
-    if len(shares) < 2:
-        return
-    held = Counter(id(group) for groups in members for group in groups)
-    by_text = f", {index.joined_by_text:,} of the joins by text alone" if index.joined_by_text else ""
-    notes.tell(f"{sum(n > 1 for n in held.values()):,} of {len(held):,} records are in more than one input{by_text}")
-    sources = [{s for batch in own for record in batch.records for s in record.annotations} for own in shares]
-    uses = Counter(source for own in sources for source in own)
-    apart = [
-        own[0].file.name
-        for own, groups, named in zip(shares, members, sources, strict=True)
-        if named and all(held[id(group)] == 1 for group in groups) and all(uses[source] == 1 for source in named)
-    ]
-    if apart:
-        notes.warn(
-            f"no overlap: {quote_some(apart, 3)} share{'s' * (len(apart) == 1)} no record with the other inputs, by id "
-            "or by text, so those sources cannot be compared; check that the texts and their splitting are the same"
-        )
+    if len(files) > 1 or len({record.key for record in records}) < len(records):
+        join = Join(Lines.of(files), how)
+        join.report([own[0].file.name for own in shares.values() if report], notes)
+        records = merged(records, join.first.tolist(), notes)
+        make_ids_distinct(records, notes)
+    return records

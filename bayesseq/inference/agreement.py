@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from bayesseq.core.arrays import OPEN, Ints, coverage, span_ids, spell
-from bayesseq.dataset.corpus import Corpus, Whole
+from bayesseq.dataset.corpus import Corpus
+from bayesseq.dataset.dataset import Dataset
 
 VERY_FEW_SPANS = 100
 FEW_SPANS = 500
@@ -16,7 +17,7 @@ FEW_SPANS = 500
 RULES = ("judges", "several", "sources", "nobody")
 
 
-def choose_rule(corpus: Whole) -> str:
+def choose_rule(corpus: Dataset) -> str:
     """Whose agreement stands: that of a token's "judges", of "several" such, of all "sources", or "nobody"'s."""
     n_spans = corpus.census.spans.sum()
     if n_spans < VERY_FEW_SPANS:
@@ -35,7 +36,7 @@ class Keeper(NamedTuple):
     """Whether no span is disputed, so that what nobody marked stands too."""
 
     @classmethod
-    def of(cls, corpus: Whole, rule: str, *, idle_dissent: bool = True) -> Keeper:
+    def of(cls, corpus: Dataset, rule: str, *, idle_dissent: bool) -> Keeper:
         """Without `idle_dissent`, "all sources" leaves out those that mark nothing anywhere."""
         if rule != "sources":
             return cls(rule)
@@ -75,7 +76,3 @@ class Keeper(NamedTuple):
         if self.rule == "several":
             tags[corpus.judges < 2] = OPEN
         return tags
-
-
-def kept_tags(corpus: Corpus, rule: str, *, idle_dissent: bool = True) -> Ints | None:
-    return Keeper.of(corpus, rule, idle_dissent=idle_dissent).tags(corpus)

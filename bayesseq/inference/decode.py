@@ -4,16 +4,21 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from functools import partial
+from itertools import chain
+from typing import Any
 
 import numpy as np
 
 from bayesseq.core.arrays import Floats, Ints, normalised
 from bayesseq.core.labelling import Labelling, spans_of
 from bayesseq.dataset.blocks import Block, Layout
-from bayesseq.inference.evidence import Evidence, Tempered, block_posterior, each_block, record_evidence
-from bayesseq.kernels.chain import Posterior, span_probabilities, viterbi
+from bayesseq.dataset.dataset import Dataset
+from bayesseq.inference.agreement import Keeper
+from bayesseq.inference.factors.base import Factor, Inferred
+from bayesseq.inference.sweep import Tempered, infer, record_factor
+from bayesseq.kernels.chain import span_probabilities, viterbi
 from bayesseq.kernels.thresholds import spans_above
-from bayesseq.support import progress
+from bayesseq.support import progress, threads
 
 _TIE = 1e-7
 _OVERRULE = 1e5
@@ -32,76 +37,72 @@ def tie_breaker(n_tags: int) -> Floats:
 
 
 class Decoder:
-    """The posterior that `evidence` and legal `steps` give on a corpus, worked out a block at a time.
+    """The posterior that `evidence` and legal `steps` give on a dataset, worked out a block at a time.
 
-    `kept` is [token]: a tag that the consensus must keep unless gold forbids it, or -1. It does not
-    change any probability.
+    The `keeper` names tags that the consensus must keep unless gold forbids it. It changes no probability.
     """
 
     def __init__(
-        self,
-        layout: Layout,
-        steps: Floats,
-        evidence: Sequence[Evidence],
-        kept: Ints | None = None,
-        temperature: float = 1.0,
+        self, data: Dataset, steps: Floats, evidence: Sequence[Factor], keeper: Keeper, temperature: float
     ) -> None:
         """The chain is raised to the power `temperature`, which changes its probabilities and not its best path."""
-        self.layout, self.steps, self.evidence, self.kept = layout, temperature * steps, evidence, kept
+        self.data, self.steps, self.evidence, self.keeper = data, temperature * steps, evidence, keeper
+        self.by_record = record_factor(evidence)
         if temperature != 1:
-            self.evidence = [Tempered(evidence, temperature), *filter(None, [record_evidence(evidence)])]
+            self.evidence = [Tempered(evidence, temperature), *filter(None, [self.by_record])]
 
-    def posteriors(self) -> Iterator[tuple[Block, Floats, Posterior]]:
-        """Each block, with its scores and its posterior."""
-        return each_block(self._posterior, self.layout.blocks, self.evidence)
+    @property
+    def layout(self) -> Layout:
+        return self.data.whole()
 
-    def _posterior(self, block: Block) -> tuple[Block, Floats, Posterior]:
-        return block, *block_posterior(block, self.evidence, self.steps, spans=True)
+    def posteriors(self, layout: Layout) -> Iterator[Inferred]:
+        return threads.in_order(self._infer, layout.blocks)
+
+    def _infer(self, block: Block) -> Inferred:
+        return infer(block, self.evidence, self.steps, spans=True)
 
     def marginals(self) -> Floats:
         """[token, tag] for the whole corpus."""
-        result = np.empty((self.layout.corpus.n_tokens, len(self.steps)))
-        for block, _, posterior in self.posteriors():
-            result[block.tokens] = normalised(posterior.marginals)
-        return result
+        return np.concatenate([normalised(each.posterior.marginals) for each in self.posteriors(self.layout)])
 
     def path(self) -> Ints:
         """[token]: the consensus tags of the whole corpus."""
-        return np.concatenate([self._path(*each) for each in self.posteriors()])
+        kept = self.keeper.tags(self.layout.corpus)
+        return np.concatenate([self._path(each, kept) for each in self.posteriors(self.layout)])
 
-    def decode(self, threshold: float | None = None) -> Labelling:
-        """The spans of the best path, or else those whose probability reaches `threshold`."""
-        blocks = self.layout.blocks
-        found = each_block(partial(self._spans, threshold=threshold), blocks, self.evidence)
-        parts = list(progress.track(found, "Decoding", len(blocks)))
-        return Labelling(*(np.concatenate(column) for column in zip(*parts, strict=True)))
+    def decode(self, layout: Layout, threshold: float | None = None) -> tuple[Labelling, set[tuple[int, str]]]:
+        """A shard's best spans, or else those that reach `threshold`; and each repair with its record."""
+        found = threads.in_order(partial(self._spans, self.keeper.tags(layout.corpus), threshold), layout.blocks)
+        *columns, repairs = zip(*progress.track(found, "Decoding", len(layout.blocks)), strict=True)
+        return Labelling(*map(np.concatenate, columns)), set(chain.from_iterable(repairs))
 
-    def _spans(self, block: Block, threshold: float | None) -> tuple[Ints, Ints, Ints, Floats]:
-        _, scores, posterior = self._posterior(block)
-        starts, ends, types = spans_of(self._path(block, scores, posterior))
-        probability = span_probabilities(posterior, starts, ends, types)
-        if whole := record_evidence(self.evidence):
-            whole.revise(scores, self.steps, (starts, ends, types), probability)
+    def _spans(self, kept: Ints | None, threshold: float | None, block: Block) -> tuple[Any, ...]:
+        inferred = self._infer(block)
+        starts, ends, types = spans_of(self._path(inferred, kept))
+        probability = span_probabilities(inferred.posterior, starts, ends, types)
+        inferred.revise(self.steps, (starts, ends, types), probability)
         if threshold is not None:
             likely = probability >= threshold
             found = (starts[likely], ends[likely], types[likely], probability[likely])
-            starts, ends, types, probability = found if whole else spans_above(posterior, threshold)
-        return starts + block.tokens.start, ends + block.tokens.start, types, probability
+            starts, ends, types, probability = found if self.by_record else spans_above(inferred.posterior, threshold)
+        repairs = [(block.records.start + record, what) for what, record in inferred.repairs()]
+        return starts + block.tokens.start, ends + block.tokens.start, types, probability, repairs
 
-    def _path(self, block: Block, scores: Floats, posterior: Posterior) -> Ints:
+    def _path(self, inferred: Inferred, kept: Ints | None) -> Ints:
         """Where evidence about a whole record leaves no chain, it is the valid path with the largest marginals."""
-        path = self._best(block, scores, self.steps)
-        if whole := record_evidence(self.evidence):
-            logs = np.where(np.isfinite(scores), np.log(np.maximum(posterior.marginals, 1e-300)), -np.inf)
-            by_marginals = self._best(block, logs, np.where(np.isfinite(self.steps), 0, -np.inf))
-            for tokens in whole.conditioned_tokens():
+        block, scores = inferred.block, inferred.scores
+        path = self._best(block, scores, self.steps, kept)
+        if self.by_record:
+            logs = np.where(np.isfinite(scores), np.log(np.maximum(inferred.posterior.marginals, 1e-300)), -np.inf)
+            by_marginals = self._best(block, logs, np.where(np.isfinite(self.steps), 0, -np.inf), kept)
+            for tokens in inferred.conditioned():
                 path[tokens] = by_marginals[tokens]
         return path
 
-    def _best(self, block: Block, scores: Floats, steps: Floats) -> Ints:
+    def _best(self, block: Block, scores: Floats, steps: Floats, kept: Ints | None) -> Ints:
         scores = scores + tie_breaker(len(self.steps))
-        if self.kept is not None:
-            kept = self.kept[block.tokens, None]
+        if kept is not None:
+            kept = kept[block.tokens, None]
             held = np.flatnonzero(kept >= 0)
             scores[held] -= _OVERRULE * (kept[held] != np.arange(len(self.steps)))
             # A kept span must also end where it does: the token after it may not go on with it.

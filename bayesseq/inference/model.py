@@ -4,20 +4,26 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
+from bayesseq.core.arrays import Floats
 from bayesseq.core.schema import Schema
-from bayesseq.dataset.blocks import Fittable, Layout
-from bayesseq.dataset.corpus import Whole
-from bayesseq.inference.agreement import choose_rule, kept_tags
+from bayesseq.dataset.dataset import Dataset
+from bayesseq.inference import saving
+from bayesseq.inference.agreement import Keeper, choose_rule
 from bayesseq.inference.assembly import Assembly
 from bayesseq.inference.decode import Decoder
 from bayesseq.inference.dirichlet import sum_by
+from bayesseq.inference.factors.base import Factor
+from bayesseq.inference.recipe import Recipe
+from bayesseq.inference.registry import RECIPES
 from bayesseq.inference.settings import Settings
+from bayesseq.inference.tagging import Tagging
 from bayesseq.inference.vb import History
+from bayesseq.support.errors import InputError, UsageError
 
 
 @dataclass(frozen=True)
@@ -30,8 +36,8 @@ class Sizes:
     """[source]: the number of records that it answered."""
 
     @classmethod
-    def of(cls, corpus: Whole) -> Sizes:
-        census = corpus.labelled().census
+    def of(cls, data: Dataset) -> Sizes:
+        census = data.labelled().census
         return cls(census.records, census.tokens, census.answers.tolist())
 
 
@@ -50,48 +56,74 @@ class Model:
     sizes: Sizes
     layers: tuple[Model, ...] = field(default=(), kw_only=True)
     """Where spans of different types overlap: the models of the layers after this one."""
+    tagging: Tagging | None = field(default=None, kw_only=True)
+    """Its tagger and that one's weight, if the fit had one in the loop."""
 
     @classmethod
     def of(cls, assembly: Assembly, history: History) -> Model:
-        corpus, learned = assembly.layout.corpus, assembly.learned()
-        vocabulary = corpus.vocabulary[: len(learned.get("words.counts", ()))]
-        return cls(
-            assembly.settings, corpus.schema, vocabulary, learned, history, choose_rule(corpus), Sizes.of(corpus)
-        )
+        data, uses_words = assembly.data, any(factor.uses_words for factor in assembly.evidence)
+        vocabulary = data.vocabulary[: assembly.n_words * uses_words]
+        rule, sizes = choose_rule(data), Sizes.of(data)
+        return cls(assembly.settings, data.schema, vocabulary, assembly.learned(), history, rule, sizes)
 
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Write the model to a folder that is new, empty or an earlier model's."""
-        from bayesseq.inference.saving import save_model
-
-        save_model(self, folder)
+        saving.save(self, folder)
 
     @staticmethod
     def load(folder: str | os.PathLike[str], *, device: str = "auto") -> Model:
         """Read a model that `save` wrote. `device` is for its tagger, if it has one."""
-        from bayesseq.inference.saving import load_model
+        with saving.opened(folder) as (parts, later):
+            model = Model(sizes=Sizes(**parts.pop("sizes")), **parts)
+            model.assemble(Dataset.empty(model.schema, model.vocabulary))  # each factor checks its own arrays
+        model = replace(model, layers=tuple(Model.load(each, device=device) for each in later))
+        tagger = model.tagging and saving.saved_tagger(folder, device)
+        return model if tagger is None else model.with_tagger(tagger)
 
-        return load_model(folder, device)
+    @property
+    def recipe(self) -> Recipe:
+        return RECIPES[self.settings.model]
 
     @property
     def tagger(self) -> Any:
         """The tagger, if the fit had one in the loop."""
-        return None
+        return self.tagging and self.tagging.tagger
 
-    def assemble(self, layout: Fittable) -> Assembly:
-        """The model's parts for a corpus that was numbered with its schema and vocabulary."""
-        return Assembly(layout, self.settings, self.learned_for(len(layout.corpus.schema.sources)))
+    def with_tagger(self, tagger: Any) -> Model:
+        """The model that was saved with `tagger`, holding it again."""
+        if self.tagging is None or isinstance(tagger, str | os.PathLike):
+            raise UsageError("--load uses a model as it was fitted, with its own tagger if any. Drop --tagger.")
+        if list(getattr(tagger, "tags", self.schema.tags)) != self.schema.tags:
+            raise InputError(
+                "the tagger's tags are not those of the model, so it is not the one that was saved with it."
+            )
+        return replace(self, tagging=replace(self.tagging, make_tagger=lambda: tagger))
 
-    def decoder(self, layout: Layout) -> Decoder:
-        assembly = self.assemble(layout)
-        kept = kept_tags(layout.corpus, self.agreement, idle_dissent=assembly.auto is None)
-        return Decoder(layout, assembly.transitions.legal_steps(), assembly.evidence, kept, assembly.temperature)
+    def assemble(self, layout: Dataset) -> Assembly:
+        """The model's parts for a dataset that was numbered with its schema and vocabulary."""
+        learned = self.learned_for(len(layout.schema.sources))
+        return self.recipe.assemble(layout, self.settings, learned, len(self.vocabulary))
+
+    def weigh(self, data: Dataset) -> tuple[Floats, list[Factor], float]:
+        """The legal steps and the evidence on such a dataset, and the temperature of their probabilities."""
+        assembly = self.assemble(data)
+        if self.tagging:
+            return *self.tagging.blended(assembly, self.learned), 1.0
+        return assembly.transitions.legal_steps(), assembly.evidence, assembly.temperature
+
+    def decoder(self, layout: Dataset) -> Decoder:
+        """The only way from evidence to spans, whatever the engine, the store or the tagger."""
+        steps, evidence, temperature = self.weigh(layout)
+        keeper = Keeper.of(layout, self.agreement, idle_dissent=self.recipe.idle_dissent)
+        return Decoder(layout, steps, evidence, keeper, temperature)
 
     def learned_for(self, n_sources: int) -> Mapping[str, Any]:
         """`learned` for more sources. An unseen one gets the mean counts of those with the target's tags."""
         new = np.arange(len(self.schema.sources), n_sources)
         if not len(new):
             return self.learned
-        learned = {name: array for name, array in self.learned.items() if not name.endswith(".anchor")}
+        anchors = {name.replace(".counts", ".anchor") for name in self.learned if name.endswith(".counts")}
+        learned = {name: array for name, array in self.learned.items() if name not in anchors}
         if "meanings" in learned:
             learned["meanings"] = np.pad(learned["meanings"], ((0, len(new)), (0, 0), (0, 0)))
         native = ~self.schema.foreign
@@ -109,3 +141,8 @@ class Model:
 
                 learned[f"{name}.counts"] = vstack([counts, *[type(counts)(mean)] * len(new)], format="csr")
         return learned
+
+
+def fit(data: Dataset, settings: Settings) -> Model:
+    """A named model, fitted by variational Bayes."""
+    return Model.of(*RECIPES[settings.model].fit(data, settings))

@@ -2,19 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from itertools import product
 
 import numpy as np
 
 from bayesseq.core.labelling import by_record, in_record_unit
-from bayesseq.core.records import Record
-from bayesseq.dataset.blocks import Layout, lay_out
-from bayesseq.dataset.corpus import Corpus
-from bayesseq.inference import vb
-from bayesseq.inference.model import Model
+from bayesseq.dataset.dataset import Dataset
+from bayesseq.inference.model import fit
 from bayesseq.inference.priors import Priors
+from bayesseq.inference.registry import RECIPES
 from bayesseq.inference.settings import Settings
 from bayesseq.metrics.f1 import f1_score
 from bayesseq.metrics.pairs import Pair
@@ -37,35 +35,29 @@ class Tuning:
         return max(self.trials, key=lambda trial: trial[1])
 
 
-def tune_priors(
-    layout: Layout,
-    corpus: Corpus,
-    dev: Sequence[Record],
-    settings: Settings,
-    fixed: Collection[str],
-    metric: str,
-) -> Tuning:
-    """Fit `layout` under each set of priors, and score the records of `corpus` that `dev` labels.
+def tune_priors(data: Dataset, settings: Settings, fixed: Collection[str], metric: str) -> Tuning:
+    """Fit `data` under each set of priors, and score the records that have development labels.
 
-    The development labels choose among the fits and enter none. Priors named in `fixed` are not varied.
+    Those labels choose among the fits and enter none. Priors named in `fixed` are not varied.
     """
-    by_key = {record.key: record for record in dev}
-    scored = lay_out(corpus.select(np.flatnonzero([record.key in by_key for record in corpus.records])))
+    corpus, by_key = data.whole("--tune").corpus, {record.key: record for record in data.aside(0)[1]}
+    scored = corpus.select(np.flatnonzero([record.key in by_key for record in corpus.records]))
+    part = Dataset.holding(scored)
     candidates = _candidates(settings, fixed)
     trials = []
     for priors in progress.track(candidates, "Tuning the priors", len(candidates)):
         with progress.listening(None):
-            labelling = Model.of(*vb.fit(layout, replace(settings, priors=priors))).decoder(scored).decode()
-        found = by_record(labelling, scored.corpus.offsets, corpus.schema.types)
+            labelling, _ = fit(data, replace(settings, priors=priors)).decoder(part).decode(part.whole())
+        found = by_record(labelling, scored.offsets, corpus.schema.types)
         pairs = [
             Pair.of(by_key[record.key], in_record_unit(spans, record))
-            for record, (spans, _) in zip(scored.corpus.records, found, strict=True)
+            for record, (spans, _) in zip(scored.records, found, strict=True)
         ]
         trials.append((priors, f1_score(pairs, relaxed=metric == "relaxed-f1")))
-    return Tuning(metric, len(dev), trials)
+    return Tuning(metric, len(by_key), trials)
 
 
 def _candidates(settings: Settings, fixed: Collection[str]) -> list[Priors]:
-    names = [name for name in GRID if name not in fixed and (name != "words" or settings.recipe.words)]
+    names = [name for name in GRID if name not in fixed and (name != "words" or RECIPES[settings.model].uses_words)]
     points = (dict(zip(names, values, strict=True)) for values in product(*(GRID[name] for name in names)))
     return list(dict.fromkeys([settings.priors, *map(settings.priors.updated, points)]))

@@ -3,13 +3,10 @@
 from __future__ import annotations
 
 import logging
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
-from bayesseq.dataset.blocks import Fittable
-from bayesseq.dataset.corpus import Whole
+from bayesseq.dataset.dataset import Dataset
 from bayesseq.inference.assembly import Assembly
-from bayesseq.inference.auto.parts import gold_leads
-from bayesseq.inference.settings import Settings, make_settings
 from bayesseq.support import progress
 
 logger = logging.getLogger(__name__)
@@ -46,32 +43,13 @@ class History:
         return self.stopped == "iteration limit"
 
 
-def fit(layout: Fittable, settings: Settings) -> tuple[Assembly, History]:
-    """Fit a model, starting from a vote and, where its recipe says so, some iterations of IBCC."""
-    if settings.model == "auto":
-        with progress.task("Fitting auto", settings.max_iterations) as advance:
-            assembly = Assembly(layout, settings)
-            assembly.anchor(_doubt(layout.corpus))
-            assembly.collect()
-            return assembly, iterate(assembly, advance)
-    start = Assembly(layout, make_settings("mv"))
-    if settings.annotator is None:
-        return start, History([start.collect()], "nothing to fit")
-    n_start, doubt = settings.recipe.start_iterations, _doubt(layout.corpus)
-    with progress.task(f"Fitting {settings.model}", n_start + settings.max_iterations) as advance:
-        if n_start:
-            ibcc = Assembly(layout, replace(make_settings("ibcc"), priors=settings.priors))
-            for _ in range(n_start):
-                ibcc.collect(start, doubt)
-                ibcc.update()
-                start = ibcc
-                advance(1)
-        assembly = Assembly(layout, settings)
-        assembly.collect(start, doubt)
-        return assembly, iterate(assembly, advance)
+def gold_leads(corpus: Dataset) -> bool:
+    """Where most answers are in other tag sets a vote is a poor guide, and any gold should lead instead."""
+    answers = corpus.census.answers
+    return bool(2 * answers[corpus.schema.foreign].sum() > answers.sum() and corpus.census.gold_tokens)
 
 
-def _doubt(corpus: Whole) -> float:
+def doubt_in(corpus: Dataset) -> float:
     """How much a token that is not gold counts in the start."""
     if not gold_leads(corpus):
         return 1.0
@@ -82,10 +60,11 @@ def _doubt(corpus: Whole) -> float:
 def iterate(assembly: Assembly, advance: progress.Advance) -> History:
     """Go on from the counts that `assembly` last collected, until its settings say to stop."""
     history, settings = History(), assembly.settings
-    least_gain = settings.tolerance * max(1, assembly.layout.corpus.census.tokens)
+    least_gain = settings.tolerance * max(1, assembly.data.census.tokens)
+    exact = all(factor.is_exact for factor in assembly.evidence)
     for _ in range(settings.max_iterations):
         assembly.update()
-        going_on = history.record(assembly.collect() - assembly.kl(), least_gain, exact=not assembly.sources.sparse)
+        going_on = history.record(assembly.collect() - assembly.kl(), least_gain, exact=exact)
         advance(1)
         if not going_on:
             break

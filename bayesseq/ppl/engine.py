@@ -13,17 +13,21 @@ import pyro
 import torch
 from pyro import poutine
 
-from bayesseq import models
+from bayesseq.core.arrays import Floats
 from bayesseq.core.tags import legal_steps
 from bayesseq.dataset import tag_sets
-from bayesseq.dataset.blocks import Layout
 from bayesseq.dataset.corpus import Corpus
-from bayesseq.inference.agreement import choose_rule, kept_tags
+from bayesseq.dataset.dataset import Dataset
+from bayesseq.inference.agreement import choose_rule
 from bayesseq.inference.assembly import Assembly
-from bayesseq.inference.decode import Decoder
-from bayesseq.inference.evidence import FixedScores, Gold, all_scores
+from bayesseq.inference.auto.parts import Auto
+from bayesseq.inference.factors.base import Factor, Learned
+from bayesseq.inference.factors.gold import Gold
 from bayesseq.inference.model import Model, Sizes
+from bayesseq.inference.recipe import BSC_SEQ, Recipe
+from bayesseq.inference.registry import RECIPES
 from bayesseq.inference.settings import Settings
+from bayesseq.inference.sweep import FixedScores, all_scores
 from bayesseq.inference.vb import History
 from bayesseq.ppl import svi
 from bayesseq.ppl.guides import Guide, guide_for
@@ -50,38 +54,51 @@ class FittedProgram(Model):
     def save(self, folder: str | os.PathLike[str]) -> None:
         raise UsageError("a model of your own is code, and is not saved. Keep its guide.points() instead.")
 
-    def decoder(self, layout: Layout) -> Decoder:
+    @property
+    def recipe(self) -> Recipe:
+        return BSC_SEQ  # it lent its priors
+
+    def weigh(self, data: Dataset) -> tuple[Floats, list[Factor], float]:
         summed, parts = sum_out_tags(partial(self.program, priors=self.priors)), []
         with torch.no_grad(), pyro.get_param_store().scope(self.params), poutine.block():
-            for batch in svi.Batches(layout.corpus, self.priors.device).in_order(labelled_only=False):
+            for batch in svi.Batches(data.whole().corpus, self.priors.device).in_order(labelled_only=False):
                 parts.append(poutine.condition(summed, self.guide.points(batch))(batch))
         scores = np.concatenate([as_array(part.scores) for part in parts])
         steps = np.where(legal_steps(self.schema.n_tags), as_array(parts[0].steps), -np.inf)
-        return Decoder(layout, steps, [FixedScores(scores), Gold()], kept_tags(layout.corpus, self.agreement))
+        return steps, [FixedScores(scores), Gold()], 1.0
 
 
 def fit(
-    start: Assembly, settings: Settings, program: Program | None, *, batch_size: int | None, device: str, seed: int
+    program: Program,
+    settings: Settings,
+    start: Assembly,
+    fixed: Learned | None,
+    *,
+    batch_size: int | None,
+    device: str,
+    seed: int,
 ) -> Model:
-    """Fit `program`, or else the named model, to the corpus of `start`, whose posterior is the first guess."""
-    layout = start.layout
-    assert isinstance(layout, Layout)
-    corpus = layout.corpus
-    meanings = tag_sets.meanings(corpus)
-    n_words = len(corpus.vocabulary) if program else corpus.labelled().n_words
-    auto, fixed = None, {"meanings": meanings} if settings.annotator is None else {}
-    if settings.model == "auto" and not program:
-        anchored = Assembly(layout.labelled, settings)
-        anchored.anchor()
-        auto, fixed = anchored.auto, anchored.learned()
+    """Fit `program` to the dataset of `start`, whose posterior is the first guess.
+
+    `fixed` has the arrays that a named model settles before its fit. It is `None` for a user's own program.
+    """
+    data, layout = start.data, start.data.whole("--engine pyro")
+    corpus, n_words = layout.corpus, len(data.vocabulary) if fixed is None else data.n_words
     priors = PriorTables(
-        settings.priors, corpus.schema, n_words, meanings, pick_float64_device(device), auto, fixed, corpus.vocabulary
+        settings.priors,
+        data.schema,
+        n_words,
+        tag_sets.meanings(data),
+        pick_float64_device(device),
+        Auto.stored(fixed or {}, data.schema),
+        fixed or {},
+        data.vocabulary,
     )
-    summed = sum_out_tags(partial(program or models.program(settings.model, settings.annotator), priors=priors))
+    summed = sum_out_tags(partial(program, priors=priors))
     batches = svi.Batches(corpus, priors.device)
     with seeded(seed), pyro.get_param_store().scope() as params:
         guide = guide_for(summed, first := next(batches.in_order(labelled_only=True)))
-        if program:
+        if fixed is None:
             check_stateless(partial(program, priors=priors), first, guide.points(first))
         guide = svi.started(guide, summed, batches, all_scores(layout, start.evidence), start.transitions.legal_steps())
         history = History([0.0], "nothing to fit")
@@ -89,14 +106,14 @@ def fit(
             guide, history = svi.optimise(guide, summed, batches, settings, batch_size)
         history.elbo[-1] = svi.estimate_elbo(guide, summed, batches)
 
-    common = (history, choose_rule(corpus), Sizes.of(corpus))
-    if program:
+    common = (history, choose_rule(data), Sizes.of(data))
+    if fixed is None:
         return FittedProgram(
             settings, corpus.schema, corpus.vocabulary, {}, *common, program, priors, guide, params, corpus
         )
-    learned = {"meanings": meanings, **auto.arrays()} if auto else dict(fixed)
+    learned = {name: array for name, array in fixed.items() if f"{name.split('.')[0]}.counts" not in fixed}
     for name, site in guide.tables().items():
         counts = site.counts + priors.anchor(name, site.counts)
         learned |= to_sparse(name, as_array(counts)[..., : n_words if name == "words" else None])
-    vocabulary = corpus.vocabulary[: n_words if settings.recipe.words else 0]
+    vocabulary = corpus.vocabulary[: n_words if RECIPES[settings.model].uses_words else 0]
     return Model(settings, corpus.schema, vocabulary, learned, *common)

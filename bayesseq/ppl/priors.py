@@ -16,7 +16,7 @@ from bayesseq.core.schema import Schema
 from bayesseq.inference import priors as prior_of
 from bayesseq.inference.auto import weighted_vote
 from bayesseq.inference.auto.parts import Auto
-from bayesseq.inference.factors.words import VIEWS, view_classes
+from bayesseq.inference.auto.views import view_classes
 from bayesseq.inference.priors import Priors
 from bayesseq.support.errors import InputError, ProgramError
 
@@ -204,7 +204,7 @@ def to_dense(name: str, learned: Mapping[str, np.ndarray], like: Tensor, part: s
 
 def to_sparse(name: str, counts: Floats) -> dict[str, np.ndarray]:
     """The counts of the Pyro site `name` as the kernels store them."""
-    if name in ("transitions", "proportions", "words", *VIEWS):
+    if counts.ndim <= 2:  # a table that all sources share
         return {f"{'transitions' if name == 'proportions' else name}.counts": np.atleast_2d(counts).T.copy()}
     dense = counts.reshape(_axes(counts))
     rows = np.argwhere(dense.any(axis=2))

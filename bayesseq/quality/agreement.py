@@ -7,9 +7,8 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
-from scipy.sparse import csr_array
 
-from bayesseq.core.arrays import Floats, Ints, expand, span_ids, spell
+from bayesseq.core.arrays import Floats, Ints, expand, span_ids, sparse, spell
 from bayesseq.dataset.corpus import Corpus
 from bayesseq.formats.tabular import Tabular
 
@@ -72,10 +71,6 @@ class Agreement(Tabular):
         ]
 
 
-def _ones(rows: Ints, columns: Ints, shape: tuple[int, int]) -> Any:
-    return csr_array((np.ones(len(rows)), (rows, columns)), shape=shape)
-
-
 def _ratio(top: Any, bottom: Any) -> float | None:
     return float(top / bottom) if bottom > 0 else None
 
@@ -86,21 +81,21 @@ class _SpanTallies:
     def __init__(self, corpus: Corpus) -> None:
         spans, gaps, n_sources = corpus.spans, corpus.gaps, len(corpus.schema.sources)
         source, record = corpus.pair_source[spans.pair], corpus.pair_record[spans.pair]
-        present = _ones(corpus.pair_record, corpus.pair_source, (corpus.n_records, n_sources))
+        present = sparse(1, corpus.pair_record, corpus.pair_source, (corpus.n_records, n_sources))
         # [span, source]: the source left one of the span's tokens unjudged.
         gap_source = np.repeat(corpus.pair_source[gaps.pair], gaps.end - gaps.start)
-        absent = _ones(expand(gaps.start, gaps.end), gap_source, (corpus.n_tokens, n_sources))
+        absent = sparse(1, expand(gaps.start, gaps.end), gap_source, (corpus.n_tokens, n_sources))
         number = np.repeat(np.arange(len(spans)), spans.end - spans.start)
-        blind = (_ones(number, expand(spans.start, spans.end), (len(spans), corpus.n_tokens)) @ absent) > 0
-        owner = _ones(source, np.arange(len(spans)), (n_sources, len(spans)))
+        blind = (sparse(1, number, expand(spans.start, spans.end), (len(spans), corpus.n_tokens)) @ absent) > 0
+        owner = sparse(1, source, np.arange(len(spans)), (n_sources, len(spans)))
         self.shared = present.T @ present
         self.by_pair, self.by_record = [], []
         for columns in ((spans.start, spans.end, spans.label), (spans.start, spans.end)):
             ids, size = span_ids(*columns)
-            marked = _ones(source, ids, (n_sources, size))
+            marked = sparse(1, source, ids, (n_sources, size))
             self.by_pair.append(marked @ marked.T)
             self.by_record.append(np.bincount(record, np.bincount(ids)[ids] - 1, corpus.n_records))
-        self.by_pair.append(_ones(source, record, (n_sources, corpus.n_records)) @ present - owner @ blind)
+        self.by_pair.append(sparse(1, source, record, (n_sources, corpus.n_records)) @ present - owner @ blind)
         witnesses = np.diff(corpus.pair_offsets)[record] - 1 - blind.sum(axis=1)
         self.by_record.append(np.bincount(record, witnesses, corpus.n_records))
 

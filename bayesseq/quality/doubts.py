@@ -4,21 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from bayesseq.core.arrays import Floats, Ints, span_ids
 from bayesseq.core.labelling import Labelling
 from bayesseq.dataset.blocks import Block
-from bayesseq.inference.evidence import Tempered, block_scores
-from bayesseq.inference.factors.words import Words
-from bayesseq.inference.tagged_model import TaggedModel
+from bayesseq.inference.assembly import Assembly
+from bayesseq.inference.page import Found
+from bayesseq.inference.sweep import Tempered, block_scores
 from bayesseq.kernels.chain import Posterior, forward_backward, span_probabilities
 from bayesseq.kernels.thresholds import candidates_above
-
-if TYPE_CHECKING:
-    from bayesseq.api.consensus import Consensus
 
 _SOURCES, _WORDS, _STEPS = 0.1, 0.7, 0.55
 """The powers of the sceptical posterior. Sources share their mistakes, which only the words elsewhere can show up."""
@@ -34,12 +31,13 @@ class Doubts:
     """Sorted, and may overlap: the consensus's spans, the sources', and any other of some probability."""
 
 
-def find_doubts(layer: Consensus) -> Doubts:
+def find_doubts(layer: Found, referee: Assembly, *, has_tagger: bool) -> Doubts:
     corpus, chosen = layer.corpus, layer.labelling
     own, parts = np.zeros(corpus.n_records), []
     marks = corpus.spans[corpus.spans.label < len(corpus.schema.types)]
     marks = marks[np.argsort(marks.start, kind="stable")]
-    for block, _, posterior in layer.decoder.posteriors():
+    for inferred in layer.decoder.posteriors(layer.layout):
+        block, posterior = inferred.block, inferred.posterior
         mine = _inside(block, chosen.start, chosen.end, chosen.type, chosen.probability)
         own[block.records] = _errors(block, posterior, mine[0], mine[3])
         theirs = _inside(block, marks.start, marks.end, marks.label)
@@ -52,8 +50,8 @@ def find_doubts(layer: Consensus) -> Doubts:
             (start[first] + block.tokens.start, end[first] + block.tokens.start, kind[first], probability[first])
         )
     # A tagger in the loop already knows more than the counts of words do.
-    weight = (0.5 if isinstance(layer.model, TaggedModel) else _SCEPTICISM) * min(1, len(corpus.spans) / _ENOUGH_SPANS)
-    errors = (1 - weight) * own + weight * np.concatenate(list(_sceptical_errors(layer)))
+    weight = (0.5 if has_tagger else _SCEPTICISM) * min(1, len(corpus.spans) / _ENOUGH_SPANS)
+    errors = (1 - weight) * own + weight * np.concatenate(list(_sceptical_errors(layer, referee)))
     return Doubts(errors, Labelling(*map(np.concatenate, zip(*parts, strict=True))))
 
 
@@ -69,11 +67,10 @@ def _errors(block: Block, posterior: Posterior, starts: Ints, probabilities: Flo
     return np.maximum(np.diff(np.concatenate([[0], by_token.cumsum()])[block.offsets]), 0)
 
 
-def _sceptical_errors(layer: Consensus) -> Iterator[Floats]:
-    assembly, chosen = layer.referee, layer.labelling
+def _sceptical_errors(layer: Found, assembly: Assembly) -> Iterator[Floats]:
     steps = _STEPS * assembly.transitions.legal_steps()
-    evidence = [Tempered([part], _WORDS if isinstance(part, Words) else _SOURCES) for part in assembly.evidence]
-    for block in layer.decoder.layout.blocks:
+    evidence = [Tempered([part], _WORDS if part.uses_words else _SOURCES) for part in assembly.evidence]
+    for block in layer.layout.blocks:
         posterior = forward_backward(block_scores(block, evidence, len(steps)), steps, block.offsets, spans=True)
-        start, end, kind = _inside(block, chosen.start, chosen.end, chosen.type)
+        start, end, kind = _inside(block, layer.labelling.start, layer.labelling.end, layer.labelling.type)
         yield _errors(block, posterior, start, span_probabilities(posterior, start, end, kind))

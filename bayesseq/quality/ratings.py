@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import betaincinv
@@ -13,13 +13,14 @@ from scipy.special import betaincinv
 from bayesseq.core.arrays import OPEN, Floats
 from bayesseq.formats.notebook import table_html
 from bayesseq.formats.tabular import Tabular
+from bayesseq.inference.assembly import Assembly
+from bayesseq.inference.auto.parts import vote_in
 from bayesseq.inference.auto.profiles import KINDS, NOISE
+from bayesseq.inference.page import Found
+from bayesseq.quality.agreement import Agreement
 from bayesseq.quality.copying import families, originals
 from bayesseq.quality.faults import Outcomes, name_faults
 from bayesseq.quality.referee import NO_SPAN, OUTCOMES, hold_out
-
-if TYPE_CHECKING:
-    from bayesseq.api.consensus import Consensus
 
 _PRIOR_SPANS = 4
 """Each estimate starts from this many spans at the rate of all sources, so that two lucky spans do not top the list."""
@@ -141,12 +142,13 @@ def _rates(marked: Floats, matched: Floats, expected: Floats) -> list[list[Rates
     return [list(map(rates, cells, counts)) for cells, counts in rows]
 
 
-def rate_sources(consensus: Consensus) -> Ratings:
-    corpus, layers = consensus.corpus, consensus.layers
-    names, profiles = corpus.schema.sources, consensus.referee.auto.profiles  # type: ignore[union-attr]
-    original = originals(corpus, profiles, consensus.agreement.pairs)
-    kin = families(original)
-    tallies = [hold_out(layer.decoder.layout, layer.referee, kin, layer.labelling) for layer in layers]
+def rate_sources(
+    layers: Sequence[Found], referees: Sequence[Assembly], agreement: Agreement, input_files: Sequence[str]
+) -> Ratings:
+    corpus, profiles = layers[0].corpus, vote_in(referees[0]).auto.profiles
+    names, original = corpus.schema.sources, originals(corpus, profiles, agreement.pairs)
+    kin, all_types = families(original), [name for layer in layers for name in layer.corpus.schema.types]
+    tallies = [hold_out(layer.layout, own, kin, layer.labelling) for layer, own in zip(layers, referees, strict=True)]
     columns = [
         np.concatenate([getattr(each, part) for each in tallies], axis=-1) for part in ("marked", "matched", "expected")
     ]
@@ -174,9 +176,9 @@ def rate_sources(consensus: Consensus) -> Ratings:
             spans=int(spans[k]),
             faults=faults(k, outcomes[k]),
             copies=None if original[k] == OPEN else names[original[k]],
-            types=dict(zip(consensus.types, rates[k][1:], strict=True)),
+            types=dict(zip(all_types, rates[k][1:], strict=True)),
             confusions=[Confusion(*key, count) for key, count in outcomes[k].items()],
         )
         for k in np.flatnonzero(answers).tolist()
     ]
-    return Ratings(ratings, consensus.input_files)
+    return Ratings(ratings, input_files)

@@ -11,8 +11,9 @@ from bayesseq.core.arrays import OPEN, Floats, Ints, coverage
 from bayesseq.core.labelling import Labelling, spans_of
 from bayesseq.dataset.blocks import Block, Layout
 from bayesseq.inference.assembly import Assembly
+from bayesseq.inference.auto.parts import vote_in
 from bayesseq.inference.decode import tie_breaker
-from bayesseq.inference.evidence import block_scores
+from bayesseq.inference.sweep import block_scores
 from bayesseq.kernels.chain import forward_backward, span_probabilities, viterbi
 from bayesseq.kernels.thresholds import LOWEST, candidates_above
 from bayesseq.support import progress
@@ -66,10 +67,10 @@ def _overlapped(starts: Ints, ends: Ints, others: tuple[Ints, ...]) -> tuple[Int
 
 class _Referee:
     def __init__(self, layout: Layout, assembly: Assembly, kin: Ints, consensus: Labelling) -> None:
-        assert assembly.auto
+        auto = vote_in(assembly).auto
         self.assembly, self.kin, self.corpus = assembly, kin, layout.corpus
         self.consensus = (consensus.start, consensus.end, consensus.type)
-        self.heard = assembly.auto.profiles.weight > 0
+        self.heard = auto.profiles.weight > 0
         self.steps = assembly.transitions.legal_steps()
         self.powers = (assembly.temperature, assembly.temperature**0.5, 1.0)
         shape = (len(kin), len(self.corpus.schema.types))
@@ -77,7 +78,7 @@ class _Referee:
         spans, n_types = self.corpus.spans, shape[1]
         self.span_type = spans.label.copy()
         if (foreign := spans.label >= n_types).any():
-            meant = assembly.auto.meanings[self.corpus.pair_source[spans.pair[foreign]], spans.label[foreign] - n_types]
+            meant = auto.meanings[self.corpus.pair_source[spans.pair[foreign]], spans.label[foreign] - n_types]
             self.span_type[foreign] = np.where(meant.any(axis=1), meant.argmax(axis=1), OPEN)
 
     def score(self, block: Block, turn: int) -> None:
@@ -85,7 +86,7 @@ class _Referee:
         pairs = block.pair_offsets[:-1] + turn
         has_one = pairs < block.pair_offsets[1:]
         source = np.where(has_one, block.pair_source[np.where(has_one, pairs, 0)], OPEN)
-        rest = block.without(np.where(has_one, self.kin[source], OPEN), self.kin, self.assembly.layout.cells)
+        rest = block.without(np.where(has_one, self.kin[source], OPEN), self.kin, self.assembly.data.cells)
         heard = np.diff(np.concatenate([[0], self.heard[rest.pair_source].cumsum()])[rest.pair_offsets])
         witnessed = has_one & ((heard > 0) | (np.diff(np.searchsorted(block.gold_token, block.offsets)) == lengths))
         is_scored = np.zeros(len(block.pair_source), dtype=np.bool_)

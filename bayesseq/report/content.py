@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 import math
 from dataclasses import asdict
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -15,37 +15,35 @@ from bayesseq.core.records import Record
 from bayesseq.core.spans import Labels
 from bayesseq.formats.copies import with_text
 from bayesseq.formats.offsets import UTF_16, Ruler
-from bayesseq.quality.review import spans_on_tokens
+from bayesseq.quality.assessment import Assessment
+from bayesseq.quality.queue import spans_on_tokens
 from bayesseq.support import limits, progress
 from bayesseq.support.notes import Notes
 from bayesseq.support.version import __version__
-
-if TYPE_CHECKING:
-    from bayesseq.api.consensus import Consensus
 
 _MOST_PAIRS, _MOST_DOCUMENTS, _MOST_SOURCES = 3000, 50, 2000
 _OPTION_FROM = 0.1
 
 
-def content(consensus: Consensus) -> dict[str, Any]:
-    summary, agreement = consensus.summary, consensus.agreement
-    ratings = consensus.ratings.to_dict()["sources"]
+def content(assessment: Assessment) -> dict[str, Any]:
+    summary, agreement = assessment.result.summary, assessment.agreement
+    ratings = assessment.ratings.to_dict()["sources"]
     busiest = {each["source"] for each in sorted(ratings, key=lambda each: -each["records"])[:_MOST_SOURCES]}
     documents = sorted(
         (each for each in agreement.documents if each.alpha is not None), key=lambda each: each.alpha or 0
     )
-    sources = {name: number for number, name in enumerate(consensus.corpus.schema.sources)}
-    shown = _shown(consensus)
+    sources = {name: number for number, name in enumerate(assessment.page.corpus.schema.sources)}
+    shown = _shown(assessment)
     return {
         "version": __version__,
-        "key": _fingerprint(consensus),
-        "inputs": [name.replace("\\", "/").rstrip("/").rpartition("/")[2] for name in consensus.input_files],
+        "key": _fingerprint(assessment),
+        "inputs": [name.replace("\\", "/").rstrip("/").rpartition("/")[2] for name in assessment.result.input_files],
         "summary": {key: value for key, value in asdict(summary).items() if key not in ("repairs", "warnings", "elbo")},
-        "facts": consensus.notes.facts,
+        "facts": assessment.result.notes.facts,
         "repairs": list(map(str, summary.repairs)),
         "warnings": list(map(str, summary.warnings)),
-        "elbo": [[x for x in layer.model.history.elbo if math.isfinite(x)] for layer in consensus.layers],
-        "layers": [layer.corpus.schema.types for layer in consensus.layers],
+        "elbo": [[x for x in model.history.elbo if math.isfinite(x)] for model, _ in assessment.result.layers],
+        "layers": [layer.corpus.schema.types for layer in assessment.page.layers],
         "sources": list(sources),
         "ratings": [each for each in ratings if each["source"] in busiest],
         "rated": len(ratings),
@@ -55,16 +53,16 @@ def content(consensus: Consensus) -> dict[str, Any]:
             "documents": [vars(each) for each in documents[:_MOST_DOCUMENTS]],
         },
         "records": [
-            _record(consensus, index, sources) for index in progress.track(shown, "Writing the report", len(shown))
+            _record(assessment, index, sources) for index in progress.track(shown, "Writing the report", len(shown))
         ],
     }
 
 
-def _shown(consensus: Consensus) -> list[int]:
+def _shown(assessment: Assessment) -> list[int]:
     """The most doubtful records, up to the limits. One that is too long for what is left is passed over."""
     shown, room = [], limits.REPORT_TOKENS
-    for index in consensus.review.order:
-        if (length := int(consensus.corpus.lengths[index])) <= min(room, limits.REPORT_RECORD_TOKENS):
+    for index in assessment.queue.order:
+        if (length := int(assessment.page.corpus.lengths[index])) <= min(room, limits.REPORT_RECORD_TOKENS):
             shown.append(index)
             room -= length
             if len(shown) == limits.REPORT_RECORDS:
@@ -72,22 +70,23 @@ def _shown(consensus: Consensus) -> list[int]:
     return shown
 
 
-def _fingerprint(consensus: Consensus) -> str:
+def _fingerprint(assessment: Assessment) -> str:
     """Decisions are kept under this, so that a new report on the same texts finds them."""
     digest = hashlib.sha256()
-    for record in consensus.inputs[: len(consensus)]:
+    for record in assessment.page.corpus.records[: assessment.page.size]:
         digest.update(f"{record.key}\0{record.text or ' '.join(record.words())}\0".encode(errors="replace"))
     return digest.hexdigest()[:20]
 
 
-def _record(consensus: Consensus, index: int, sources: dict[str, int]) -> dict[str, Any]:
+def _record(assessment: Assessment, index: int, sources: dict[str, int]) -> dict[str, Any]:
     """Spans count tokens. `edges` has, for each token, the UTF-16 units before it and in it."""
-    record, corpus = consensus.inputs[index], consensus.corpus
+    corpus = assessment.page.corpus
+    record = corpus.records[index]
     placed = record if record.text is not None else with_text(Record(record.id, record.where, tokens=record.words()))
     edges, marks = np.column_stack(placed.offsets()).ravel(), Ruler(placed.text or "", UTF_16).marks
-    spans, probabilities, _ = consensus.spans_in(index)
+    spans, probabilities, _ = assessment.page.spans_in(index)
     chosen = set(spans)
-    options = (each for layer in consensus.review.options(index) for each in layer.items())
+    options = (each for layer in assessment.queue.options(index) for each in layer.items())
     gold = corpus.gold[corpus.offsets[index] : corpus.offsets[index + 1]] != OPEN
 
     def unjudged(labels: Labels) -> Any:
@@ -98,7 +97,7 @@ def _record(consensus: Consensus, index: int, sources: dict[str, int]) -> dict[s
         "text": placed.text,
         "hasText": record.text is not None,
         "edges": np.diff(edges if marks is None else marks[edges], prepend=0).tolist(),
-        "errors": round(float(consensus.review.expected_errors[index]), 3),
+        "errors": round(float(assessment.queue.expected_errors[index]), 3),
         "gold": "all" if gold.all() and len(gold) else "some" if gold.any() else None,
         "spans": [[*span, round(p, 3)] for span, p in zip(spans, probabilities, strict=True)],
         "options": [[*span, round(p, 3)] for span, p in options if p >= _OPTION_FROM and span not in chosen],

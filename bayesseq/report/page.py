@@ -13,13 +13,10 @@ import json
 import os
 from importlib.resources import files
 from string import Template
-from typing import TYPE_CHECKING
 
+from bayesseq.quality.assessment import Assessment
 from bayesseq.report.content import content
 from bayesseq.support.output import check_file, new_file
-
-if TYPE_CHECKING:
-    from bayesseq.api.consensus import Consensus
 
 _SCRIPTS = ("dom.js", "overview.js", "decisions.js", "card.js", "queue.js")
 
@@ -28,9 +25,9 @@ def _asset(name: str) -> str:
     return files(__package__).joinpath(name).read_text(encoding="utf-8")
 
 
-def write_report(consensus: Consensus, path: str | os.PathLike[str]) -> None:
-    check_file(path, consensus.input_files)
-    data = json.dumps(content(consensus), separators=(",", ":")).encode()
+def write_report(assessment: Assessment, path: str | os.PathLike[str]) -> None:
+    check_file(path, assessment.result.input_files)
+    data = json.dumps(content(assessment), separators=(",", ":")).encode()
     script = "\n".join(['"use strict";', *map(_asset, _SCRIPTS)])
     page = Template(_asset("page.html")).substitute(
         style=_asset("page.css"),
@@ -38,5 +35,5 @@ def write_report(consensus: Consensus, path: str | os.PathLike[str]) -> None:
         digest=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
         data=base64.b64encode(gzip.compress(data, compresslevel=4, mtime=0)).decode(),
     )
-    with new_file(path, consensus.input_files) as stream:
+    with new_file(path, assessment.result.input_files) as stream:
         stream.write(page.encode())

@@ -7,9 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bayesseq import InputError, Priors, UsageError, aggregate, evaluate
-from bayesseq.inference.evidence import block_scores
+from bayesseq.inference.sweep import block_scores
 from tests import oracle
-from tests.helpers import CROWD, GOLD, MODELS, VARIANTS, load, ragged_crowd, relabelled, repairs, spans_of
+from tests.helpers import CROWD, GOLD, MODELS, PUBLISHED, VARIANTS, load, ragged_crowd, relabelled, repairs, spans_of
 
 TYPES = ["PER", "LOC", "ORG"]
 
@@ -275,6 +275,6 @@ def test_extreme_priors_give_numbers(size):
     [("ner-crowd", "test", "strict-f1", [63, 73, 73.5, 77]), ("pico-crowd", "all", "relaxed-f1", [60, 68, 70, 71])],
 )
 def test_real_crowds(real_data, name, gold, metric, targets):
-    for model, target in zip(MODELS, targets, strict=True):
+    for model, target in zip(PUBLISHED, targets, strict=True):
         consensus = aggregate(real_data / name / "crowd.jsonl", model=model)
         assert 100 * evaluate(consensus, real_data / name / f"gold-{gold}.jsonl", metric=metric).f1 >= target

@@ -13,17 +13,17 @@ import numpy as np
 
 import bayesseq
 from bayesseq.core.arrays import spell
-from bayesseq.dataset.blocks import lay_out
-from bayesseq.dataset.preparation import prepare
+from bayesseq.dataset.dataset import Dataset
+from bayesseq.formats.choices import Choices
 from bayesseq.formats.gold import read_labelled
 from bayesseq.formats.native_writer import output_record
-from bayesseq.inference import vb
 from bayesseq.inference.auto import parts as auto
-from bayesseq.inference.settings import make_settings
+from bayesseq.inference.model import fit
+from bayesseq.inference.registry import make_settings
 from bayesseq.support.notes import Notes
 from bayesseq.tags import read_tags, write_tags
 from tests.benchmarks.common import NER, PICO, SMALL_ENCODER, Corpus, header, row
-from tests.helpers import load, spans_of
+from tests.helpers import dataset_of, load, spans_of
 
 CORPORA = (NER, PICO, *(Corpus(f"rules-{name}", "test", "strict-f1") for name in ("conll", "bc5cdr", "wikigold")))
 NAMES = [f"`{corpus.name}`" for corpus in CORPORA]
@@ -31,7 +31,7 @@ NAMES = [f"`{corpus.name}`" for corpus in CORPORA]
 
 def simple_votes(records):
     """Each token's commonest tag, with ties to the entity; and its commonest tag other than O."""
-    corpus = prepare(records).corpus
+    corpus = dataset_of(records).whole().corpus
     votes, spans = np.zeros((corpus.n_tokens, corpus.schema.n_tags), dtype=np.int32), corpus.spans
     np.add.at(votes, spell(spans.start, spans.end, spans.label), 1)
     most, best, names = votes.max(axis=1), votes.argmax(axis=1), np.array(corpus.schema.tags, dtype=object)
@@ -42,7 +42,7 @@ def simple_votes(records):
 
 def calibration_error(consensus, gold):
     """Over ten bins of probability, the mean gap between a span's probability and how often it is exactly right."""
-    truth = {record.key: set(record.labels.spans) for record in read_labelled(gold, Notes())}
+    truth = {record.key: set(record.labels.spans) for record in read_labelled(gold, Notes(), Choices())}
     scored = [
         (span["probability"], found in truth[str(record["id"])])
         for record in consensus
@@ -125,12 +125,12 @@ def left_out():
 
 def _scorer(corpus, split=None):
     """Refits without reading again."""
-    prepared, gold = prepare(corpus.crowd), load(corpus.gold(split))
-    layout, wanted = lay_out(prepared.corpus), {record["id"] for record in gold}
-    scored = lay_out(layout.corpus.select(np.flatnonzero([record.id in wanted for record in layout.corpus.records])))
+    data, gold = dataset_of(corpus.crowd), load(corpus.gold(split))
+    whole, wanted = data.whole().corpus, {record["id"] for record in gold}
+    scored = Dataset.holding(whole.select(np.flatnonzero([record.id in wanted for record in whole.records])))
 
     def score(**options):
-        model = bayesseq.Model.of(*vb.fit(layout, make_settings(**options)))
+        model = fit(data, make_settings(**options))
         return corpus.f1(bayesseq.Consensus(model.decoder(scored), model, Notes(), n_records=len(gold)), split)
 
     return score
@@ -197,10 +197,10 @@ def robustness():
             for r, found in zip(records, plain, strict=True)
         ]
         longer = bayesseq.aggregate(corpus.crowd, max_iterations=10 * make_settings().max_iterations, tolerance=0)
-        for cells, fit in zip(
+        for cells, found in zip(
             changes.values(), (bayesseq.aggregate(copied), bayesseq.aggregate(noisy), longer), strict=True
         ):
-            cells.append(f"{corpus.f1(fit) - base:+.1f}")
+            cells.append(f"{corpus.f1(found) - base:+.1f}")
     header("change in F1", *NAMES)
     for name, cells in changes.items():
         row(name, *cells)

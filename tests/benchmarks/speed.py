@@ -17,14 +17,13 @@ from pathlib import Path
 import numpy as np
 
 from bayesseq.core.alignment import on_tokens
-from bayesseq.dataset.blocks import lay_out
-from bayesseq.dataset.preparation import prepare
-from bayesseq.inference import vb
-from bayesseq.inference.settings import make_settings
+from bayesseq.dataset.dataset import Dataset
+from bayesseq.inference.recipe import BSC_SEQ
+from bayesseq.inference.registry import RECIPES, make_settings
 from bayesseq.support import threads
 from bayesseq.support.notes import Notes
 from tests.benchmarks.common import NER, PICO, command, header, measured, row, timed
-from tests.helpers import CROWD, ROOT, dump
+from tests.helpers import CROWD, ROOT, dataset_of, dump
 
 PEERS = {"Crowd-Kit": "crowd-kit==1.4.2", "skweak": "skweak==0.3.3"}
 OURS = {"bsc-seq": {"max_iterations": 20, "tolerance": 0}, "auto": {}}
@@ -49,7 +48,8 @@ def fit_seconds(corpus, model, cores):
     """From the numbered corpus, as Crowd-Kit's is from its table. Laying it out and the start are included."""
     with threads.using(cores):
         times = [
-            timed(lambda: vb.fit(lay_out(replace(corpus)), make_settings(model, **OURS[model])))[0] for _ in range(6)
+            timed(lambda: RECIPES[model].fit(Dataset.holding(replace(corpus)), make_settings(model, **OURS[model])))[0]
+            for _ in range(6)
         ]
     return statistics.median(times[1:])
 
@@ -85,14 +85,17 @@ def against_bandwidth(corpora):
         "share of the bandwidth",
     )
     for name, corpus in corpora.items():
-        layout = lay_out(corpus)
+        data = Dataset.holding(corpus)
         with threads.using(1):
-            assembly = vb.fit(layout, make_settings("bsc-seq"))[0]
+            assembly = BSC_SEQ.fit(data, BSC_SEQ.settings())[0]
             seconds = statistics.median(
                 timed(lambda a=assembly: (a.update(), a.collect(), a.kl()))[0] for _ in range(9)
             )
         moved = sum(
-            part.nbytes for block in layout.blocks for part in vars(block).values() if isinstance(part, np.ndarray)
+            part.nbytes
+            for block in data.whole().blocks
+            for part in vars(block).values()
+            if isinstance(part, np.ndarray)
         )
         moved += 4 * sum(table.counts.nbytes for table in assembly.tables().values())
         row(
@@ -110,7 +113,7 @@ def main():
     parser.add_argument("--skweak-on-pico", action="store_true", help="which takes very long")
     options = parser.parse_args()
     peers = {name: environment(options.environments, name) for name in PEERS}
-    corpora = {data.name: prepare(data.crowd).corpus for data in (NER, PICO)}
+    corpora = {data.name: dataset_of(data.crowd).whole().corpus for data in (NER, PICO)}
     with tempfile.TemporaryDirectory() as scratch:
         for data in (NER, PICO):
             chosen = {k: v for k, v in peers.items() if k != "skweak" or data is NER or options.skweak_on_pico}

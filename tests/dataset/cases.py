@@ -1,12 +1,13 @@
 """Runs that must give the same in memory, out of core and on Dask."""
 
+import random
+
 import numpy as np
 
 from bayesseq import convert
 from tests.dataset.test_layers import nested_crowd
-from tests.helpers import CROWD, GOLD, dump, load, ragged_crowd, relabelled, spans_of
+from tests.helpers import CROWD, GOLD, MODELS, dump, load, ragged_crowd, relabelled, spans_of
 
-MODELS = ["auto", "mv", "ibcc", "hmm-crowd", "bsc-seq"]
 LITTLE = "1MB"
 
 
@@ -32,7 +33,37 @@ def without_ids(folder):
     return [dump(folder / f"{k}.jsonl", part) for k, part in enumerate([records[:9], records[9:18], again[:9]])]
 
 
+def by_text(folder, ids):
+    """A file for each source, in an order of its own, with ids that only it has or with none."""
+    records, paths = load(CROWD), []
+    for name in sorted({name for record in records for name in record["annotations"]}):
+        own = [
+            {
+                "id": f"{name}-{r['id']}" if ids else None,
+                "tokens": r["tokens"],
+                "annotations": {name: r["annotations"].get(name, [])},
+            }
+            for r in records
+        ]
+        paths.append(dump(folder / f"{name}.jsonl", random.Random(name).sample(own, len(own))))
+    return paths
+
+
+def needing_repairs(folder):
+    answers = {
+        "kim": [[0, 4, "PER"], [0, 4, "PER"], [5, 7, "per"]],
+        "Kim": [[1, 3, "PER"], [9, 13, "GPE"]],
+        "gold": [None, "I-PER", "O"],
+    }
+    odd = [{"id": f"odd{k}", "text": f"Ana left Oslo{k}", "annotations": answers, "spans": []} for k in range(3)]
+    unread = {"id": "unread", "tokens": ["novel"], "annotations": {"kim": [None]}}
+    return dump(folder / "odd.jsonl", [*load(CROWD)[:200], *odd[:2], unread, *load(CROWD)[200:], odd[2]])
+
+
 CASES = {
+    "by text": lambda folder: (by_text(folder, ids=True), {}),
+    "by text, without ids": lambda folder: (by_text(folder, ids=False), {"join": "text"}),
+    "repairs": lambda folder: (needing_repairs(folder), {"types": "PER,LOC", "drop_sources": "nobody"}),
     **{model: lambda folder, model=model: (CROWD, {"model": model}) for model in MODELS},
     "spam": lambda folder: (CROWD, {"annotator": "spam", "threshold": 0.3}),
     "files": lambda folder: (a_file_for_each_source(folder), {"rename_labels": {"PER": "ORG", "ORG": "PER"}}),
@@ -71,3 +102,9 @@ def assert_same(found, expected):
     found, expected = list(found), list(expected)
     assert list(map(bare, found)) == list(map(bare, expected))
     np.testing.assert_allclose(numbers(found), numbers(expected), rtol=0, atol=1e-9)
+
+
+def said(consensus):
+    """Its notes, but for those that only say where the work was done."""
+    notes = {note.what: (note.count, note.first) for note in consensus.notes if "read whole" not in note.what}
+    return notes, [fact for fact in consensus.notes.facts if not fact.startswith("fitted ")]

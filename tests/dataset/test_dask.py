@@ -10,8 +10,8 @@ import time
 import pytest
 
 from bayesseq import aggregate
-from tests.dataset.cases import CASES, LITTLE, MODELS, assert_same
-from tests.helpers import CROWD, load
+from tests.dataset.cases import CASES, LITTLE, assert_same
+from tests.helpers import CROWD, MODELS, load
 
 distributed = pytest.importorskip("distributed")
 
@@ -60,7 +60,7 @@ def test_dask_gives_what_memory_does_even_if_a_worker_is_killed(cluster, tmp_pat
             stored.write(tmp_path / "out", probabilities=True)
         assert_same(load(tmp_path / "out"), aggregate(inputs, **options).records(probabilities=True))
 
-    for case in (*MODELS, "counts", "layers", "tag sets"):
+    for case in (*MODELS, "counts", "layers", "tag sets", "by text", "a tool's"):
         check(*CASES[case](tmp_path))
 
     def kill_in_mid_fit():

@@ -7,13 +7,17 @@ import time
 from collections import namedtuple
 from dataclasses import replace
 
+import msgpack
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from bayesseq import InputError, OutputError, UsageError, aggregate
-from bayesseq.dataset import budget
+from bayesseq.dataset import budget, codec, preparation, stores
 from bayesseq.inference.factors import sources
-from bayesseq.shards import aggregation
-from tests.dataset.cases import CASES, LITTLE, assert_same
+from bayesseq.kernels import lattice
+from bayesseq.support import limits
+from tests.dataset.cases import CASES, LITTLE, assert_same, said, with_counts
 from tests.helpers import CROWD, dump, load
 
 
@@ -30,19 +34,102 @@ def test_shards_give_what_memory_does(case, tmp_path):
         assert replace(stored.summary, elbo=0, repairs=[], warnings=[]) == replace(
             whole.summary, elbo=0, repairs=[], warnings=[]
         )
+        assert said(stored) == said(whole)
         stored.model.save(tmp_path / "model")
     assert not (tmp_path / "work").exists()
-    options = {key: options[key] for key in options.keys() & {"gold", "threshold", "rename_labels"}}
+    options = {key: options[key] for key in options.keys() & {"gold", "threshold", "rename_labels", "join"}}
     loaded = aggregate(inputs, memory=LITTLE, load=tmp_path / "model", **options)
     assert_same(loaded.records(probabilities=True), whole.records(probabilities=True))
 
 
+FILES = st.lists(
+    st.lists(
+        st.tuples(st.sampled_from([None, None, 1, 2, "2#2", "x"]), st.sampled_from("abc"), st.sampled_from("klm")),
+        min_size=1,
+        max_size=4,
+    ),
+    min_size=2,
+    max_size=4,
+)
+
+
+@settings(max_examples=150)
+@given(FILES, st.sampled_from(["auto", "id", "text"]), st.booleans())
+def test_records_are_joined_as_in_memory_or_refused_alike(tmp_path_factory, files, join, last_is_gold):
+    folder, labelled = tmp_path_factory.mktemp("files"), len(files) - 1 if last_is_gold else None
+
+    def record(number, name, word, source):
+        answer = {"tags": ["B-X"]} if number == labelled else {"annotations": {source: ["B-X"]}}
+        return {"id": name, "tokens": [word], **answer}
+
+    paths = [dump(folder / str(k), [record(k, *each) for each in own]) for k, own in enumerate(files)]
+
+    def outcome(memory):
+        try:
+            with aggregate(
+                paths[:labelled], gold=paths[-1] if last_is_gold else None, join=join, model="mv", memory=memory
+            ) as found:
+                return (
+                    list(found),
+                    {note.what: note.count for note in found.notes},
+                    set(found.notes.facts[: len(found.notes.facts) - bool(memory)]),
+                )
+        except InputError as error:
+            return str(error)
+
+    assert outcome(LITTLE) == outcome(None)
+
+
+def test_a_record_just_under_the_size_limit_is_read_and_gets_advice_that_fits(monkeypatch, tmp_path, run):
+    monkeypatch.setattr(limits, "RECORD_BYTES", 3 * 2**19)
+    record = {"text": ("é" * 99 + " ") * 7900, "annotations": {"k": [[0, 99, "X"]]}}
+    (tmp_path / "long").write_text(json.dumps(record, ensure_ascii=False), encoding="utf-8")
+    assert limits.RECORD_BYTES - 2000 < (tmp_path / "long").stat().st_size < limits.RECORD_BYTES
+    summary = run("aggregate", "long", "--memory", "100MB").stderr
+    assert "needs more than --memory by itself" in summary
+    assert "cannot read this output" in summary
+
+    def fail(*arguments, **options):
+        raise MemoryError
+
+    monkeypatch.setattr(preparation, "draft", fail)
+    monkeypatch.setattr(preparation, "LONG_RECORD", 2**19)
+    message = run("aggregate", "long", status=1).stderr
+    assert ('share a "doc"' in message, "long, line 1" in message) == (True, True)
+
+
+def test_the_work_folder_holds_no_pickle_and_odd_values_pass_through_it(tmp_path):
+    odd = {
+        "id": 10**30,
+        "text": "Ana \ud800",
+        "more": [{"a": -(10**30)}, None, 0.5],
+        "annotations": {"\udc00": [[0, 3, "X"]]},
+    }
+    with aggregate([odd], memory=LITTLE, work=tmp_path / "work") as stored:
+        assert list(stored) == list(aggregate([odd]))
+        files = [path for path in (tmp_path / "work").iterdir() if path.name not in ("lock", "bayesseq-work")]
+        assert len(files) > 10
+        for path in files:
+            msgpack.unpackb(path.read_bytes(), strict_map_key=False)
+    with pytest.raises(UsageError, match="was closed"):
+        stored[0]
+    with pytest.raises(KeyError):
+        codec.decode(msgpack.packb(msgpack.ExtType(0, msgpack.packb(["Popen", "true"]))))
+
+
 def test_sparse_tables_and_other_processes_change_nothing(monkeypatch, tmp_path):
     monkeypatch.setattr(sources, "DENSE_ENTRIES", 0)
-    monkeypatch.setattr(aggregation, "_WORTH_PROCESSES", 0)
+    monkeypatch.setattr(stores, "_WORTH_PROCESSES", 0)
     monkeypatch.setattr(budget, "most_processes", lambda memory: 2)
     aggregate(CROWD, memory=LITTLE, threads=2).write(tmp_path / "out", probabilities=True)
     assert_same(load(tmp_path / "out"), aggregate(CROWD).records(probabilities=True))
+
+
+def test_an_approximation_inside_a_shard_is_reported(monkeypatch):
+    monkeypatch.setattr(lattice, "LARGEST_LATTICE", 0)
+    whole, stored = (aggregate(with_counts()[:9], max_iterations=1, memory=memory) for memory in (None, LITTLE))
+    assert lattice.APPROXIMATED in [note.what for note in stored.notes]
+    assert said(stored) == said(whole)
 
 
 def test_it_switches_on_only_when_needed_and_cleans_up(run, tmp_path):
@@ -104,7 +191,7 @@ def test_a_killed_fit_resumes(run, tmp_path):
     process.kill()
     process.wait()
     assert not (tmp_path / "out").exists()
-    for path in work.glob("own-*"):  # a run that began again would need these
+    for path in work.glob("draft-*"):  # a run that began again would need these
         path.unlink()
     (tmp_path / ".out.0123abcd.tmp").write_text("as a kill while writing leaves it")
     assert "resuming" in run(*command).stderr

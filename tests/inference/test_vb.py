@@ -8,12 +8,13 @@ from scipy.stats import dirichlet
 import bayesseq
 from bayesseq.dataset import blocks
 from bayesseq.inference import vb
-from bayesseq.inference.assembly import Assembly
 from bayesseq.inference.dirichlet import Dirichlets
+from bayesseq.inference.model import fit
 from bayesseq.inference.priors import Priors, confusion_prior, sequence_prior
-from bayesseq.inference.settings import make_settings
+from bayesseq.inference.recipe import BSC_SEQ, IBCC
+from bayesseq.inference.registry import make_settings
 from tests import oracle
-from tests.helpers import CROWD, VARIANTS, layout_of, load, ragged_crowd, relabelled
+from tests.helpers import CROWD, VARIANTS, dataset_of, load, ragged_crowd, relabelled
 
 
 @pytest.mark.parametrize(("model", "annotator"), VARIANTS[1:])
@@ -21,20 +22,20 @@ from tests.helpers import CROWD, VARIANTS, layout_of, load, ragged_crowd, relabe
 def test_the_elbo_never_falls(model, annotator, case):
     records, gold = (load(CROWD)[:60], ()) if case == "sample" else ragged_crowd(1, 30, 7)
     if case == "other tag set":
-        layout = layout_of(relabelled(records, "k", {"A": "x", "B": "x"}), gold, ["A", "B"])
+        data = dataset_of(relabelled(records, "k", {"A": "x", "B": "x"}), gold, ["A", "B"])
     else:
-        layout = layout_of(records, gold)
-    _, history = vb.fit(layout, make_settings(model, annotator, max_iterations=30, tolerance=0))
+        data = dataset_of(records, gold)
+    history = fit(data, make_settings(model, annotator, max_iterations=30, tolerance=0)).history
     assert (history.iterations, history.stopped) == (30, "iteration limit")
     assert np.diff(history.elbo).min() > -1e-9
     assert history.elbo[-1] > history.elbo[0]
 
 
 def test_the_reason_for_stopping_is_true():
-    layout = layout_of(CROWD)
-    assert vb.fit(layout, make_settings(max_iterations=2))[1].stopped == "iteration limit"
-    history = vb.fit(layout, make_settings(max_iterations=500, tolerance=1e-5))[1]
-    gains = np.diff(history.elbo) / layout.corpus.n_tokens
+    data = dataset_of(CROWD)
+    assert fit(data, make_settings(max_iterations=2)).history.stopped == "iteration limit"
+    history = fit(data, make_settings(max_iterations=500, tolerance=1e-5)).history
+    gains = np.diff(history.elbo) / data.census.tokens
     assert history.stopped == "converged"
     assert gains[-1] < 1e-5 <= gains[:-1].min()
     falling = vb.History([-10.0])
@@ -45,17 +46,17 @@ def test_the_reason_for_stopping_is_true():
 @pytest.mark.parametrize("seed", range(4))
 def test_one_iteration_of_bsc_seq_equals_dense_enumeration(seed):
     records, gold = ragged_crowd(seed)
-    layout = layout_of(records, gold)
-    schema, priors = layout.corpus.schema, Priors(2, 3, 1.5, 0.7, 0.4)
+    data = dataset_of(records, gold)
+    schema, priors = data.schema, Priors(2, 3, 1.5, 0.7, 0.4)
     n, number = schema.n_tags, {tag: i for i, tag in enumerate(schema.tags)}
     legal = np.array([[oracle.is_legal(a, b) for b in range(n)] for a in range(n)])
     previous, given = np.divmod(np.arange(n * n), n)
     table = sequence_prior(confusion_prior(priors, schema, schema.uses[0]), previous, given).reshape(n, n, n)
     prior = dict.fromkeys(schema.sources, table)
-    prior |= {"steps": (0.7 * legal)[:, :, None], "words": np.full((1, len(layout.corpus.vocabulary), n), 0.4)}
+    prior |= {"steps": (0.7 * legal)[:, :, None], "words": np.full((1, len(data.vocabulary), n), 0.4)}
 
     def judgements(record, i):
-        yield "words", 0, layout.corpus.vocabulary.index(record["tokens"][i])
+        yield "words", 0, data.vocabulary.index(record["tokens"][i])
         for name, tags in record["annotations"].items():
             if tags[i] is not None:
                 yield name, number[(tags[i - 1] if i else None) or "O"], number[tags[i]]
@@ -81,7 +82,7 @@ def test_one_iteration_of_bsc_seq_equals_dense_enumeration(seed):
         return log_z, following
 
     first, posterior = step(prior)
-    assembly = Assembly(layout, make_settings("bsc-seq", priors=priors))
+    assembly = BSC_SEQ.assemble(data, BSC_SEQ.settings(priors=priors))
     assert assembly.collect() == pytest.approx(first, abs=1e-9)
     assembly.update()
     assert assembly.collect() == pytest.approx(step(posterior)[0], abs=1e-9)
@@ -98,7 +99,7 @@ def test_the_kl_of_stored_outcomes_is_that_of_the_whole_dirichlet():
 
 
 def test_the_seq_prior_moves_illegal_mass_as_published():
-    schema = layout_of(ragged_crowd(0)[0]).corpus.schema
+    schema = dataset_of(ragged_crowd(0)[0]).schema
     confusion = confusion_prior(Priors(errors=4, accuracy=2, begin=3), schema, schema.uses[0])
     assert confusion[:, 0].tolist() == [6, 1, 1, 1, 1]
     assert confusion[:, 1].tolist() == [1, 18, 1, 1, 1]
@@ -132,8 +133,8 @@ def test_known_accuracies_are_recovered(annotator):
         np.where(generator.random(6000) < a, truth, (truth + generator.integers(1, 4, 6000)) % 4) for a in accuracies
     ]
     record = {"tokens": ["w"] * 6000, "annotations": {f"s{k}": names[tags].tolist() for k, tags in enumerate(given)}}
-    assembly, _ = vb.fit(layout_of([record]), make_settings("ibcc", annotator))
-    cells, used = assembly.layout.cells, [0, 1, 3, 5]
+    assembly, _ = IBCC.fit(dataset_of([record]), IBCC.settings(annotator))
+    cells, used = assembly.data.cells, [0, 1, 3, 5]
     for (source, accuracy), tag in itertools.product(enumerate(accuracies), used):
         cell = np.flatnonzero((cells.source == source) & (cells.tag == tag))[0]
-        assert np.exp(assembly.sources.cell_scores[cell, tag]) == pytest.approx(accuracy, abs=0.05)
+        assert np.exp(assembly.evidence[0].cell_scores[cell, tag]) == pytest.approx(accuracy, abs=0.05)

@@ -9,9 +9,10 @@ from pyro.infer import Predictive, TraceEnum_ELBO
 from scipy.stats import dirichlet
 
 import bayesseq
-from bayesseq.inference.evidence import all_scores
+from bayesseq.dataset.dataset import Dataset
 from bayesseq.inference.factors.source_tables import SourceTable
 from bayesseq.inference.factors.sources import Sources
+from bayesseq.inference.sweep import all_scores
 from bayesseq.ppl import sum_out_tags
 from bayesseq.ppl.priors import to_dense
 from tests.helpers import CROWD, VARIANTS, load, ragged_crowd, relabelled
@@ -37,7 +38,7 @@ def enumerated_log_joint(model, batch):
 
 def kernels_at(consensus, fit, values):
     """The kernels' parts with each table's logs fixed, and the log prior density of those tables."""
-    assembly = consensus.model.assemble(consensus.decoder.layout.labelled)
+    assembly = consensus.model.assemble(Dataset.holding(consensus.corpus.labelled()))
     log_prior = 0
     for name, value in values.items():
         table = assembly.tables()["transitions" if name == "proportions" else name]
@@ -53,8 +54,8 @@ def kernels_at(consensus, fit, values):
         table.expected_log = logs.reshape(table.prior.shape)
         rows = (tensor.reshape(-1, value.shape[-1]).numpy() for tensor in (fit.guide.sites[name].prior, value))
         log_prior += sum(dirichlet(a[a > 0]).logpdf(p[a > 0]) for a, p in zip(*rows, strict=True))
-    if isinstance(assembly.sources, Sources):
-        assembly.sources.refresh()
+    if isinstance(assembly.evidence[0], Sources):
+        assembly.evidence[0].refresh()
     return assembly, log_prior
 
 
@@ -74,10 +75,10 @@ def test_the_log_joint_equals_the_kernels(model, annotator, other_tag_set):
         expected, abs=1e-8
     )
 
-    names, corpus = consensus.corpus.schema.tags, assembly.layout.corpus
+    names, corpus = consensus.corpus.schema.tags, assembly.data.whole().corpus
     paths = [[names.index(tag) for tag in record["tags"]] for record in consensus if record["id"] != "unread"]
     path, previous = np.concatenate(paths), np.concatenate([[0, *tags[:-1]] for tags in paths])
-    weight = all_scores(assembly.layout, assembly.evidence)[np.arange(corpus.n_tokens), path].sum()
+    weight = all_scores(assembly.data.whole(), assembly.evidence)[np.arange(corpus.n_tokens), path].sum()
     weight += assembly.transitions.steps()[previous, path].sum()
     tags = {f"tag_{t}": column[:, None] for t, column in enumerate(batch.padded(torch.tensor(path)).T)}
     assert enumerated_log_joint(poutine.condition(at_values, tags), batch) == pytest.approx(

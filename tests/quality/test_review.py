@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from bayesseq import aggregate, convert, evaluate
-from bayesseq.inference.evidence import all_scores
+from bayesseq.inference.sweep import all_scores
 from bayesseq.quality import doubts
 from bayesseq.tags import read_tags
 from tests.helpers import CROWD, GOLD, dump, load, ragged_crowd, spans_of

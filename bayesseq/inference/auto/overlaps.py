@@ -8,8 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from bayesseq.core.arrays import Floats, Ints, expand
-from bayesseq.dataset.corpus import Corpus, Whole
+from bayesseq.core.arrays import Floats, Ints, expand, sparse
+from bayesseq.dataset.corpus import Corpus
+from bayesseq.dataset.dataset import Dataset
 
 _MOST_MARKS = 2**22
 """Past this many marked tokens, repeats are measured on every nth word of the vocabulary."""
@@ -41,13 +42,7 @@ class Overlaps:
         return np.bincount(self.one, values, len(self.tokens)).astype(np.float64)
 
 
-def _table(values: Any, rows: Ints, columns: Ints, shape: tuple[int, int]) -> Any:
-    from scipy.sparse import csr_array
-
-    return csr_array((np.broadcast_to(values, len(rows)).astype(np.float64), (rows, columns)), shape=shape)
-
-
-def measure(corpus: Whole, meanings: Floats) -> Overlaps:
+def measure(corpus: Dataset, meanings: Floats) -> Overlaps:
     n_sources, n_types = len(corpus.schema.sources), max(1, len(corpus.schema.types))
     stride = 1 + int(corpus.census.marked_tokens.sum()) // _MOST_MARKS
     shared, lost, both, seen, marks, on_words, words = corpus.total(partial(_tallies, meanings=meanings, stride=stride))
@@ -61,7 +56,7 @@ def measure(corpus: Whole, meanings: Floats) -> Overlaps:
         source, kind = np.divmod(entries.row.astype(np.int64), n_types)
         kept = (source != entries.col) & (entries.data != 0)
         pair = np.searchsorted(keys, (source * n_sources + entries.col)[kept])
-        return _table(entries.data[kept], pair, kind[kept], (len(keys), n_types))
+        return sparse(entries.data[kept], pair, kind[kept], (len(keys), n_types))
 
     marks, tokens = marks.reshape(n_sources, n_types), judged.diagonal()
     return Overlaps(
@@ -87,21 +82,21 @@ def _tallies(corpus: Corpus, meanings: Floats, stride: int) -> tuple[Any, ...]:
     lengths, span_row = spans.end - spans.start, span_source * n_types + span_type
     token, row = expand(spans.start, spans.end), np.repeat(span_row, lengths)
 
-    present = _table(1, corpus.pair_record, corpus.pair_source, (corpus.n_records, n_sources))
+    present = sparse(1, corpus.pair_record, corpus.pair_source, (corpus.n_records, n_sources))
     shared = present.T @ present.multiply(corpus.lengths[:, None])
-    seen = _table(lengths, span_row, corpus.pair_record[spans.pair], (n_rows, corpus.n_records)) @ present
-    lost = _table(1, row[:0], row[:0], shared.shape)
+    seen = sparse(lengths, span_row, corpus.pair_record[spans.pair], (n_rows, corpus.n_records)) @ present
+    lost = sparse(1, row[:0], row[:0], shared.shape)
     if len(gaps):
         gap_source, sizes = corpus.pair_source[gaps.pair], gaps.end - gaps.start
-        absent = _table(1, expand(gaps.start, gaps.end), np.repeat(gap_source, sizes), (n_tokens, n_sources))
-        one_way = _table(sizes, gap_source, corpus.pair_record[gaps.pair], (n_sources, corpus.n_records)) @ present
+        absent = sparse(1, expand(gaps.start, gaps.end), np.repeat(gap_source, sizes), (n_tokens, n_sources))
+        one_way = sparse(sizes, gap_source, corpus.pair_record[gaps.pair], (n_sources, corpus.n_records)) @ present
         lost = one_way + one_way.T - absent.T @ absent
-        seen = seen - _table(1, row, token, (n_rows, n_tokens)) @ absent
+        seen = seen - sparse(1, row, token, (n_rows, n_tokens)) @ absent
 
     places, place = np.unique(token * n_types + row % n_types, return_inverse=True)
-    both = _table(1, row, place, (n_rows, len(places))) @ _table(1, place, row // n_types, (len(places), n_sources))
+    both = sparse(1, row, place, (n_rows, len(places))) @ sparse(1, place, row // n_types, (len(places), n_sources))
     n_words, sampled = max(1, len(corpus.vocabulary)), corpus.words[token] % stride == 0
-    on_words = _table(1, row[sampled], corpus.words[token[sampled]], (n_rows, n_words))
+    on_words = sparse(1, row[sampled], corpus.words[token[sampled]], (n_rows, n_words))
     marks = np.bincount(row, minlength=n_rows).astype(np.float64)
     return shared, lost, both, seen, marks, on_words, np.bincount(corpus.words, minlength=n_words)
 

@@ -1,8 +1,4 @@
-"""`auto`: BSC-seq on profiled sources, held in place by a weighted vote.
-
-Each source's likelihood is raised to a power, the vote stays in as evidence, and the counts expected under the vote
-join the priors. None of those changes during the fit, so it is still coordinate ascent on one bound.
-"""
+"""What `auto` adds to BSC-seq: the profiles of the sources, the settings that follow from them, and the vote."""
 
 from __future__ import annotations
 
@@ -11,12 +7,20 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bayesseq.core.arrays import Floats
-from bayesseq.dataset.corpus import Whole
+from bayesseq.core.schema import Schema
+from bayesseq.dataset import tag_sets
+from bayesseq.dataset.blocks import Block
+from bayesseq.dataset.dataset import Dataset
+from bayesseq.inference.assembly import Assembly
 from bayesseq.inference.auto.profiles import Profiles, profile
-from bayesseq.inference.auto.weighted_vote import AutoSettings, by_kind, overall, table_powers
-from bayesseq.inference.factors.annotators import Learned
-from bayesseq.inference.factors.words import VIEWS
+from bayesseq.inference.auto.views import VIEWS
+from bayesseq.inference.auto.weighted_vote import AutoSettings, by_kind, overall, prior_scores, table_powers, vote_table
+from bayesseq.inference.factors.base import Learned, saved
+from bayesseq.inference.factors.sources import CellScores
+from bayesseq.inference.factors.votes import meanings_in
 from bayesseq.inference.settings import Settings
+from bayesseq.inference.vb import gold_leads
+from bayesseq.kernels.rows import add_by_record
 
 _MOSTLY = 0.75
 _ENOUGH_SPANS = 700
@@ -34,28 +38,29 @@ class Auto(NamedTuple):
     meanings: Floats
 
     @classmethod
-    def of(cls, corpus: Whole, settings: Settings, meanings: Floats, learned: Learned) -> Auto:
-        """As a model `learned` it, or else from the corpus."""
-        if learned:
-            return cls.stored(learned, len(corpus.schema.sources))
+    def of(cls, corpus: Dataset, settings: Settings) -> Auto:
+        meanings = tag_sets.meanings(corpus)
         profiles = profile(corpus, meanings, dict(settings.kinds))
         chosen = DEFAULTS.for_little_data(_scarcity(corpus, profiles))
         chosen = chosen.led_by_gold() if gold_leads(corpus) else chosen
         return cls(profiles, chosen, meanings)
 
     @classmethod
-    def stored(cls, learned: Learned, n_sources: int) -> Auto:
-        given = {
-            name.removeprefix("auto."): array.tolist() for name, array in learned.items() if name.startswith("auto.")
-        }
-        values: dict[str, Any] = {name: tuple(value) if len(value) > 1 else value[0] for name, value in given.items()}
-        return cls(Profiles.from_arrays(learned, n_sources), AutoSettings(**values), learned["meanings"])
+    def stored(cls, learned: Learned, schema: Schema) -> Auto | None:
+        """As a model learned it, if that is `auto`."""
+        if "profile.kind" not in learned:
+            return None
+        values: dict[str, Any] = {}
+        for name, default in vars(DEFAULTS).items():
+            own = saved(learned, f"auto.{name}", np.size(default), least=-np.inf).tolist()
+            values[name] = tuple(own) if len(own) > 1 else own[0]
+        return cls(Profiles.from_arrays(learned, schema), AutoSettings(**values), meanings_in(learned, schema))
 
     def arrays(self) -> dict[str, np.ndarray]:
         own = {
             f"auto.{name}": np.array(value, dtype=np.float64, ndmin=1) for name, value in vars(self.settings).items()
         }
-        return self.profiles.arrays() | own
+        return self.profiles.arrays() | own | {"meanings": self.meanings}
 
     @property
     def source_powers(self) -> Floats:
@@ -68,7 +73,7 @@ class Auto(NamedTuple):
 
     @property
     def view_powers(self) -> dict[str, float]:
-        """Of the views in `words.VIEWS` that are used. Spelling tells names, not long phrases."""
+        """Of the views in `views.VIEWS` that are used. Spelling tells names, not long phrases."""
         share = float(np.clip(_PHRASE - self.profiles.span_length[0], 0, 1))
         powers = {name: share * overall(getattr(self.settings, name), self.profiles) for name in VIEWS}
         return {name: power for name, power in powers.items() if power}
@@ -93,7 +98,7 @@ class Auto(NamedTuple):
 DEFAULTS = AutoSettings()
 
 
-def _scarcity(corpus: Whole, profiles: Profiles) -> float:
+def _scarcity(corpus: Dataset, profiles: Profiles) -> float:
     """From 0 to 1: how little there is to learn the tables from. Long phrases need more spans, and more judges each."""
     phrases = float(np.clip(profiles.span_length[0] - _PHRASE + 1, 0, 1))
     census = corpus.census
@@ -105,7 +110,26 @@ def _scarcity(corpus: Whole, profiles: Profiles) -> float:
     return float(np.clip(max(few_spans, few_answers, thinly_spread), 0, 1))
 
 
-def gold_leads(corpus: Whole) -> bool:
-    """Where most answers are in other tag sets a vote is a poor guide, and any gold should lead instead."""
-    answers = corpus.census.answers
-    return bool(2 * answers[corpus.schema.foreign].sum() > answers.sum() and corpus.census.gold_tokens)
+class WeightedVote(CellScores):
+    """In full it is the start. As `kept` it is one more factor, which also saves all of `auto`."""
+
+    def __init__(self, data: Dataset, auto: Auto, *, kept: bool) -> None:
+        super().__init__(data)
+        self.auto, self.temperature, (profiles, settings, meanings) = auto, auto.temperature, auto
+        power = by_kind(settings.vote, profiles) if kept else np.ones(self.n_sources)
+        self.prior, self.is_heard = prior_scores(self.schema.n_tags, profiles, settings, kept=kept), power.any()
+        if self.is_heard:
+            self.set_votes(lambda k, tag: vote_table(k, tag, profiles, meanings, settings) * power[k, None])
+
+    def add_scores(self, block: Block, scores: Floats) -> None:
+        if self.is_heard:
+            super().add_scores(block, scores)
+        whole = block.offsets[[0, -1]]
+        add_by_record(self._width, self.prior[None], whole, np.arange(2), np.zeros(1, dtype=np.int64), scores)
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        return self.auto.arrays()
+
+
+def vote_in(assembly: Assembly) -> WeightedVote:
+    return next(factor for factor in assembly.evidence if isinstance(factor, WeightedVote))

@@ -9,10 +9,14 @@ from functools import partial
 import numpy as np
 
 from bayesseq.core.arrays import OPEN, Floats, Ints
-from bayesseq.dataset.corpus import Corpus, Whole
+from bayesseq.core.schema import Schema
+from bayesseq.dataset.corpus import Corpus
+from bayesseq.dataset.dataset import Dataset
 from bayesseq.inference.auto.overlaps import Overlaps, measure
 from bayesseq.inference.dirichlet import sum_by
+from bayesseq.inference.factors.base import saved
 from bayesseq.inference.factors.source_tables import scaled
+from bayesseq.support.folders import require
 
 KINDS = ("judge", "rule", "copy", "noise")
 """A judge's O is a judgement, and a rule's is mostly silence. A copy and noise are given no weight."""
@@ -42,10 +46,18 @@ class Profiles:
         return {f"profile.{name}": value for name, value in vars(self).items()}
 
     @classmethod
-    def from_arrays(cls, arrays: Mapping[str, np.ndarray], n_sources: int) -> Profiles:
+    def from_arrays(cls, arrays: Mapping[str, np.ndarray], schema: Schema) -> Profiles:
         """A source past the saved ones is taken to be like their average."""
-        known = cls(*(arrays[f"profile.{name}"] for name in ("kind", "weight", "recall", "original", "span_length")))
-        new, heard = n_sources - len(known.kind), known.weight > 0
+        kind = saved(arrays, "profile.kind", None, kind=np.int64)
+        known = cls(
+            kind,
+            saved(arrays, "profile.weight", len(kind)),
+            saved(arrays, "profile.recall", len(kind), len(schema.types)),
+            saved(arrays, "profile.original", len(kind), kind=np.int64, least=OPEN),
+            saved(arrays, "profile.span_length", 1),
+        )
+        new, heard = len(schema.sources) - len(kind), known.weight > 0
+        require(new >= 0 and (kind < len(KINDS)).all() and (known.original < len(kind)).all(), "bad profile")
         if not new:
             return known
         kind = RULE if 2 * (known.kind == RULE).sum() > heard.sum() else JUDGE
@@ -58,7 +70,7 @@ class Profiles:
         )
 
 
-def profile(corpus: Whole, meanings: Floats, declared: Mapping[str, str]) -> Profiles:
+def profile(corpus: Dataset, meanings: Floats, declared: Mapping[str, str]) -> Profiles:
     """`declared` gives some sources' kinds by name, and overrules the data."""
     overlaps, sources = measure(corpus, meanings), corpus.schema.sources
     stated = np.array([KINDS.index(declared[name]) if name in declared else OPEN for name in sources], dtype=np.int64)

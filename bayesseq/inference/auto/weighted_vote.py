@@ -1,4 +1,4 @@
-"""The weighted vote that starts `auto` and keeps it from drifting, and the settings of that model.
+"""The scores of the weighted vote that starts `auto` and keeps it from drifting, and the settings of that model.
 
 docs/auto.md gives the method, and what each setting is worth.
 """
@@ -11,11 +11,8 @@ from typing import Any
 import numpy as np
 
 from bayesseq.core.arrays import Floats, Ints
-from bayesseq.dataset.blocks import Block, Fittable
 from bayesseq.inference.auto.profiles import RULE, Profiles
-from bayesseq.inference.factors.sources import CellScores
 from bayesseq.inference.priors import vote_shares
-from bayesseq.kernels.rows import add_by_record
 
 
 @dataclass(frozen=True)
@@ -120,22 +117,3 @@ def prior_scores(n_tags: int, profiles: Profiles, auto: AutoSettings, *, kept: b
         scores[1::2] -= overall(auto.opening, profiles) * np.log(profiles.span_length[0])
     scores[0] = 0
     return scores
-
-
-class WeightedVote(CellScores):
-    """In full it is the start. As `kept` it is one more piece of evidence."""
-
-    def __init__(
-        self, layout: Fittable, profiles: Profiles, meanings: Floats, auto: AutoSettings, *, kept: bool
-    ) -> None:
-        super().__init__(layout)
-        power = by_kind(auto.vote, profiles) if kept else np.ones(self.n_sources)
-        self.prior, self.is_heard = prior_scores(self.schema.n_tags, profiles, auto, kept=kept), power.any()
-        if self.is_heard:
-            self.set_votes(lambda source, tag: vote_table(source, tag, profiles, meanings, auto) * power[source, None])
-
-    def add_scores(self, block: Block, scores: Floats) -> None:
-        if self.is_heard:
-            super().add_scores(block, scores)
-        whole = block.offsets[[0, -1]]
-        add_by_record(self._width, self.prior[None], whole, np.arange(2), np.zeros(1, dtype=np.int64), scores)

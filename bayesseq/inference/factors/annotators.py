@@ -6,7 +6,6 @@ Each supplies expected log likelihoods for its cells, a count update and its Dir
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -16,12 +15,11 @@ from bayesseq.core.schema import Schema
 from bayesseq.dataset.blocks import Cells
 from bayesseq.inference import priors as prior_of
 from bayesseq.inference.dirichlet import sum_by
+from bayesseq.inference.factors.base import Learned, saved
 from bayesseq.inference.factors.source_tables import SourceTable, SparseSourceTable
 from bayesseq.inference.priors import Priors
 from bayesseq.kernels.rows import Term
-
-Learned = Mapping[str, Any]
-"""Arrays by name: for a source table, "NAME.rows" ([row, 3]) and "NAME.counts" ([row, column], or sparse)."""
+from bayesseq.support.folders import require
 
 RIGHT, WRONG = 0, 1
 
@@ -51,9 +49,13 @@ class Annotator(ABC):
     def update(self, counts: Any) -> None:
         """Refit to `counts`, [cell, true tag], dense or sparse: how often each cell is expected with each true tag."""
 
-
-def _known(name: str, learned: Learned) -> tuple[Ints, Any] | None:
-    return (learned[f"{name}.rows"], learned[f"{name}.counts"]) if f"{name}.rows" in learned else None
+    def _known(self, name: str, learned: Learned, columns: int) -> tuple[Ints, Any] | None:
+        """A fitted table's rows, [row, (source, context, outcome)], and counts."""
+        if (rows := saved(learned, f"{name}.rows", None, 3, kind=np.int64)) is None:
+            return None
+        size = self.schema.n_source_tags
+        require((rows < [len(self.schema.sources), size, max(2, size)]).all(), f"bad index in {name}.rows")
+        return rows, saved(learned, f"{name}.counts", len(rows), columns)
 
 
 class Confusion(Annotator):
@@ -67,7 +69,8 @@ class Confusion(Annotator):
     def _build(self, learned: Learned) -> None:
         self._tag_sets, tag_set = np.unique(self.schema.uses, axis=0, return_inverse=True)
         self._tag_set = tag_set.ravel()
-        given = (_rows(self.cells.source, self._context(), self.cells.tag), self._prior, _known(self.name, learned))
+        known = self._known(self.name, learned, self.schema.n_tags)
+        given = (_rows(self.cells.source, self._context(), self.cells.tag), self._prior, known)
         self.table = SparseSourceTable(*given, self._tag_set) if self.sparse else SourceTable(*given)
         self.tables[self.name] = self.table
 
@@ -115,7 +118,7 @@ class TagAccuracy(Annotator):
         beta = prior_of.accuracy_prior(self.priors, self.schema.n_tags)[:, : self._width()]
         needed = np.vstack([_rows(self.cells.source, 0, RIGHT), _rows(self.cells.source, 0, WRONG)])
         self.accuracy = SourceTable(
-            needed, lambda rows: (beta[rows[:, 2]], beta.sum(axis=0)), _known("accuracy", learned)
+            needed, lambda rows: (beta[rows[:, 2]], beta.sum(axis=0)), self._known("accuracy", learned, self._width())
         )
         self.tables["accuracy"] = self.accuracy
         self._right, self._wrong = np.split(self.accuracy.index, 2)
@@ -171,7 +174,7 @@ class Spam(Accuracy):
     def _build(self, learned: Learned) -> None:
         super()._build(learned)
         each, total = prior_of.SPAM_PRIOR, prior_of.SPAM_PRIOR * self.schema.n_tags
-        needed, known = _rows(self.cells.source, 0, self.cells.tag), _known("habit", learned)
+        needed, known = _rows(self.cells.source, 0, self.cells.tag), self._known("habit", learned, 1)
         self.habit = SourceTable(needed, lambda rows: (np.full((len(rows), 1), each), np.array(total)), known)
         self.tables["habit"] = self.habit
 

@@ -23,22 +23,19 @@ _MOST_WAITING = 2**21
 class DenseCounts:
     def __init__(self, event_source: Ints, n_sources: int, n_tags: int) -> None:
         """`event_source` has the source of each cell, and then each source again for its unjudged tokens."""
-        self.event_source, self.n_sources, self.width = event_source, n_sources, width_of(n_tags)
-        self.counts = np.zeros((len(event_source), n_tags))
+        self.width, self.counts = width_of(n_tags), np.zeros((len(event_source), n_tags))
 
     def collect(self, block: Block, marginals: Floats) -> None:
         rows.count_by_record(self.width, marginals, block.offsets, block.pair_offsets, block.pair_source, self.counts)
         rows.add_rows(self.width, marginals, block.event_token, block.event_cell, self.counts)
 
-    def statistics(self) -> Any:
+    def totals(self) -> Any:
         return self.counts
 
-    def absorb(self, statistics: Any) -> None:
-        self.counts += statistics
-
-    def by_cell(self) -> Any:
-        counts, n = self.counts, self.n_sources
-        counts[:n] = np.maximum(counts[:n] - sum_by(self.event_source[n:], counts[n:], n), 0)
+    @staticmethod
+    def by_cell(counts: Any, event_source: Ints, n: int) -> Any:
+        """[cell, tag], from the totals of all the shards. `n` is the number of sources."""
+        counts[:n] = np.maximum(counts[:n] - sum_by(event_source[n:], counts[n:], n), 0)
         return counts[: len(counts) - n]
 
 
@@ -60,21 +57,18 @@ class SparseCounts:
         self._waiting.append((marginals[block.event_token[event], tag], block.event_cell[event], tag.astype(np.int32)))
         self._n_waiting += len(event)
         if self._n_waiting > _MOST_WAITING:
-            self.statistics()
+            self.totals()
 
-    def statistics(self) -> Any:
+    def totals(self) -> Any:
         if self._waiting:
             values, cells, tags = map(np.concatenate, zip(*self._waiting, strict=True))
             self._waiting, self._n_waiting = [], 0
             self.events = self.events + type(self.events)((values, (cells, tags)), shape=self.events.shape)
         return self.plain, self.events
 
-    def absorb(self, statistics: Any) -> None:
-        self.plain += statistics[0]
-        self.events = self.events + statistics[1]
-
-    def by_cell(self) -> Any:
+    @staticmethod
+    def by_cell(totals: Any, event_source: Ints, n: int) -> Any:
         from scipy.sparse import csr_array, vstack
 
-        (plain, events), n = self.statistics(), len(self.plain)
-        return vstack([csr_array(np.maximum(plain, 0)), events[n : len(self.event_source) - n]], format="csr")
+        plain, events = totals
+        return vstack([csr_array(np.maximum(plain, 0)), events[n : len(event_source) - n]], format="csr")

@@ -7,24 +7,23 @@ import numpy as np
 from bayesseq.core.arrays import Floats
 from bayesseq.dataset.blocks import Block
 from bayesseq.inference.dirichlet import Dirichlets
-from bayesseq.inference.evidence import Evidence
+from bayesseq.inference.factors.base import Factor, Learned, saved
 
 
-class SoftSource(Evidence):
+class SoftSource(Factor):
     """A source with a flat prior whose labels are known only as `probabilities`, [token, label].
 
     score[tag] = sum over (m, l) of P(previous label = m) P(label = l) E[log pi(l | m, tag)]. Unless it is
     `sequential`, the previous label is left out.
     """
 
-    def __init__(self, probabilities: Floats, *, sequential: bool, counts: Floats | None = None) -> None:
+    def __init__(self, probabilities: Floats, learned: Learned, *, sequential: bool) -> None:
         self.probabilities, self.sequential = probabilities, sequential
         n_tags = probabilities.shape[1]
         n_rows = n_tags**2 if sequential else n_tags
         self.table = Dirichlets(np.ones((n_rows, n_tags)), np.arange(n_rows) // n_tags)
-        self._counts = np.zeros((n_rows, n_tags))
-        if counts is not None:
-            self.table.set_counts(counts)
+        if "tagger.counts" in learned:
+            self.table.set_counts(saved(learned, "tagger.counts", n_rows, n_tags))
 
     def _rows(self, block: Block) -> Floats:
         labels = self.probabilities[block.tokens]
@@ -32,17 +31,19 @@ class SoftSource(Evidence):
             return labels
         previous = np.roll(labels, 1, axis=0)
         previous[block.offsets[:-1][np.diff(block.offsets) > 0]] = np.eye(1, labels.shape[1])
-        return (previous[:, :, None] * labels[:, None, :]).reshape(len(labels), len(self._counts))
+        return (previous[:, :, None] * labels[:, None, :]).reshape(len(labels), len(self.table.prior))
 
     def add_scores(self, block: Block, scores: Floats) -> None:
         scores += self._rows(block) @ self.table.expected_log
 
-    def collect(self, block: Block, marginals: Floats) -> None:
-        self._counts += self._rows(block).T @ marginals
+    def new_counts(self) -> Floats:
+        return np.zeros(self.table.prior.shape)
 
-    def update(self) -> None:
-        self.table.set_counts(self._counts)
-        self._counts = np.zeros_like(self._counts)
+    def collect(self, block: Block, marginals: Floats, counts: Floats) -> None:
+        counts += self._rows(block).T @ marginals
+
+    def update(self, totals: Floats) -> None:
+        self.table.set_counts(totals)
 
     def tables(self) -> dict[str, Dirichlets]:
         return {"tagger": self.table}

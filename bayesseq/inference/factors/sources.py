@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from bayesseq.core.arrays import Floats, Ints
-from bayesseq.dataset.blocks import Block, Fittable
-from bayesseq.inference.evidence import Evidence
-from bayesseq.inference.factors.annotators import ANNOTATORS, Annotator, Confusion, Learned
+from bayesseq.dataset.blocks import Block
+from bayesseq.dataset.dataset import Dataset
+from bayesseq.inference.factors.annotators import ANNOTATORS, Annotator, Confusion
+from bayesseq.inference.factors.base import Factor, Setup
 from bayesseq.inference.factors.cell_counts import DenseCounts, SparseCounts
 from bayesseq.inference.factors.source_tables import distinct, scaled
-from bayesseq.inference.priors import Priors, vote_scores, vote_shares
 from bayesseq.kernels import rows
 from bayesseq.kernels.jit import width_of
 from bayesseq.kernels.rows import Term
@@ -23,14 +23,14 @@ DENSE_ENTRIES = 2**22
 _SLICE = 2**19
 
 
-class CellScores(Evidence):
+class CellScores(Factor):
     """Evidence that gives every judgement the scores of its cell.
 
     Each answer gets the scores of "O after O" on all its tokens, and its events then correct those.
     """
 
-    def __init__(self, layout: Fittable, *, sparse: bool = False) -> None:
-        self.cells, self.schema = layout.cells, layout.corpus.schema
+    def __init__(self, data: Dataset, *, sparse: bool = False) -> None:
+        self.cells, self.schema = data.cells, data.schema
         self.n_sources, self._width = len(self.schema.sources), width_of(self.schema.n_tags)
         self.sparse = sparse or len(self.cells) * self.schema.n_tags > DENSE_ENTRIES
         self._event_source = np.concatenate([self.cells.source, np.arange(self.n_sources)])
@@ -81,25 +81,24 @@ class Sources(CellScores):
     `cv`, `acc` and `spam` need a right tag to exist, so a source with its own tag set gets `cm` there.
     """
 
-    def __init__(
-        self,
-        layout: Fittable,
-        annotator: str,
-        priors: Priors,
-        learned: Learned | None = None,
-        powers: Floats | None = None,
-    ) -> None:
+    def __init__(self, setup: Setup, powers: Floats | None = None) -> None:
         """`powers` is [source]: the power to which each one's likelihood is raised."""
-        super().__init__(layout, sparse=not all(isinstance(each, np.ndarray) for each in (learned or {}).values()))
+        learned, priors = setup.learned, setup.settings.priors
+        super().__init__(setup.data, sparse=not all(isinstance(each, np.ndarray) for each in learned.values()))
+        self.is_exact = not self.sparse
+        self._counts: Any = SparseCounts if self.sparse else DenseCounts
         self._power = (np.ones(self.n_sources) if powers is None else powers)[self.cells.source]
-        chosen = ANNOTATORS[annotator]
+        chosen = ANNOTATORS[str(setup.settings.annotator)]
         apart = self.schema.foreign[self.cells.source] & (not issubclass(chosen, Confusion))
         groups = [(np.flatnonzero(~apart), chosen)] + [(np.flatnonzero(apart), Confusion)] * bool(apart.any())
         self.parts: list[tuple[Ints, Annotator]] = [
             (index, kind(self.cells[index], self.schema, priors, learned, sparse=self.sparse)) for index, kind in groups
         ]
-        self.begin()
         self.refresh()
+
+    @classmethod
+    def of(cls, setup: Setup) -> Self:
+        return cls(setup)
 
     def refresh(self) -> None:
         """Read the scores from the tables as they now are."""
@@ -111,40 +110,20 @@ class Sources(CellScores):
                 terms.append(Term(term.table, row, weight))
         self.set_scores(terms)
 
-    def begin(self) -> None:
-        self._counts = (SparseCounts if self.sparse else DenseCounts)(
-            self._event_source, self.n_sources, self.schema.n_tags
-        )
+    def new_counts(self) -> Any:
+        return self._counts(self._event_source, self.n_sources, self.schema.n_tags)
 
-    def collect(self, block: Block, marginals: Floats) -> None:
-        self._counts.collect(block, marginals)
+    def collect(self, block: Block, marginals: Floats, counts: Any) -> None:
+        counts.collect(block, marginals)
 
-    def collected(self) -> Any:
-        return self._counts.statistics()
+    def totals(self, counts: Any) -> Any:
+        return counts.totals()
 
-    def absorb(self, statistics: Any) -> None:
-        self._counts.absorb(statistics)
-
-    def update(self) -> None:
-        counts = scaled(self._counts.by_cell(), self._power[:, None])
-        self.begin()
+    def update(self, totals: Any) -> None:
+        counts = scaled(self._counts.by_cell(totals, self._event_source, self.n_sources), self._power[:, None])
         for index, annotator in self.parts:
             annotator.update(counts if len(self.parts) == 1 else counts[index])
         self.refresh()
 
     def tables(self) -> dict[str, Any]:
         return {name: table for _, annotator in self.parts for name, table in annotator.tables.items()}
-
-
-class Votes(CellScores):
-    """Sources that all have one fixed accuracy. A token that nobody judged gets one vote for O."""
-
-    def __init__(self, layout: Fittable, meanings: Floats) -> None:
-        """`meanings` is [source, label that is no target type, type]; see `tag_sets.meanings`."""
-        super().__init__(layout)
-        self._one_vote = vote_scores(np.eye(1, self.schema.n_tags))
-        self.set_votes(lambda source, tag: vote_scores(vote_shares(source, tag, meanings)))
-
-    def add_scores(self, block: Block, scores: Floats) -> None:
-        super().add_scores(block, scores)
-        scores[block.unjudged] += self._one_vote

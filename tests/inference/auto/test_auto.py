@@ -13,7 +13,7 @@ from bayesseq.taggers.protocol import only_legal
 from bayesseq.tags import read_tags
 from tests import oracle
 from tests.benchmarks.auto import CORPORA, simple_votes
-from tests.helpers import CROWD, GOLD, layout_of, load, ragged_crowd, relabelled, spans_of
+from tests.helpers import CROWD, GOLD, dataset_of, load, ragged_crowd, relabelled, spans_of
 
 
 def f1(found, gold=GOLD):
@@ -133,7 +133,7 @@ def test_running_longer_does_not_drift():
 
 def test_overlaps_equal_counting_by_hand():
     records, _ = ragged_crowd(3, 12, 6)
-    corpus = layout_of(records).corpus
+    corpus = dataset_of(records)
     found = overlaps.measure(corpus, meanings(corpus))
     assert len(found.one) == 6
     for pair, (one, other) in enumerate(zip(found.one, found.other, strict=True)):

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from bayesseq import aggregate, convert, evaluate, simulate
-from bayesseq.inference.evidence import block_scores
+from bayesseq.inference.sweep import block_scores
 from bayesseq.kernels import lattice
 from tests import oracle
 from tests.helpers import CROWD, GOLD, load, ragged_crowd, repairs

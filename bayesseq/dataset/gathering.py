@@ -1,0 +1,138 @@
+"""Reading all of a run's input at once: the records, the gold and the development labels."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from itertools import accumulate, groupby
+
+from bayesseq.core.records import Record
+from bayesseq.core.spans import Labels
+from bayesseq.dataset.codec import storable
+from bayesseq.formats.choices import Choices
+from bayesseq.formats.gold import match_labelled, read_labelled
+from bayesseq.formats.join import Lines
+from bayesseq.formats.reading import Inputs, load
+from bayesseq.support.errors import InputError
+from bayesseq.support.notes import Notes
+
+_NO_FIELD = 'no record has "annotations"'
+_REMEDY = (
+    'Give each source\'s tags or spans, as in "annotations": {"kim": ["B-PER", "O"]}, '
+    "or name another tool's format with --from."
+)
+
+
+@dataclass(frozen=True)
+class Request:
+    """What a run reads."""
+
+    inputs: Inputs
+    gold: Inputs | None = None
+    dev: Inputs | None = None
+    choices: Choices = field(default_factory=Choices)
+    needs_answers: bool = True
+
+
+@storable
+@dataclass(frozen=True)
+class Gathered:
+    """Joined records, with the gold by record key."""
+
+    records: list[Record]
+    gold: dict[str, Record]
+    dev: list[Record] = field(default_factory=list)
+
+    def answers(self) -> list[Labels]:
+        """The sources' and the gold's."""
+        given = [labels for record in self.records for labels in record.annotations.values()]
+        return given + [record.labels for record in self.gold.values() if record.labels]
+
+    def in_shards(self, size: int | None) -> Iterator[Gathered]:
+        """Parts that would each take about `size` bytes as JSON, or with `None` the whole."""
+        if size is None:
+            yield self
+            return
+        ends = accumulate(_weight(record) for record in self.records)
+        for _, part in groupby(zip(self.records, ends, strict=True), lambda pair: pair[1] // size):
+            records = [record for record, _ in part]
+            yield Gathered(records, {each.key: self.gold[each.key] for each in records if each.key in self.gold})
+
+
+def _weight(record: Record) -> int:
+    spans = sum(1 + len(labels.spans) for labels in record.annotations.values())
+    return len(record.text or "") + 8 * len(record.tokens or ()) + 20 * (1 + spans)
+
+
+def gather(request: Request, notes: Notes) -> tuple[Gathered, int]:
+    """All the records, and how many are the input's. Those after them come from the gold or `dev` alone."""
+    records = load(request.inputs, notes, request.choices).records
+    n_records, choices = len(records), request.choices
+    if request.needs_answers and not any(record.annotations for record in records):
+        raise no_answers(records[0], any(r.source_counts for r in records), any(r.imported for r in records))
+    note_own_labels(records, notes)
+    gold: list[Record] = []
+    dev: list[Record] = []
+    if request.gold is not None:
+        gold, lines = read_gold(request, Lines.of([records]), notes)
+        records += [record for record, line in zip(gold, lines, strict=True) if line is None]
+    fixed = {record.key: record for record in gold}
+    if request.dev is not None:
+        dev = read_labelled(request.dev, notes, choices.for_gold())
+        match_labelled(dev, Lines.of([records]), notes, choices.join)
+        dev, keys = _scorable(dev, records, fixed, notes), {record.key for record in records}
+        records += [record for record in dev if record.key not in keys]
+    return Gathered(records, fixed, dev), n_records
+
+
+def read_gold(request: Request, known: Lines, notes: Notes) -> tuple[list[Record], list[int | None]]:
+    """The gold records, and the line of each among the joined records `known`."""
+    assert request.gold is not None
+    gold = read_labelled(request.gold, notes, request.choices.for_gold())
+    lines = match_labelled(gold, known, notes, request.choices.join)
+    if None in lines:
+        notes.warn(
+            f"{lines.count(None):,} of the {len(gold):,} gold records are not in the input; "
+            "they inform the fit and are not written",
+            gold[lines.index(None)].where,
+        )
+    return gold, lines
+
+
+def no_answers(first: Record, has_counts: bool, imported: bool = False) -> InputError:
+    if imported and not has_counts:
+        return InputError(
+            "no source judged any record: all were skipped, are unlabelled or are marked as gold. "
+            "bayesseq inspect shows what was read.",
+            first.where,
+        )
+    cause = "the sources give only counts, and at least one must give spans"
+    return InputError(f"{cause if has_counts else _NO_FIELD}. {_REMEDY}", first.where)
+
+
+def note_own_labels(records: list[Record], notes: Notes) -> None:
+    for record in records:
+        if record.counts is not None:
+            notes.repair('record\'s own counts not used (a source gives them under "annotations")', record.where)
+        if record.labels is not None:
+            notes.repair("record's own tags or spans not used (--gold holds labels fixed)", record.where)
+
+
+def _scorable(dev: list[Record], records: list[Record], fixed: dict[str, Record], notes: Notes) -> list[Record]:
+    """The development records that some source labelled and that the gold does not give away."""
+    by_key = {record.key: record for record in records}
+    kept = []
+    for record in dev:
+        if record.key in fixed:
+            notes.repair("development record that is also gold not scored", record.where)
+        elif by_key.get(record.key, record).annotations:
+            kept.append(record)
+        else:
+            notes.repair("development record that no source labelled not scored", record.where)
+    if not kept:
+        raise InputError(
+            "no development record can be scored. Each needs the id of an input record that sources "
+            "labelled, and must not be in --gold too.",
+            dev[0].where,
+        )
+    return kept

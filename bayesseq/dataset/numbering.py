@@ -1,0 +1,200 @@
+"""From records to numbers, in two steps, so that a shard needs no other.
+
+A `Draft` numbers the words, sources and labels that one shard holds. Once the names of all are known, it becomes a
+`Corpus` in the numbers of the whole.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import chain, count
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bayesseq.core.alignment import answers_on_tokens, on_tokens
+from bayesseq.core.arrays import OPEN, Ints, offsets_of
+from bayesseq.core.records import Counts, Record
+from bayesseq.core.schema import Schema
+from bayesseq.core.spans import Labels
+from bayesseq.core.tags import number_tags
+from bayesseq.core.tokens import composed
+from bayesseq.dataset.codec import storable
+from bayesseq.dataset.corpus import Corpus, Marks, Reports
+from bayesseq.support.errors import InputError, quote
+from bayesseq.support.notes import Notes
+
+
+@storable
+@dataclass
+class Names:
+    """What some records call things."""
+
+    given: dict[str, set[str]] = field(default_factory=dict)
+    """By source, the labels of its spans."""
+    counted: dict[str, set[str]] = field(default_factory=dict)
+    """By source, the labels that it counted at least once."""
+    gold: set[str] = field(default_factory=set)
+    words: dict[str, None] = field(default_factory=dict)
+    """Of records with an answer, in the order in which they occur. A fit knows only these, so they come first."""
+    other_words: dict[str, None] = field(default_factory=dict)
+
+    def add(self, other: Names) -> None:
+        for mine, theirs in ((self.given, other.given), (self.counted, other.counted)):
+            for source, labels in theirs.items():
+                mine.setdefault(source, set()).update(labels)
+        self.gold |= other.gold
+        self.words |= other.words
+        self.other_words |= other.other_words
+
+
+@storable
+class Draft(NamedTuple):
+    """The arrays of a corpus, which index these lists."""
+
+    sources: list[str]
+    labels: list[str]
+    vocabulary: list[str]
+    arrays: dict[str, Any]
+    counted: list[tuple[int, str, dict[str, Counts]]]
+    """For each record that has counts: its number, its place in the input, and its sources' counts."""
+
+    def corpus(self, schema: Schema, words: Mapping[str, int], notes: Notes, record: Callable[[int], Record]) -> Corpus:
+        """`words` numbers the vocabulary. `record` gives a record by its number, for a note about it."""
+        own, marks = self.arrays, self.arrays["marks"]
+        pair_source = _numbers(self.sources, schema.sources)[own["pair_source"]]
+        label = _numbers(self.labels, schema.labels)[marks.label]
+        placed = label != OPEN
+        placed[placed] = schema.uses[pair_source[marks.pair[placed]], label[placed]]
+        lost = marks[~placed & (marks.label != OPEN)]
+        for first, n_spans in sorted(
+            zip(*np.unique(lost.label, return_index=True, return_counts=True)[1:], strict=True)
+        ):
+            name = self.labels[lost.label[first]]
+            fate = (
+                "is none of the target types, read as O"
+                if name in schema.outside
+                else "the model cannot place, ignored"
+            )
+            where = record(np.searchsorted(own["pair_offsets"], lost.pair[first], side="right") - 1).where
+            notes.repair(f"span of {quote(name)}, which {fate}", where, int(n_spans))
+        outside = np.isin(marks.label, [k for k, name in enumerate(self.labels) if name in schema.outside])
+        renumbered = {
+            "words": np.array([words[word] for word in self.vocabulary], dtype=np.int32)[own["words"]],
+            "pair_source": pair_source,
+            "marks": replace(marks, label=np.where(placed, label, OPEN))[~outside],
+            "gold": self._gold(schema, record),
+            "counts": _number_counts(self.counted, schema, notes),
+        }
+        return Corpus((), schema, (), **own | renumbered)
+
+    def _gold(self, schema: Schema, record: Callable[[int], Record]) -> NDArray[np.int16]:
+        gold, types = self.arrays["gold"], _numbers(self.labels, schema.types)
+        marked = np.flatnonzero(gold > 0)
+        for token in marked[types[(gold[marked] - 1) // 2] == OPEN]:
+            own = record(np.searchsorted(self.arrays["offsets"], token, side="right") - 1)
+            raise InputError(
+                f"the gold for record {quote(own.id)} has the type {quote(self.labels[(gold[token] - 1) // 2])}, "
+                "which the model lacks. Fit a new model with it.",
+                own.where,
+            )
+        return np.array([0, *(2 * k + edge for k in types[:-1] for edge in (1, 2)), OPEN], dtype=np.int16)[gold]
+
+
+def _numbers(names: Sequence[str], among: Sequence[str]) -> Ints:
+    """[name + 1]: its place `among` the others. That of a missing name, and the last, are `OPEN`."""
+    number = {name: index for index, name in enumerate(among)}
+    return np.array([*(number.get(name, OPEN) for name in names), OPEN], dtype=np.int64)
+
+
+def draft(records: Sequence[Record], gold: Mapping[str, Record], notes: Notes, *, split: bool) -> tuple[Draft, Names]:
+    """`gold` holds, by record key, the records whose labels are held fixed. A record's own labels are never used.
+
+    Without `split`, the tokens are taken to be final.
+    """
+    answers: list[dict[str, Labels]] = []
+    fixed: dict[int, Labels] = {}
+    given: dict[str, set[str]] = defaultdict(set)
+    counted: dict[str, set[str]] = defaultdict(set)
+    for index, record in enumerate(records):
+        exact = gold[record.key].labels if gold and record.key in gold else None
+        answers.append(answers_on_tokens(record, exact, notes, split=split))
+        for name, labels in answers[-1].items():
+            used = given[name]
+            for span in labels.spans:
+                used.add(span[2])
+        for name, counts in record.source_counts.items():
+            counted[name].update(label for label, n in counts.by_type.items() if n)
+        if exact is not None:
+            fixed[index] = on_tokens(exact, record, notes)
+
+    gold_types = {label for labels in fixed.values() for _, _, label in labels.spans}
+    sources, types = sorted(given), sorted(gold_types.union(*given.values()))
+    offsets = offsets_of([len(record.words()) for record in records])
+    answered = [record for k, record in enumerate(records) if answers[k] or record.source_counts or k in fixed]
+    vocabulary, n_known, words = _number_words(records, int(offsets[-1]), answered)
+    held, closed = np.full(len(words), OPEN, dtype=np.int16), list[int]()
+    for index, labels in fixed.items():
+        held[offsets[index] : offsets[index + 1]] = tags = number_tags(labels, records[index], types)
+        if gold[records[index].key].fields.get("whole_spans") is True:
+            closed += [offsets[index] + end for _, end, _ in labels.spans if end < len(tags) and tags[end] == OPEN]
+    arrays = {"offsets": offsets, "words": words, "gold": held, "closed": np.array(closed, dtype=np.int64)}
+    counts_given = [(k, record.where, record.source_counts) for k, record in enumerate(records) if record.source_counts]
+    return (
+        Draft(sources, types, vocabulary, arrays | _number_marks(answers, offsets, sources, types), counts_given),
+        Names(
+            dict(given), dict(counted), gold_types, *map(dict.fromkeys, (vocabulary[:n_known], vocabulary[n_known:]))
+        ),
+    )
+
+
+def _number_words(
+    records: Sequence[Record], n_tokens: int, answered: Sequence[Record]
+) -> tuple[list[str], int, NDArray[np.int32]]:
+    """The vocabulary, how much of it the `answered` records use, and each token's number."""
+    spellings: dict[str, int] = defaultdict(count().__next__)
+    if len(answered) < len(records):
+        spellings.update({token: spellings[token] for record in answered for token in record.words()})
+    n_first = len(spellings) if len(answered) < len(records) else None
+    tokens = chain.from_iterable(record.words() for record in records)
+    as_spelled = np.fromiter(map(spellings.__getitem__, tokens), np.int32, n_tokens)
+    numbers: dict[str, int] = {}
+    word = np.array([numbers.setdefault(composed(spelling), len(numbers)) for spelling in spellings], dtype=np.int32)
+    return list(numbers), int(word[:n_first].max(initial=-1)) + 1, word[as_spelled]
+
+
+def _number_marks(
+    answers: list[dict[str, Labels]], offsets: Ints, sources: list[str], labels: list[str]
+) -> dict[str, Any]:
+    source_number, label_number = ({name: index for index, name in enumerate(names)} for names in (sources, labels))
+    pair_source: list[int] = []
+    rows: list[int] = []
+    for answer, base in zip(answers, offsets.tolist(), strict=False):
+        for name in sorted(answer):
+            pair = len(pair_source)
+            pair_source.append(source_number[name])
+            for start, end, label in answer[name].spans:
+                rows += pair, base + start, base + end, label_number[label]
+            for start, end in answer[name].gaps:
+                rows += pair, base + start, base + end, OPEN
+    return {
+        "pair_offsets": offsets_of([len(answer) for answer in answers]),
+        "pair_source": np.array(pair_source, dtype=np.int64),
+        "marks": Marks(*np.ascontiguousarray(np.array(rows, dtype=np.int64).reshape(-1, 4).T)),
+    }
+
+
+def _number_counts(counted: Sequence[tuple[int, str, dict[str, Counts]]], schema: Schema, notes: Notes) -> Reports:
+    source_number = {name: index for index, name in enumerate(schema.sources)}
+    rows = []
+    for index, where, answers in counted:
+        for name, counts in sorted(answers.items()):
+            if any(n and label not in schema.types for label, n in counts.by_type.items()):
+                notes.repair("count of a label that is no target type ignored", where)
+                counts = Counts({label: counts.by_type.get(label) for label in schema.types})
+            rows.append([index, source_number[name], *counts.report(schema.types)])
+    table = np.array(rows, dtype=np.int64).reshape(-1, len(schema.types) + 3)
+    return Reports(table[:, 0], table[:, 1], table[:, 2:])

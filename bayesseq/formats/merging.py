@@ -1,0 +1,109 @@
+"""Making one record of several copies."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from bayesseq.core.records import Record
+from bayesseq.formats.batch import REPLACED, TOOL_FIELDS
+from bayesseq.formats.copies import cuts_tokens, move_onto, same_unit, text_key, with_text, without_text
+from bayesseq.support.errors import InputError, quote
+from bayesseq.support.notes import Notes
+
+
+def merge(group: Sequence[Record], notes: Notes) -> Record:
+    """One record with all the group's answers, on the commonest of its texts."""
+    first = group[0]
+    if len(group) == 1:
+        return first
+    keys = [text_key(copy) for copy in group]
+    commonest = Counter(keys).most_common(1)[0][0]
+    copies = [copy for copy, key in zip(group, keys, strict=True) if key == commonest]
+    reference = next((copy for copy in copies if copy.text is not None), None)
+    tokens_alone = reference is None
+    alike = 1
+    if reference is None:
+        tokens, alike = Counter(tuple(copy.words()) for copy in copies).most_common(1)[0]
+        reference = next(copy for copy in copies if tuple(copy.words()) == tokens)
+    if not (tokens_alone and all(copy.text is None and same_unit(reference, copy) for copy in group)):
+        with_text(reference)
+        for copy in sorted(group, key=lambda copy: text_key(copy) != commonest):
+            move_onto(reference, copy, notes)
+            if reference.tokens is None:
+                reference.tokens, reference.starts, reference.ends = copy.tokens, copy.starts, copy.ends
+    first.text, first.tokens, first.starts, first.ends = (
+        reference.text,
+        reference.tokens,
+        reference.starts,
+        reference.ends,
+    )
+    for copy in group[1:]:
+        _take_answers(first, copy, notes)
+        _take_fields(first, copy, notes)
+    if not tokens_alone or first.text is None:
+        return first
+    # Tokens that several copies share stand. Between lone tokenisations, spans keep their characters.
+    if (cut := cuts_tokens(first)) and alike == 1:
+        return first
+    notes.repair("span widened to whole words", first.where, cut)
+    return without_text(first)
+
+
+def _take_answers(first: Record, second: Record, notes: Notes) -> None:
+    def differ(what: str, remedy: str = "") -> InputError:
+        return InputError(
+            f"{what} for record {quote(second.id)} differ from those at {first.where}. "
+            f"Remove one of the two, or give it another name{remedy}.",
+            second.where,
+        )
+
+    answers: tuple[tuple[dict[str, Any], dict[str, Any]], ...] = (
+        (first.annotations, second.annotations),
+        (first.source_counts, second.source_counts),
+    )
+    for known, new in answers:
+        for source, answer in new.items():
+            if source in known and _same(known[source], answer):
+                notes.repair("repeated answer of a source counted once", second.where)
+            elif source in known and second.imported:
+                notes.repair(REPLACED, second.where)
+            elif source in known:
+                raise differ(f"the labels of source {quote(source)}")
+            known[source] = answer
+    for name in ("labels", "counts", "probabilities"):
+        own, other = getattr(first, name), getattr(second, name)
+        if own is None:
+            setattr(first, name, other)
+        elif other is not None and not _same(own, other):
+            if not (first.imported or second.imported):
+                raise differ(
+                    f"the {name}", ", or read each file as a source with --from huggingface" * (name == "labels")
+                )
+            notes.repair(f"{name} that differ between copies of a record kept from the first", second.where)
+        elif other is not None and not second.imported:
+            notes.repair(f"repeated {name} of a record counted once", second.where)
+
+
+def _same(one: Any, other: Any) -> bool:
+    if hasattr(one, "spans"):
+        return list(one.spans) == list(other.spans) and list(one.gaps) == list(other.gaps)
+    return bool(one == other)
+
+
+def _take_fields(first: Record, second: Record, notes: Notes) -> None:
+    for key, value in second.fields.items():
+        known = first.fields.setdefault(key, value)
+        if key == TOOL_FIELDS and isinstance(known, dict) and isinstance(value, dict):
+            first.fields[key] = value | known
+        elif known is not value and repr(known) != repr(value):
+            notes.repair("field that differs between copies of a record kept from the first", second.where)
+
+
+def merged(copies: Iterable[Record], first: Iterable[int], notes: Notes) -> list[Record]:
+    """One record for each number in `first`, which is that of `join.Join`."""
+    groups: dict[int, list[Record]] = defaultdict(list)
+    for copy, number in zip(copies, first, strict=True):
+        groups[number].append(copy)
+    return [merge(group, notes) for group in groups.values()]

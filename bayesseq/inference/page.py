@@ -1,0 +1,98 @@
+"""One shard of a result, decoded: its spans, and its records in the output format."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import islice, pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from bayesseq.core.arrays import Floats, normalised
+from bayesseq.core.labelling import by_record
+from bayesseq.core.spans import Span
+from bayesseq.core.tags import tag_names, write_tags
+from bayesseq.formats.native_writer import output_record, token_probabilities
+from bayesseq.inference.decode import Decoder
+from bayesseq.support.memory import paused_collector
+from bayesseq.support.notes import Notes
+
+
+class Found:
+    """What one layer's decoder found in a shard."""
+
+    def __init__(self, decoder: Decoder, shard: int, threshold: float | None) -> None:
+        self.decoder, self.layout, self.nested = decoder, decoder.data.layout(shard), decoder.data.aside(shard)[0]
+        self.corpus = corpus = self.layout.corpus
+        self.labelling, self.repairs = decoder.decode(self.layout, threshold)
+        self.spans = list(by_record(self.labelling, corpus.offsets, corpus.schema.types))
+
+    def marginals(self) -> Iterator[Floats]:
+        for inferred in self.decoder.posteriors(self.layout):
+            for first, stop in pairwise(inferred.block.offsets.tolist()):
+                yield normalised(inferred.posterior.marginals[first:stop])
+
+
+class Page:
+    def __init__(self, decoders: Sequence[Decoder], shard: int, size: int, threshold: float | None) -> None:
+        """The shard may end with records that only informed the fit; `size` leaves them out."""
+        with paused_collector():
+            self.layers = [Found(decoder, shard, threshold) for decoder in decoders]
+        self.corpus, self.size, self._threshold = self.layers[0].corpus, size, threshold or 0.0
+
+    def spans_in(self, index: int) -> tuple[Sequence[Span], Sequence[float], Sequence[Span]]:
+        """A record's spans in token indices, their probabilities, and those of them that make its tags."""
+        spans, probabilities = self.layers[0].spans[index]
+        if len(self.layers) == 1 and index not in self.layers[0].nested:
+            return spans, probabilities, spans
+        found = {span: p for layer in self.layers for span, p in zip(*layer.spans[index], strict=True)}
+        for layer in self.layers:
+            for span, probability in layer.nested.get(index, {}).items():
+                if probability >= self._threshold:
+                    found.setdefault(span, probability)
+        taken, flat = bytearray(int(self.corpus.lengths[index])), []
+        for start, end, label in found:
+            if not any(taken[start:end]):
+                taken[start:end] = b"\1" * (end - start)
+                flat.append((start, end, label))
+        return sorted(found), [found[span] for span in sorted(found)], flat
+
+    def record(self, index: int) -> dict[str, Any]:
+        return output_record(self.corpus.records[index], *self.spans_in(index))
+
+    def tags(self) -> list[list[str]]:
+        lengths = self.corpus.lengths.tolist()
+        return [write_tags(self.spans_in(index)[2], lengths[index]) for index in range(self.size)]
+
+    def marginals(self) -> Iterator[Floats]:
+        """As in the tags, a later layer has a token only where the earlier ones say O."""
+        for first, *others in islice(zip(*(layer.marginals() for layer in self.layers), strict=True), self.size):
+            for other in others:
+                first = np.hstack([first[:, :1] * other[:, :1], first[:, 1:], first[:, :1] * other[:, 1:]])
+            yield first
+
+    def records(self, probabilities: bool) -> Iterator[dict[str, Any]]:
+        records = map(self.record, range(self.size))
+        if not probabilities:
+            return records
+        tags = tag_names([name for layer in self.layers for name in layer.corpus.schema.types])
+        pairs = zip(records, self.marginals(), strict=True)
+        return (record | {"probabilities": token_probabilities(marginals, tags)} for record, marginals in pairs)
+
+    def tally(self) -> Tally:
+        corpus, size, notes = self.corpus, self.size, Notes()
+        for record, what in sorted(set().union(*(layer.repairs for layer in self.layers))):
+            notes.repair(what, corpus.records[record].where)
+        answered = np.union1d(corpus.pair_record, corpus.counts.record)
+        spans = Counter(span[2] for index in range(size) for span in self.spans_in(index)[0])
+        return Tally(spans, int(corpus.offsets[size]), size - int((answered < size).sum()), notes)
+
+
+class Tally(NamedTuple):
+    """What the summary needs of some pages."""
+
+    spans: Counter[str]
+    tokens: int
+    unanswered: int
+    notes: Notes

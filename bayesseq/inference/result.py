@@ -1,0 +1,184 @@
+"""The plain result of a run. It is decoded when it is read, a shard at a time, wherever the shards lie."""
+
+from __future__ import annotations
+
+import os
+from bisect import bisect_right
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+from typing import IO
+
+import numpy as np
+
+from bayesseq.core.labelling import in_record_unit
+from bayesseq.core.spans import Labels
+from bayesseq.formats.outgoing import CONSENSUS, Outgoing
+from bayesseq.inference.decode import Decoder
+from bayesseq.inference.model import Model
+from bayesseq.inference.page import Page, Tally
+from bayesseq.support import limits, progress
+from bayesseq.support.json_lines import json_line
+from bayesseq.support.memory import Last, paused_collector
+from bayesseq.support.notes import Note, Notes
+from bayesseq.support.options import as_path
+from bayesseq.support.output import new_file
+
+
+@dataclass(frozen=True)
+class Summary:
+    """What was read, fitted and found."""
+
+    records: int
+    tokens: int
+    sources: int
+    answers_per_record: float
+    unlabelled_records: int
+    gold_tokens: int
+    spans: dict[str, int]
+    """How many the consensus has of each type."""
+    model: str
+    annotator: str | None
+    engine: str
+    loaded: bool
+    """Whether a saved model was used as it is. The next three then describe its fit."""
+    iterations: int
+    elbo: float
+    stopped: str
+    kinds: dict[str, str]
+    """What `auto` took each source to be: "judge", "rule", "noise" or "copy of NAME". Empty for other models."""
+    repairs: list[Note]
+    warnings: list[Note]
+
+
+@dataclass(frozen=True, eq=False)
+class _Book:
+    """The pages of a result. Its methods are the tasks that a store may send to other processes."""
+
+    decoders: Sequence[Decoder]
+    starts: Sequence[int]
+    threshold: float | None
+    _open: Last[Page] = field(default_factory=Last)
+
+    def page(self, shard: int) -> Page:
+        size = self.starts[shard + 1] - self.starts[shard]
+        return self._open.get(shard, lambda: Page(self.decoders, shard, size, self.threshold))
+
+    def tally(self, shard: int) -> Tally:
+        return self.page(shard).tally()
+
+    def write(self, probabilities: bool, stream: IO[bytes], shard: int) -> Tally:
+        page = self.page(shard)
+        tally = page.tally()
+        with paused_collector():
+            for index, record in enumerate(progress.track(page.records(probabilities), "Writing", page.size)):
+                if stream.write(json_line(record)) > limits.RECORD_BYTES:
+                    tally.notes.warn(_TOO_LARGE, page.corpus.records[index].where)
+        return tally
+
+
+_TOO_LARGE = (
+    "with its tokens and tags a record has outgrown the limit on size, so bayesseq cannot read this output; "
+    'split it in the input into records that share a "doc"'
+)
+
+
+class Result:
+    def __init__(
+        self,
+        layers: Sequence[tuple[Model, Decoder]],
+        notes: Notes,
+        n_records: int,
+        threshold: float | None,
+        input_files: Sequence[str],
+        *,
+        loaded: bool,
+    ) -> None:
+        """The data may end with records that only informed the fit; `n_records` leaves them out."""
+        self.layers, self.n_records, self.input_files, self.loaded = layers, n_records, input_files, loaded
+        self.model, self.data, self._notes = layers[0][0], layers[0][1].data, notes
+        self.types = tuple(name for _, decoder in layers for name in decoder.data.schema.types)
+        starts = [min(start, n_records) for start in self.data.starts]
+        self._book = _Book([decoder for _, decoder in layers], starts, threshold)
+        self._tally: Tally | None = None
+
+    def page(self, shard: int) -> Page:
+        with self.data.store.working():
+            return self._book.page(shard)
+
+    def pages(self) -> Iterator[Page]:
+        return map(self.page, self.data.shards)
+
+    def place(self, index: int) -> tuple[Page, int]:
+        """A record's page, and its number there."""
+        index = range(self.n_records)[index]
+        shard = bisect_right(self._book.starts, index) - 1
+        return self.page(shard), index - self._book.starts[shard]
+
+    def whole(self, feature: str = "this") -> Page:
+        """All the records on one page; see `Dataset.whole`."""
+        self.data.whole(feature)
+        return self.page(0)
+
+    def write(self, path: str | os.PathLike[str], probabilities: bool) -> None:
+        store, task = self.data.store, partial(self._book.write, probabilities)
+        with store.working(as_path("the output", path)), new_file(path, self.input_files) as stream:
+            self._add_up(store.write(task, self.data.shards, stream), "Writing the shards")
+
+    def outgoing(self, to_review: bool = False, order: Iterable[int] | None = None) -> Iterator[Outgoing]:
+        """The records for a tool. One that nobody judged has no answer, unless a tagger gave it one."""
+        page = self.whole("--to")
+        silent = set() if self.model.tagging else set(page.corpus.unlabelled.tolist())
+        for index in range(page.size) if order is None else order:
+            record, (spans, probabilities, _) = page.corpus.records[index], page.spans_in(index)
+            scores = dict(zip(in_record_unit(spans, record), probabilities, strict=True))
+            answers = {} if index in silent else {CONSENSUS: Labels(list(scores))}
+            yield Outgoing.of(record, answers, scores, to_review=to_review)
+
+    def _add_up(self, tallies: Iterable[Tally], doing: str) -> Tally:
+        spans, tokens, unanswered, notes = Counter[str](), 0, 0, Notes()
+        for each in progress.track(tallies, doing, len(self.data.shards)):
+            spans.update(each.spans)
+            tokens, unanswered = tokens + each.tokens, unanswered + each.unanswered
+            notes.add(each.notes)
+        self._notes.add_new_kinds(notes)
+        self._tally = Tally(spans, tokens, unanswered, notes)
+        return self._tally
+
+    def tally(self) -> Tally:
+        if self._tally:
+            return self._tally
+        with self.data.store.working():
+            return self._add_up(self.data.store.map(self._book.tally, self.data.shards), "Decoding the shards")
+
+    @property
+    def notes(self) -> Notes:
+        """Evidence about whole records may add some as it is decoded."""
+        if any(decoder.by_record for _, decoder in self.layers) and not self.data.store.is_closed:
+            self.tally()
+        return self._notes
+
+    @cached_property
+    def summary(self) -> Summary:
+        census, model, tally, schema = self.data.census, self.model, self.tally(), self.data.schema
+        answering = {schema.sources[k] for k in np.flatnonzero(census.answers)}
+        return Summary(
+            records=self.n_records,
+            tokens=tally.tokens,
+            sources=int(np.count_nonzero(census.answers + census.counted)),
+            answers_per_record=float(census.answers.sum() + census.counted.sum()) / self.n_records,
+            unlabelled_records=tally.unanswered,
+            gold_tokens=census.gold_tokens,
+            spans={name: tally.spans[name] for name in self.types},
+            model=model.settings.model,
+            annotator=model.settings.annotator,
+            engine=model.settings.engine,
+            loaded=self.loaded,
+            iterations=0 if model.history.stopped == "nothing to fit" else model.history.iterations,
+            elbo=model.history.elbo[-1],
+            stopped=model.history.stopped,
+            kinds={name: kind for name, kind in model.recipe.kinds(model.learned, schema).items() if name in answering},
+            repairs=self.notes.repairs,
+            warnings=self.notes.warnings,
+        )

@@ -1,0 +1,71 @@
+"""A tagger as a part of a model: how what it says is weighed against the other factors."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from bayesseq.core.arrays import Floats
+from bayesseq.dataset.blocks import Block
+from bayesseq.dataset.corpus import Corpus
+from bayesseq.inference.assembly import Assembly
+from bayesseq.inference.factors.base import Factor, Learned
+from bayesseq.inference.factors.gold import Gold
+from bayesseq.inference.factors.soft_source import SoftSource
+from bayesseq.inference.sweep import block_scores, record_factor
+from bayesseq.support.errors import UsageError
+from bayesseq.taggers.protocol import Opinion, safe_log
+
+
+@dataclass(frozen=True)
+class Blend:
+    """The consensus is the model's posterior to the power `crowd`, times the tagger's to the power `tagger`."""
+
+    crowd: float = 0.3
+    tagger: float = 0.7
+    sequential: bool = False
+    """Whether the tagger's table is `seq` or `cm`."""
+
+
+class Blended(Factor):
+    def __init__(self, evidence: list[Factor], opinion: Opinion, blend: Blend) -> None:
+        self.evidence, self.opinion, self.blend = evidence, opinion, blend
+
+    def add_scores(self, block: Block, scores: Floats) -> None:
+        blended = self.blend.crowd * block_scores(block, self.evidence, scores.shape[1])
+        if self.blend.tagger:
+            blended += self.blend.tagger * self.opinion.scores[block.tokens]
+            # Where no source spoke, the model's word counts would only blur the tagger.
+            blended[block.unjudged] = safe_log(self.opinion.probabilities[block.tokens][block.unjudged])
+        scores += blended
+
+
+def _no_tagger() -> Any:
+    raise UsageError("this model was saved with a tagger of your own. Load that, and pass it as tagger=.")
+
+
+@dataclass(frozen=True, eq=False)
+class Tagging:
+    blend: Blend
+    make_tagger: Callable[[], Any] = _no_tagger
+    predicted: tuple[Corpus, Opinion] | None = None
+    """The corpus of the fit, with what the tagger said about it."""
+
+    @cached_property
+    def tagger(self) -> Any:
+        """Trained on the whole consensus when it is first asked for."""
+        return self.make_tagger()
+
+    def blended(self, assembly: Assembly, learned: Learned) -> tuple[Floats, list[Factor]]:
+        """The steps and the evidence of `assembly` and the tagger together."""
+        corpus, blend = assembly.data.whole("a tagger").corpus, self.blend
+        if self.predicted and self.predicted[0] is corpus:
+            opinion = self.predicted[1]
+        else:
+            opinion = Opinion.of(self.tagger, [record.words() for record in corpus.records], corpus.schema.n_tags)
+        source = SoftSource(opinion.probabilities, learned, sequential=blend.sequential)
+        steps = blend.crowd * assembly.transitions.legal_steps() + (blend.tagger * opinion.steps if blend.tagger else 0)
+        unblended = filter(None, [Gold(), record_factor(assembly.evidence)])
+        return steps, [Blended([source, *assembly.evidence], opinion, blend), *unblended]
