@@ -17,7 +17,9 @@ from bayesseq.cli.common import (
     Quiet,
     Seed,
     To,
+    call,
     counted,
+    flag,
     named_numbers,
     note_rows,
     output_for,
@@ -28,7 +30,7 @@ from bayesseq.cli.common import (
     written_to,
 )
 from bayesseq.cli.quality import check_distinct, is_quick, quality_rows
-from bayesseq.cli.reading_options import reading
+from bayesseq.cli.reading_options import Text, Texts
 from bayesseq.cli.tagger_options import EncoderName, Epochs, FineTune, Vectors, folders_among
 from bayesseq.formats.registry import OWN
 from bayesseq.support.errors import UsageError
@@ -51,71 +53,49 @@ def command(
         list[str],
         typer.Argument(metavar="INPUT...", help="Files, folders or archives in any format; - is standard input."),
     ],
-    output: Annotated[
-        str | None, Option("--output", "-o", metavar="FILE", help="Default: consensus.jsonl. - is standard output.")
-    ] = None,
+    output: Annotated[Text, flag("FILE", "Default: consensus.jsonl. - is standard output.", "--output", "-o")] = None,
     to: To = None,
-    report: Annotated[str | None, Option(metavar="FILE.html", help="Write a page in which to rate and review.")] = None,
-    review: Annotated[str | None, Option(metavar="FILE", help="Write the records, the most doubtful first.")] = None,
-    review_to: Annotated[str | None, Option(metavar="FORMAT", help="Write those for a tool, as --to does.")] = None,
-    ratings: Annotated[str | None, Option(metavar="FILE", help="Write the sources' ratings, as .csv or .json.")] = None,
-    agreement: Annotated[str | None, Option(metavar="FILE", help="Write their agreement, as .csv or .json.")] = None,
-    model: Annotated[str, Option(metavar="NAME", help="auto, bsc-seq, hmm-crowd, ibcc or mv.")] = "auto",
-    annotator: Annotated[
-        str | None, Option(metavar="NAME", help="seq, cm, cv, acc or spam, in place of the model's own.")
-    ] = None,
-    types: Annotated[
-        list[str] | None, Option(metavar="A,B", help="The target types, if some sources use other labels.")
-    ] = None,
-    kind: Annotated[
-        list[str] | None, Option(metavar="SOURCE=KIND", help="Declare a source a judge, a rule or noise. Repeatable.")
-    ] = None,
-    threshold: Annotated[
-        float | None, Option(metavar="P", help="Keep the spans with at least this probability.")
-    ] = None,
+    report: Annotated[Text, flag("FILE.html", "Write a page in which to rate and review.")] = None,
+    review: Annotated[Text, flag("FILE", "Write the records, the most doubtful first.")] = None,
+    review_to: Annotated[Text, flag("FORMAT", "Write those for a tool, as --to does.")] = None,
+    ratings: Annotated[Text, flag("FILE", "Write the sources' ratings, as .csv or .json.")] = None,
+    agreement: Annotated[Text, flag("FILE", "Write their agreement, as .csv or .json.")] = None,
+    model: Annotated[str, flag("NAME", "auto, bsc-seq, hmm-crowd, ibcc or mv.")] = "auto",
+    annotator: Annotated[Text, flag("NAME", "seq, cm, cv, acc or spam, in place of the model's own.")] = None,
+    types: Annotated[Texts, flag("A,B", "The target types, if some sources use other labels.")] = None,
+    kind: Annotated[Texts, flag("SOURCE=KIND", "Declare a source a judge, a rule or noise. Repeatable.")] = None,
+    threshold: Annotated[float | None, flag("P", "Keep the spans with at least this probability.")] = None,
     flat: Annotated[bool, Option("--flat", help="Keep no overlapping spans, even where sources use them.")] = False,
-    gold: Annotated[
-        list[str] | None, Option(metavar="FILE", help="Labels to hold fixed and learn from. Repeatable.")
-    ] = None,
+    gold: Annotated[Texts, flag("FILE", "Labels to hold fixed and learn from. Repeatable.")] = None,
     prior: Annotated[
-        list[str] | None,
-        Option(metavar="NAME=X", help="Set a prior: errors, accuracy, begin, transitions or words. Repeatable."),
+        Texts,
+        flag("NAME=X", "Set a prior: errors, accuracy, begin, transitions or words. Repeatable."),
     ] = None,
-    tune: Annotated[str | None, Option(metavar="FILE", help="Choose the priors on these labels.")] = None,
-    tune_metric: Annotated[str, Option(metavar="NAME", help="strict-f1 or relaxed-f1.")] = "strict-f1",
+    tune: Annotated[Text, flag("FILE", "Choose the priors on these labels.")] = None,
+    tune_metric: Annotated[str, flag("NAME", "strict-f1 or relaxed-f1.")] = "strict-f1",
     max_iterations: Annotated[
-        int | None, Option(metavar="N", help="Most iterations, not counting the start. Default: the model's.")
+        int | None, flag("N", "Most iterations, not counting the start. Default: the model's.")
     ] = None,
-    tolerance: Annotated[
-        float | None, Option(metavar="X", help="Stop when the ELBO gains less a token; 0 never stops early.")
-    ] = None,
+    tolerance: Annotated[float | None, flag("X", "Stop when the ELBO gains less a token; 0 never stops early.")] = None,
     probabilities: Annotated[bool, Option("--probabilities", help="Add each token's tag probabilities.")] = False,
-    save: Annotated[str | None, Option(metavar="DIR", help="Save the fitted model.")] = None,
-    load: Annotated[str | None, Option(metavar="DIR", help="Label with a saved model, without refitting.")] = None,
+    save: Annotated[Text, flag("DIR", "Save the fitted model.")] = None,
+    load: Annotated[Text, flag("DIR", "Label with a saved model, without refitting.")] = None,
     tagger: Annotated[
-        str | None, Option(metavar="NAME|DIR", help="Train crf, bilstm-crf, transformer or a saved tagger in the loop.")
+        Text, flag("NAME|DIR", "Train crf, bilstm-crf, transformer or a saved tagger in the loop.")
     ] = None,
-    vcs: Annotated[
-        str, Option(metavar="NAME", help="That loop: cross-fit, or paper for the 2020 paper's.")
-    ] = "cross-fit",
-    rounds: Annotated[int | None, Option(metavar="N", help="Of that loop. Default: 3, or 5 for paper.")] = None,
+    vcs: Annotated[str, flag("NAME", "That loop: cross-fit, or paper for the 2020 paper's.")] = "cross-fit",
+    rounds: Annotated[int | None, flag("N", "Of that loop. Default: 3, or 5 for paper.")] = None,
     encoder: EncoderName = None,
     fine_tune: FineTune = None,
     vectors: Vectors = None,
     epochs: Epochs = None,
-    engine: Annotated[str | None, Option(metavar="NAME", help="vb (the default) or pyro.")] = None,
-    start: Annotated[str, Option(metavar="NAME", help="What a Pyro fit starts from: vote or vb.")] = "vote",
-    batch_size: Annotated[int | None, Option(metavar="N", help="Records in each of Pyro's minibatches.")] = None,
-    threads: Annotated[int | None, Option(metavar="N", help="Cores to use. Default: all.")] = None,
-    memory: Annotated[
-        str | None, Option(metavar="SIZE", help="As in 2GB. Input that needs more is streamed from disk.")
-    ] = None,
-    work: Annotated[
-        str | None, Option(metavar="DIR", help="Where its shards lie meanwhile. Default: OUTPUT.work.")
-    ] = None,
-    scheduler: Annotated[
-        str | None, Option(metavar="ADDRESS", help="A Dask scheduler whose workers do the work.")
-    ] = None,
+    engine: Annotated[Text, flag("NAME", "vb (the default) or pyro.")] = None,
+    start: Annotated[str, flag("NAME", "What a Pyro fit starts from: vote or vb.")] = "vote",
+    batch_size: Annotated[int | None, flag("N", "Records in each of Pyro's minibatches.")] = None,
+    threads: Annotated[int | None, flag("N", "Cores to use. Default: all.")] = None,
+    memory: Annotated[Text, flag("SIZE", "As in 2GB. Input that needs more is streamed from disk.")] = None,
+    work: Annotated[Text, flag("DIR", "Where its shards lie meanwhile. Default: OUTPUT.work.")] = None,
+    scheduler: Annotated[Text, flag("ADDRESS", "A Dask scheduler whose workers do the work.")] = None,
     device: Device = "auto",
     seed: Seed = 0,
     encoding: Encoding = None,
@@ -147,39 +127,15 @@ def command(
             [*inputs, *(gold or ())], more | {"--to": target_named(to) != OWN}
         )
         is_file = output != "-" and (os.path.isfile(output) or not os.path.exists(output))
-        consensus = bayesseq.aggregate(
+        consensus = call(
+            bayesseq.aggregate,
+            context,
             inputs,
-            model=model,
-            annotator=annotator,
             types=",".join(types) if types else None,
             kinds={name: value for name, _, value in (each.rpartition("=") for each in kind or [])},
-            threshold=threshold,
-            flat=flat,
-            threads=threads,
-            memory=memory,
             work=f"{output}.work" if work is None and is_file else work,
-            scheduler=scheduler,
             gold=gold or None,
             priors=named_numbers(prior or [], "--prior", "accuracy=10"),
-            tune=tune,
-            tune_metric=tune_metric,
-            max_iterations=max_iterations,
-            tolerance=tolerance,
-            load=load,
-            tagger=tagger,
-            vcs=vcs,
-            rounds=rounds,
-            encoder=encoder,
-            fine_tune=fine_tune,
-            vectors=vectors,
-            epochs=epochs,
-            engine=engine,
-            start=start,
-            batch_size=batch_size,
-            device=device,
-            seed=seed,
-            encoding=encoding,
-            **reading(context),
         )
         with consensus:
             if save is not None:

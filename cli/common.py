@@ -2,31 +2,48 @@
 
 from __future__ import annotations
 
+import inspect
 import logging
 import os
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 import typer
 
+from bayesseq.cli.reading_options import Text, reading
 from bayesseq.formats.registry import FORMATS, described, writable
 from bayesseq.support.errors import BayesseqError, UsageError, quote
 
 if TYPE_CHECKING:
     from bayesseq.support.notes import Note
 
+T = TypeVar("T")
+
+
+def flag(metavar: str, text: str, *names: str, **options: Any) -> Any:
+    """An option that takes a value. Without `names` it is called after its parameter."""
+    return typer.Option(*names, metavar=metavar, help=text, **options)
+
+
 TARGETS = f"{described(writable())}."
-To = Annotated[str | None, typer.Option(metavar="FORMAT", help=f"Write for another tool: {TARGETS}")]
-Encoding = Annotated[str | None, typer.Option(metavar="NAME", help="Encoding of input that is not UTF-8, such as gbk.")]
-Device = Annotated[str, typer.Option(metavar="NAME", help="Where torch runs: auto, cpu, cuda or mps.")]
+To = Annotated[Text, flag("FORMAT", f"Write for another tool: {TARGETS}")]
+Encoding = Annotated[Text, flag("NAME", "Encoding of input that is not UTF-8, such as gbk.")]
+Device = Annotated[str, flag("NAME", "Where torch runs: auto, cpu, cuda or mps.")]
 Quiet = Annotated[bool, typer.Option("--quiet", "-q", help="Show only warnings and errors.")]
-Seed = Annotated[int, typer.Option(metavar="N", help="Seed of everything random.")]
+Seed = Annotated[int, flag("N", "Seed of everything random.")]
 _NO_MEMORY = (
     "Error: there is not enough memory. For many records, give aggregate a --memory below what is free. "
     'A record is always held whole, so split a very long one into records that share a "doc".'
 )
+
+
+def call(function: Callable[..., T], context: typer.Context, *arguments: Any, **changed: Any) -> T:
+    """A command is a function whose keywords are its flags. Those that need it are `changed` first."""
+    keywords = [name for name, each in inspect.signature(function).parameters.items() if each.kind is each.KEYWORD_ONLY]
+    given = {name: context.params[name] for name in keywords if name in context.params}
+    return function(*arguments, **given | reading(context) | changed)
 
 
 @contextmanager
@@ -63,7 +80,7 @@ def without_logs(wanted: bool) -> Iterator[None]:
         logging.disable(before)
 
 
-def named_numbers(settings: Iterable[str], flag: str, example: str) -> dict[str, float]:
+def named_numbers(settings: Iterable[str], option: str, example: str) -> dict[str, float]:
     """The values of a flag that takes NAME=X, repeated or separated by commas."""
     numbers = {}
     for setting in (part for text in settings for part in text.split(",")):
@@ -71,7 +88,7 @@ def named_numbers(settings: Iterable[str], flag: str, example: str) -> dict[str,
         try:
             numbers[name.strip().lower()] = float(value)
         except ValueError:
-            raise UsageError(f"{flag} is {quote(setting)}. Write it as in {flag} {example}.") from None
+            raise UsageError(f"{option} is {quote(setting)}. Write it as in {option} {example}.") from None
     return numbers
 
 

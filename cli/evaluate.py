@@ -9,8 +9,7 @@ import typer
 from typer import Option
 
 import bayesseq
-from bayesseq.cli.common import Encoding, Seed, counted, note_rows, running, show_summary
-from bayesseq.cli.reading_options import reading
+from bayesseq.cli.common import Encoding, Seed, call, counted, flag, note_rows, running, show_summary
 
 if TYPE_CHECKING:
     from bayesseq.api.evaluate import Scores
@@ -23,20 +22,16 @@ def command(
     predictions: Annotated[
         str, typer.Argument(metavar="[FILE]", help="The labels to score; - is standard input.")
     ] = "consensus.jsonl",
-    gold: Annotated[str, Option(metavar="FILE", help="The right labels. Its records are scored.")] = "gold.jsonl",
-    metric: Annotated[
-        str, Option(metavar="NAME", help="strict-f1, relaxed-f1, cross-entropy or seqeval.")
-    ] = "strict-f1",
+    gold: Annotated[str, flag("FILE", "The right labels. Its records are scored.")] = "gold.jsonl",
+    metric: Annotated[str, flag("NAME", "strict-f1, relaxed-f1, cross-entropy or seqeval.")] = "strict-f1",
     as_json: Annotated[bool, Option("--json", help="Print JSON, with rates as fractions.")] = False,
-    resamples: Annotated[int, Option(metavar="N", help="Of the bootstrap interval; 0 gives none.")] = 1000,
+    resamples: Annotated[int, flag("N", "Of the bootstrap interval; 0 gives none.")] = 1000,
     seed: Seed = 0,
     encoding: Encoding = None,
 ) -> None:
     """Score labels against gold ones."""
     with running():
-        scores = bayesseq.evaluate(
-            predictions, gold, metric=metric, resamples=resamples, seed=seed, encoding=encoding, **reading(context)
-        )
+        scores = call(bayesseq.evaluate, context, predictions, gold)
         show_summary(note_rows(scores.notes))
         if as_json:
             typer.echo(json.dumps(scores.to_dict(), indent=2))

@@ -10,8 +10,7 @@ import typer
 from typer import Option
 
 import bayesseq
-from bayesseq.cli.common import Encoding, counted, note_rows, running, span_counts, summary_lines
-from bayesseq.cli.reading_options import reading
+from bayesseq.cli.common import Encoding, call, counted, note_rows, running, span_counts, summary_lines
 
 if TYPE_CHECKING:
     from bayesseq.api.inspect import Inspection
@@ -27,7 +26,7 @@ def command(
 ) -> None:
     """Show what was read and what looks wrong, before any fit."""
     with running():
-        found = bayesseq.inspect(inputs, encoding=encoding, **reading(context))
+        found = call(bayesseq.inspect, context, inputs)
         lines = [json.dumps(found.to_dict(), indent=2)] if as_json else [*summary_lines(_rows(found)), *_table(found)]
         typer.echo("\n".join(lines))
 

@@ -13,7 +13,9 @@ from bayesseq.cli.common import (
     Encoding,
     Quiet,
     To,
+    call,
     counted,
+    flag,
     note_rows,
     output_for,
     running,
@@ -21,7 +23,7 @@ from bayesseq.cli.common import (
     span_counts,
     written_to,
 )
-from bayesseq.cli.reading_options import reading
+from bayesseq.cli.reading_options import Text
 
 
 def command(
@@ -31,14 +33,9 @@ def command(
         typer.Argument(metavar="INPUT...", help="Records in any format, or plain text with one record a line."),
     ],
     tagger: Annotated[
-        list[str],
-        Option(
-            metavar="DIR", help="A saved tagger or model, or a Hugging Face token classifier. Repeat it to get sources."
-        ),
+        list[str], flag("DIR", "A saved tagger or model, or a Hugging Face token classifier. Repeat it to get sources.")
     ],
-    output: Annotated[
-        str | None, Option("--output", "-o", metavar="FILE", help="Default: predictions.jsonl. - is standard output.")
-    ] = None,
+    output: Annotated[Text, flag("FILE", "Default: predictions.jsonl. - is standard output.", "--output", "-o")] = None,
     to: To = None,
     probabilities: Annotated[bool, Option("--probabilities", help="Add each token's tag probabilities.")] = False,
     as_source: Annotated[bool, Option("--as-source", help="Write even one tagger as a source for aggregate.")] = False,
@@ -49,15 +46,7 @@ def command(
     """Label new text with one tagger, or with several as sources for aggregate."""
     with running(quiet):
         output = output_for(output, "predictions", to, [*inputs, *tagger])
-        predictions = bayesseq.predict(
-            inputs,
-            tagger,
-            probabilities=probabilities,
-            as_source=as_source,
-            device=device,
-            encoding=encoding,
-            **reading(context),
-        )
+        predictions = call(bayesseq.predict, context, inputs, tagger)
         predictions.write(output, to=to)
     several = len(tagger) > 1
     spans = [

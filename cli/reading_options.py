@@ -69,8 +69,10 @@ class ReadsGold(Reads):
 
 def reading(context: typer.Context) -> dict[str, Any]:
     """The flags as the library's keywords."""
-    given = context.meta["reading"]
-    return given | {name: dict(_pair(each, flag) for each in given[name] or ()) for name, flag in _PAIRS.items()}
+    given = context.meta.get("reading", {})
+    return given | {
+        name: dict(_pair(each, _PAIRS[name]) for each in given[name] or ()) for name in given.keys() & _PAIRS
+    }
 
 
 def _pair(setting: str, flag: str) -> tuple[str, str]:

@@ -5,34 +5,45 @@ from __future__ import annotations
 import os
 from typing import Annotated
 
-from typer import Option
+import typer
 
 import bayesseq
-from bayesseq.cli.common import Device, Quiet, Seed, counted, named_numbers, running, show_summary, written_to
+from bayesseq.cli.common import (
+    Device,
+    Quiet,
+    Seed,
+    call,
+    counted,
+    flag,
+    named_numbers,
+    running,
+    show_summary,
+    written_to,
+)
+from bayesseq.cli.reading_options import Text, Texts
 from bayesseq.support.errors import UsageError
 from bayesseq.support.json_lines import write_jsonl
 from bayesseq.support.output import check_file
 
 
 def command(
+    context: typer.Context,
     output: Annotated[
-        str, Option("--output", "-o", metavar="FILE", help="Where to write the crowd; - is standard output.")
+        str, flag("FILE", "Where to write the crowd; - is standard output.", "--output", "-o")
     ] = "simulated-crowd.jsonl",
-    gold: Annotated[str, Option(metavar="FILE", help="Where to write the gold.")] = "simulated-gold.jsonl",
-    records: Annotated[int, Option(metavar="N", help="How many records.")] = 1000,
-    sources: Annotated[int | None, Option(metavar="N", help="How many sources. Default: 10.")] = None,
+    gold: Annotated[str, flag("FILE", "Where to write the gold.")] = "simulated-gold.jsonl",
+    records: Annotated[int, flag("N", "How many records.")] = 1000,
+    sources: Annotated[int | None, flag("N", "How many sources. Default: 10.")] = None,
     labels_per_record: Annotated[
-        int | None, Option(metavar="N", help="Sources that answer each record. Default: 3, or the model's mean.")
+        int | None, flag("N", "Sources that answer each record. Default: 3, or the model's mean.")
     ] = None,
     mix: Annotated[
-        list[str] | None,
-        Option(metavar="KIND=X", help="Shares of sources. Default: careful=4,careless=3,boundary=2,spammer=1."),
+        Texts,
+        flag("KIND=X", "Shares of sources. Default: careful=4,careless=3,boundary=2,spammer=1."),
     ] = None,
-    types: Annotated[str | None, Option(metavar="A,B", help="The span types. Default: LOC,ORG,PER.")] = None,
-    length: Annotated[
-        int | None, Option(metavar="N", help="Mean tokens a record. Default: 15, or the model's.")
-    ] = None,
-    load: Annotated[str | None, Option(metavar="DIR", help="Draw from a saved model and its sources.")] = None,
+    types: Annotated[Text, flag("A,B", "The span types. Default: LOC,ORG,PER.")] = None,
+    length: Annotated[int | None, flag("N", "Mean tokens a record. Default: 15, or the model's.")] = None,
+    load: Annotated[Text, flag("DIR", "Draw from a saved model and its sources.")] = None,
     device: Device = "auto",
     seed: Seed = 0,
     quiet: Quiet = False,
@@ -43,17 +54,7 @@ def command(
             check_file(path, [load] if load else [])
         if os.path.realpath(output) == os.path.realpath(gold):
             raise UsageError("the crowd and the gold would go to the same place. Name two files.")
-        simulation = bayesseq.simulate(
-            records=records,
-            sources=sources,
-            labels_per_record=labels_per_record,
-            mix=named_numbers(mix, "--mix", "careful=3") if mix else None,
-            types=types,
-            length=length,
-            load=load,
-            device=device,
-            seed=seed,
-        )
+        simulation = call(bayesseq.simulate, context, mix=named_numbers(mix, "--mix", "careful=3") if mix else None)
         write_jsonl(simulation.crowd, output)
         write_jsonl(simulation.gold, gold)
     answers = len(simulation.crowd[0]["annotations"])

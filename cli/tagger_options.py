@@ -6,18 +6,19 @@ from typing import Annotated
 
 from typer import Option
 
+from bayesseq.cli.common import flag
+from bayesseq.cli.reading_options import Text
+
 EncoderName = Annotated[
-    str | None,
-    Option(
-        "--encoder", metavar="NAME", help="The transformer's Hugging Face model or folder. Default: bert-base-cased."
-    ),
+    Text,
+    flag("NAME", "The transformer's Hugging Face model or folder. Default: bert-base-cased.", "--encoder"),
 ]
 FineTune = Annotated[
     bool | None, Option("--fine-tune/--frozen", help="Whether the encoder learns too. Default: on a GPU it does.")
 ]
-Vectors = Annotated[str | None, Option(metavar="FILE", help="GloVe or fastText vectors, for bilstm-crf.")]
-Epochs = Annotated[float | None, Option(metavar="N", help="The tagger's passes over the data. Default: its own.")]
-TaggerFolder = Annotated[str, Option("--output", "-o", metavar="DIR", help="Where to save the tagger.")]
+Vectors = Annotated[Text, flag("FILE", "GloVe or fastText vectors, for bilstm-crf.")]
+Epochs = Annotated[float | None, flag("N", "The tagger's passes over the data. Default: its own.")]
+TaggerFolder = Annotated[str, flag("DIR", "Where to save the tagger.", "--output", "-o")]
 
 
 def describe(tagger: object) -> str:

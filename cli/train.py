@@ -8,8 +8,7 @@ import typer
 from typer import Option
 
 import bayesseq
-from bayesseq.cli.common import Device, Encoding, Quiet, Seed, note_rows, running, show_summary
-from bayesseq.cli.reading_options import reading
+from bayesseq.cli.common import Device, Encoding, Quiet, Seed, call, flag, note_rows, running, show_summary
 from bayesseq.cli.tagger_options import EncoderName, Epochs, FineTune, TaggerFolder, Vectors, describe, folders_among
 from bayesseq.support.notes import Notes
 from bayesseq.support.output import check_folder
@@ -20,7 +19,7 @@ def command(
     labels: Annotated[list[str], typer.Argument(metavar="LABELS...", help="Gold records, or a consensus.")],
     output: TaggerFolder = "tagger",
     tagger: Annotated[
-        str, Option(metavar="NAME|DIR", help="transformer, crf, bilstm-crf, or a saved tagger to go on from.")
+        str, flag("NAME|DIR", "transformer, crf, bilstm-crf, or a saved tagger to go on from.")
     ] = "transformer",
     encoder: EncoderName = None,
     fine_tune: FineTune = None,
@@ -36,20 +35,7 @@ def command(
     notes = Notes()
     with running(quiet):
         check_folder(output, "tagger", [*labels, *folders_among(tagger), *filter(None, [encoder, vectors])])
-        trained = bayesseq.train(
-            labels,
-            tagger=tagger,
-            encoder=encoder,
-            fine_tune=fine_tune,
-            vectors=vectors,
-            epochs=epochs,
-            hard=hard,
-            device=device,
-            seed=seed,
-            encoding=encoding,
-            **reading(context),
-            notes=notes,
-        )
+        trained = call(bayesseq.train, context, labels, notes=notes)
         trained.save(output)
     types = ", ".join(tag[2:] for tag in trained.tags[1::2])
     show_summary([("Trained", describe(trained)), ("Types", types), *note_rows(notes), ("Wrote", output)], quiet)

@@ -102,9 +102,8 @@ def aggregate(
         [['B-PER', 'O']]
     """
     choices = Choices.of(encoding, reading).beside_gold(files_in(gold, tune))
-    plan = make_plan(
-        model, annotator, priors, max_iterations, tolerance, engine, start, batch_size, device, seed, kinds
-    )
+    chosen = {"max_iterations": max_iterations, "tolerance": tolerance, "engine": engine, "annotator": annotator}
+    plan = make_plan(model, start, batch_size, device, seed, priors=priors, kinds=kinds, **chosen)
     if threshold is not None:
         threshold = number("--threshold", threshold, lambda p: LOWEST <= p <= 1, f"a probability from {LOWEST} to 1")
     priors = priors if isinstance(priors, Priors) else as_dict("priors", priors, '{"accuracy": 10}')
@@ -114,18 +113,11 @@ def aggregate(
         raise UsageError("a vote and a program of your own have no priors to tune. Drop --tune.")
     fitted = None
     if load is not None:
-        _refuse_with_load(
-            model=None if model == "auto" else model,
-            annotator=annotator,
-            types=types,
-            prior=priors or None,
-            tune=tune,
-            max_iterations=max_iterations,
-            tolerance=tolerance,
-            engine=engine,
-            rounds=rounds,
-            kind=kinds or None,
-        )
+        others = {"model": None if model == "auto" else model, "prior": priors or None, "kind": kinds or None}
+        for name, value in (others | chosen | {"types": types, "tune": tune, "rounds": rounds}).items():
+            if value is not None:
+                flag = name.replace("_", "-")
+                raise UsageError(f"--load uses a model as it was fitted, so --{flag} cannot apply. Drop one.")
         fitted = load if isinstance(load, Model) else Model.load(load, device=device)
         fitted = fitted if tagger is None else fitted.with_tagger(tagger)
     options, can_join = (
@@ -185,11 +177,3 @@ def _note_limits(consensus: Consensus, notes: Notes) -> None:
     tables = 8 * sum(table.size for name, table in consensus.model.learned.items() if name.endswith(".counts"))
     if not tables_fit(tables, data.store.memory):
         notes.warn(f"the tables of {data.n_words:,} words may need more than --memory; --model ibcc has none")
-
-
-def _refuse_with_load(**options: object) -> None:
-    for name, value in options.items():
-        if value is not None:
-            raise UsageError(
-                f"--load uses a model as it was fitted, so --{name.replace('_', '-')} cannot apply. Drop one."
-            )

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 from bayesseq.dataset.dataset import Dataset
 from bayesseq.inference.model import Model, fit
-from bayesseq.inference.priors import Priors
 from bayesseq.inference.registry import RECIPES, make_settings
 from bayesseq.inference.settings import Settings
 from bayesseq.inference.vb import History
@@ -33,11 +32,12 @@ class Plan:
     @property
     def vb_settings(self) -> Settings:
         """The same model for the VB engine."""
-        chosen = self.settings
-        if chosen.engine == "vb":
-            return chosen
-        return make_settings(
-            chosen.model, chosen.annotator, chosen.priors if chosen.annotator else None, kinds=dict(chosen.kinds)
+        own = self.settings
+        defaults = RECIPES[own.model].settings()
+        return (
+            own
+            if own.engine == "vb"
+            else replace(defaults, annotator=own.annotator, priors=own.priors, kinds=own.kinds)
         )
 
     def fit(self, data: Dataset) -> Model:
@@ -66,22 +66,11 @@ class Plan:
 
 
 def make_plan(
-    model: str | Callable[..., Any],
-    annotator: str | None,
-    priors: Priors | Mapping[str, float] | None,
-    max_iterations: int | None,
-    tolerance: float | None,
-    engine: str | None,
-    start: str | Model,
-    batch_size: int | None,
-    device: str,
-    seed: int,
-    kinds: Mapping[str, str] | None,
+    model: str | Callable[..., Any], start: str | Model, batch_size: int | None, device: str, seed: int, **chosen: Any
 ) -> Plan:
+    """The `chosen` keywords are those of `Recipe.settings`."""
     name, program = ("bsc-seq", model) if callable(model) else (model, None)
-    settings = make_settings(
-        name, annotator, priors, max_iterations, tolerance, engine or ("pyro" if program else "vb"), kinds
-    )
+    settings = make_settings(name, **chosen | {"engine": chosen["engine"] or ("pyro" if program else "vb")})
     start = start if isinstance(start, Model) else choose("start", start, ["vote", "vb"])
     if settings.engine == "vb" and (program or start != "vote" or batch_size is not None):
         raise UsageError("a program, --start and --batch-size are for the Pyro engine. Add --engine pyro.")
@@ -90,7 +79,7 @@ def make_plan(
         pick_device(device)
     if program:
         name = getattr(program, "__name__", "program")
-        program = bind(program, settings.annotator if annotator else None)
+        program = bind(program, chosen["annotator"] and settings.annotator)
     batch_size = None if batch_size is None else whole_number("--batch-size", batch_size)
     return Plan(settings, program, name, start, batch_size, device, whole_number("--seed", seed, 0))
 

@@ -10,6 +10,7 @@ from typing import Any, Unpack
 import numpy as np
 
 from bayesseq.core.alignment import on_tokens, split_tokens
+from bayesseq.core.arrays import sparse
 from bayesseq.core.records import Record
 from bayesseq.core.schema import warn_of_near_twins
 from bayesseq.core.spans import Labels, flatten
@@ -113,13 +114,12 @@ def _source_facts(records: Sequence[Record]) -> dict[str, SourceFacts]:
 
 
 def _shared_records(records: Sequence[Record], sources: list[str]) -> list[tuple[str, str, int]]:
-    from scipy.sparse import csr_array, triu
+    from scipy.sparse import triu
 
     number = {name: index for index, name in enumerate(sources)}
     cells = [(row, number[name]) for row, r in enumerate(records) for name in (*r.annotations, *r.source_counts)]
-    if not cells:
-        return []
-    present = csr_array((np.ones(len(cells), dtype=np.int64), tuple(np.array(cells).T)))
+    rows, columns = np.array(cells, dtype=np.int64).reshape(-1, 2).T
+    present = sparse(1, rows, columns, (len(records), len(sources)))
     both = triu(present.T @ present, k=1).tocoo()
     order = np.lexsort((both.col, both.row, -both.data))[:_MOST_PAIRS]
     return [(sources[both.row[k]], sources[both.col[k]], int(both.data[k])) for k in order]

@@ -19,10 +19,15 @@ class TokenGrid:
 
     def __init__(self, record: Record) -> None:
         self.starts, self.ends = (offsets.data for offsets in record.offsets())
+        self.size = len(record.text or "")
 
     def cover(self, start: int, end: int) -> tuple[int, int]:
         """The range of the tokens that share a character with [start, end). It may be empty."""
         return bisect_right(self.ends, start), bisect_left(self.starts, end)
+
+    def with_space(self, first: int, stop: int) -> tuple[int, int]:
+        """These tokens and the white space around them, in code points."""
+        return self.ends[first - 1] if first else 0, self.starts[stop] if stop < len(self.starts) else self.size
 
     def split_by(self, position: int) -> int | None:
         """The token that has `position` strictly inside it, if any."""

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import reduce
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -66,3 +67,15 @@ def sparse(values: Any, rows: np.ndarray, columns: np.ndarray, shape: tuple[int,
     from scipy.sparse import csr_array
 
     return csr_array((np.broadcast_to(values, len(rows)).astype(np.float64), (rows, columns)), shape=shape)
+
+
+def runs_of(offsets: Ints, size: int) -> Iterator[tuple[int, int]]:
+    """The first and the stop of each run of whole records that holds about `size` tokens."""
+    return pairwise(np.unique([0, *offsets.searchsorted(np.arange(0, offsets[-1], size)), len(offsets) - 1]).tolist())
+
+
+def longest_first(lengths: Sequence[int] | Ints, budget: int) -> Iterator[list[int]]:
+    """The numbers of the items that are not empty, in batches of like length that pad to about `budget`."""
+    ordered, start = np.argsort(np.negative(lengths), kind="stable")[: np.count_nonzero(lengths)].tolist(), 0
+    while start < len(ordered):
+        yield ordered[start : (start := start + max(1, budget // lengths[ordered[start]]))]

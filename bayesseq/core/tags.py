@@ -90,6 +90,16 @@ def write_tags(spans: Iterable[Span], length: int) -> list[str]:
     return tags
 
 
+def tags_of(labels: Labels, length: int) -> list[str | None]:
+    """The inverse of `read_tags`, for flat labels in token indices. `None` is no judgement."""
+    tags: list[str | None] = [*write_tags(labels.spans, length)]
+    for start, _, label in labels.spans if labels.continued else ():
+        tags[start] = f"{'I' if start in labels.continued else 'B'}-{label}"
+    for start, end in labels.gaps:
+        tags[start:end] = [None] * (end - start)
+    return tags
+
+
 def tag_names(types: Sequence[str]) -> list[str]:
     """Every tag of these types, in the order of their numbers."""
     return ["O"] + [f"{prefix}-{name}" for name in types for prefix in "BI"]

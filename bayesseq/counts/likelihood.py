@@ -15,8 +15,9 @@ from bayesseq.counts.data import CountData, is_whole
 from bayesseq.counts.rounds import Trainer
 from bayesseq.kernels.chain import forward_backward
 from bayesseq.kernels.lattice import APPROXIMATED, UNCOUNTED, Axes, given_counts
+from bayesseq.support.devices import to_numpy
 from bayesseq.support.notes import Notes
-from bayesseq.taggers.neural import NeuralTagger, Optimiser, to_numpy
+from bayesseq.taggers.neural import NeuralTagger, Optimiser
 from bayesseq.taggers.protocol import only_legal
 from bayesseq.taggers.targets import random_batches
 

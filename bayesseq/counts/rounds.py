@@ -21,12 +21,12 @@ from bayesseq.counts.data import CountData
 from bayesseq.metrics.f1 import f1_score
 from bayesseq.metrics.pairs import Pair
 from bayesseq.support import progress
-from bayesseq.support.devices import seeded
+from bayesseq.support.devices import seeded, to_numpy
 from bayesseq.support.folders import open_folder, save_folder
 from bayesseq.support.json_lines import write_jsonl
 from bayesseq.support.notes import Notes
 from bayesseq.support.output import check_folder, saved_kind
-from bayesseq.taggers.neural import CURVE, Network, NeuralTagger, Optimiser, finite, to_numpy, with_gradient
+from bayesseq.taggers.neural import CURVE, Network, NeuralTagger, Optimiser, finite, with_gradient
 from bayesseq.taggers.tagging import tag_records
 
 CHECKPOINT_VERSION = 1

@@ -7,12 +7,11 @@ the tokens where it does not are listed, as events. So the work follows the mark
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
 
-from bayesseq.core.arrays import OPEN, Ints, expand, offsets_of
+from bayesseq.core.arrays import OPEN, Ints, expand, offsets_of, runs_of
 from bayesseq.core.schema import Schema
 from bayesseq.dataset.codec import storable
 from bayesseq.dataset.corpus import Corpus, Reports
@@ -103,15 +102,9 @@ class Layout:
 def lay_out(corpus: Corpus, cells: Cells | None = None) -> Layout:
     """`cells`, if given, are those of a larger corpus of which this is a part."""
     cells, event_offsets, event_token, event_cell = _events(corpus, cells)
-    size = max(1, _BLOCK_SCORES // corpus.schema.n_tags)
-    cuts = np.searchsorted(corpus.offsets, np.arange(0, corpus.n_tokens, size))
-    unjudged, gold_token, counts = (
-        np.flatnonzero(corpus.judges == 0),
-        np.flatnonzero(corpus.gold != OPEN),
-        corpus.counts,
-    )
-    blocks = []
-    for first, stop in pairwise(np.unique([0, *cuts, corpus.n_records]).tolist()):
+    unjudged, gold_token = np.flatnonzero(corpus.judges == 0), np.flatnonzero(corpus.gold != OPEN)
+    blocks, counts = [], corpus.counts
+    for first, stop in runs_of(corpus.offsets, max(1, _BLOCK_SCORES // corpus.schema.n_tags)):
         tokens = slice(int(corpus.offsets[first]), int(corpus.offsets[stop]))
         pair_offsets, events = corpus.pair_offsets[first : stop + 1], slice(event_offsets[first], event_offsets[stop])
         gold, told = _within(gold_token, tokens), slice(*np.searchsorted(counts.record, [first, stop]))

@@ -95,7 +95,8 @@ def move_onto(reference: Record, copy: Record, notes: Notes) -> None:
     if not unmatched and not strays:
         notes.repair("copy of a text with other spacing, tokens or accents aligned", copy.where)
     notes.repair("token that a copy of the text lacks or spells otherwise left unjudged", copy.where, len(unmatched))
-    gaps, mapped = _widened(unmatched, reference), np.flatnonzero(forward[:, 0] >= 0)
+    grid = TokenGrid(reference)
+    gaps, mapped = merge_ranges(grid.with_space(k, k + 1) for k in unmatched), np.flatnonzero(forward[:, 0] >= 0)
 
     def moved(start: int, end: int) -> Range | None:
         first, stop = mapped.searchsorted([start, end])
@@ -109,19 +110,9 @@ def move_onto(reference: Record, copy: Record, notes: Notes) -> None:
         return Labels(kept, unjudged, [start for start, _, _ in kept if start in after_gap])
 
     relabel(copy, change)
-    reference.offsets()
     if len(copy.words()) != len(reference.words()):
         copy.probabilities = None
     copy.text, copy.tokens, copy.starts, copy.ends = reference.text, reference.tokens, reference.starts, reference.ends
-
-
-def _widened(tokens: list[int], record: Record) -> list[Range]:
-    """These tokens as ranges of code points, with the white space around them."""
-    starts, ends = record.offsets()
-    return merge_ranges(
-        (int(ends[k - 1]) if k else 0, int(starts[k + 1]) if k + 1 < len(starts) else len(record.text or ""))
-        for k in tokens
-    )
 
 
 def _character_map(copy: Record, reference: Record) -> tuple[np.ndarray, list[int], int]:

@@ -10,7 +10,7 @@ from bayesseq.core.arrays import Floats
 from bayesseq.core.labelling import in_record_unit
 from bayesseq.core.records import Counts, Record
 from bayesseq.core.spans import Labels, Span
-from bayesseq.core.tags import write_tags
+from bayesseq.core.tags import tags_of, write_tags
 from bayesseq.support.notes import Notes
 
 
@@ -50,14 +50,7 @@ def _spans(labels: Labels, scores: Mapping[Span, float] | None) -> list[dict[str
 
 
 def _tags(given: Labels, record: Record) -> list[str | None]:
-    labels = on_tokens(given, record, Notes())
-    tags: list[str | None] = [*write_tags(labels.spans, len(record.words()))]
-    for start in labels.continued:
-        if start < len(tags) and (tag := tags[start]) and tag != "O":
-            tags[start] = f"I{tag[1:]}"
-    for start, end in labels.gaps:
-        tags[start:end] = [None] * (end - start)
-    return tags
+    return tags_of(on_tokens(given, record, Notes()), len(record.words()))
 
 
 def counts_fields(counts: Counts) -> dict[str, Any]:

@@ -10,7 +10,7 @@ from typing import Any
 from bayesseq.core.alignment import on_tokens, split_tokens
 from bayesseq.core.records import Record
 from bayesseq.core.spans import Labels, Span, flatten
-from bayesseq.core.tags import write_tags
+from bayesseq.core.tags import tags_of
 from bayesseq.formats.batch import SHADOWED, TOOL_FIELDS, remembered
 from bayesseq.formats.copies import with_text
 from bayesseq.formats.native import KEYS
@@ -84,11 +84,7 @@ class Outgoing:
         given = self.answers[source]
         flat = flatten(given.spans)
         notes.repair(lost("overlapping spans", "the longer kept"), self.record.where, len(given.spans) - len(flat))
-        labels = on_tokens(replace(given, spans=flat), self.record, Notes())
-        tags: list[str | None] = list(write_tags(labels.spans, size))
-        for start, end in labels.gaps:
-            tags[start:end] = [None] * (end - start)
-        return tags
+        return tags_of(on_tokens(Labels(flat, given.gaps), self.record, Notes()), size)
 
     def sentence_starts(self) -> set[int]:
         """The tokens that begin a sentence, where the input said so."""

@@ -51,6 +51,7 @@ class Recipe:
 
     def settings(
         self,
+        *,
         annotator: str | None = None,
         priors: Priors | Mapping[str, float] | None = None,
         max_iterations: int | None = None,

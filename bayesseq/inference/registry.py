@@ -12,6 +12,6 @@ from bayesseq.support.options import choose
 RECIPES: dict[str, Recipe] = {recipe.name: recipe for recipe in (AUTO, VOTE, IBCC, HMM_CROWD, BSC_SEQ)}
 
 
-def make_settings(model: str = "auto", *arguments: Any, **options: Any) -> Settings:
+def make_settings(model: str = "auto", **options: Any) -> Settings:
     """See `Recipe.settings`."""
-    return RECIPES[choose("model", model, RECIPES)].settings(*arguments, **options)
+    return RECIPES[choose("model", model, RECIPES)].settings(**options)

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Mapping
 from bayesseq.core.alignment import TokenGrid, on_tokens
 from bayesseq.core.records import Record
 from bayesseq.core.spans import Labels
-from bayesseq.core.tags import write_tags
+from bayesseq.core.tags import tags_of
 from bayesseq.support.errors import InputError, quote
 from bayesseq.support.notes import Notes
 
@@ -22,12 +22,7 @@ def tally(gold: Record, predicted: Record) -> dict[str, list[float]]:
 
     The tokens are the gold record's. Each takes the probabilities of the predicted token at its start.
     """
-    labels = on_tokens(gold.labels or Labels(), gold, Notes())
-    tags: list[str | None] = [*write_tags(labels.spans, len(gold.words()))]
-    for start in labels.continued:
-        tags[start] = f"I{(tags[start] or '')[1:]}"
-    for start, end in labels.gaps:
-        tags[start:end] = [None] * (end - start)
+    tags = tags_of(on_tokens(gold.labels or Labels(), gold, Notes()), len(gold.words()))
     rows: dict[str, list[float]] = defaultdict(lambda: [0.0, 0.0])
     for tag, given in zip(tags, _on_gold_tokens(gold, predicted), strict=True):
         if tag is not None:

@@ -40,11 +40,4 @@ def _touching(record: Record, gaps: Sequence[tuple[int, int]]) -> Sequence[tuple
     if record.text is None or not gaps:
         return gaps
     grid = TokenGrid(record)
-    covers = (grid.cover(start, end) for start, end in gaps)
-    return [
-        (
-            grid.ends[first - 1] if first else 0,
-            grid.starts[stop] if stop < len(grid.starts) else len(record.text),
-        )
-        for first, stop in covers
-    ]
+    return [grid.with_space(*grid.cover(*gap)) for gap in gaps]

@@ -33,8 +33,7 @@ from bayesseq.ppl import svi
 from bayesseq.ppl.guides import Guide, guide_for
 from bayesseq.ppl.priors import PriorTables, to_sparse
 from bayesseq.ppl.summing import check_stateless, sum_out_tags
-from bayesseq.ppl.tag_chain import as_array
-from bayesseq.support.devices import pick_float64_device, seeded
+from bayesseq.support.devices import pick_float64_device, seeded, to_numpy
 from bayesseq.support.errors import UsageError
 
 Program = Callable[..., Any]
@@ -63,8 +62,8 @@ class FittedProgram(Model):
         with torch.no_grad(), pyro.get_param_store().scope(self.params), poutine.block():
             for batch in svi.Batches(data.whole().corpus, self.priors.device).in_order(labelled_only=False):
                 parts.append(poutine.condition(summed, self.guide.points(batch))(batch))
-        scores = np.concatenate([as_array(part.scores) for part in parts])
-        steps = np.where(legal_steps(self.schema.n_tags), as_array(parts[0].steps), -np.inf)
+        scores = np.concatenate([to_numpy(part.scores) for part in parts])
+        steps = np.where(legal_steps(self.schema.n_tags), to_numpy(parts[0].steps), -np.inf)
         return steps, [FixedScores(scores), Gold()], 1.0
 
 
@@ -114,6 +113,6 @@ def fit(
     learned = {name: array for name, array in fixed.items() if f"{name.split('.')[0]}.counts" not in fixed}
     for name, site in guide.tables().items():
         counts = site.counts + priors.anchor(name, site.counts)
-        learned |= to_sparse(name, as_array(counts)[..., : n_words if name == "words" else None])
+        learned |= to_sparse(name, to_numpy(counts)[..., : n_words if name == "words" else None])
     vocabulary = corpus.vocabulary[: n_words if RECIPES[settings.model].uses_words else 0]
     return Model(settings, corpus.schema, vocabulary, learned, *common)

@@ -12,20 +12,21 @@ from torch import Tensor
 
 from bayesseq.core.arrays import Ints, offsets_of
 from bayesseq.kernels.lattice import Axes, given_counts
-from bayesseq.ppl.tag_chain import TagChain, as_array
+from bayesseq.ppl.tag_chain import TagChain
+from bayesseq.support.devices import to_numpy
 
 
 class _LogPartitionGivenCounts(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, scores: Tensor, steps: Tensor, offsets: Ints, axes: list[Axes]) -> Tensor:
-        flat, table = as_array(scores), as_array(steps)
+        flat, table = to_numpy(scores), to_numpy(steps)
         ctx.parts = [given_counts(flat[a:b], table, each) for (a, b), each in zip(pairwise(offsets), axes, strict=True)]
         return scores.new_tensor([part.log_z for part in ctx.parts])
 
     @staticmethod
     @torch.autograd.function.once_differentiable
     def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor, Tensor, None, None]:
-        weighted = list(zip(as_array(upstream), ctx.parts, strict=True))
+        weighted = list(zip(to_numpy(upstream), ctx.parts, strict=True))
         by_score = np.concatenate([weight * part.marginals for weight, part in weighted])
         by_step = np.sum([weight * part.step_counts for weight, part in weighted], axis=0)
         return upstream.new_tensor(by_score), upstream.new_tensor(by_step), None, None

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from itertools import islice, pairwise
+from itertools import islice
 
 import numpy as np
 import torch
@@ -13,7 +13,7 @@ from pyro import poutine
 from pyro.infer import SVI, TraceMeanField_ELBO
 from pyro.optim import ClippedAdam
 
-from bayesseq.core.arrays import Floats
+from bayesseq.core.arrays import Floats, runs_of
 from bayesseq.dataset.corpus import Corpus
 from bayesseq.inference.settings import Settings
 from bayesseq.inference.vb import History
@@ -21,8 +21,8 @@ from bayesseq.kernels.chain import forward_backward
 from bayesseq.ppl.batch import Batch
 from bayesseq.ppl.guides import Guide, TablePosterior
 from bayesseq.ppl.summing import Potentials
-from bayesseq.ppl.tag_chain import as_array
 from bayesseq.support import progress
+from bayesseq.support.devices import to_numpy
 from bayesseq.support.errors import ProgramError
 
 BATCH_TOKENS = 4096
@@ -40,9 +40,8 @@ class Batches:
     device: torch.device
 
     def in_order(self, *, labelled_only: bool) -> Iterator[Batch]:
-        cuts = np.searchsorted(self.corpus.offsets, np.arange(0, self.corpus.n_tokens, BATCH_TOKENS))
         skipping = self.corpus.unlabelled if labelled_only else None
-        for first, stop in pairwise(np.unique([0, *cuts, self.corpus.n_records]).tolist()):
+        for first, stop in runs_of(self.corpus.offsets, BATCH_TOKENS):
             yield Batch.of(self.corpus, np.arange(first, stop), self.device, skipping=skipping)
 
     def at_random(self, size: int | None) -> Iterator[Batch]:
@@ -67,7 +66,7 @@ def started(guide: Guide, summed: Summed, batches: Batches, scores: Floats, step
     counts = {name: torch.zeros_like(mean) for name, mean in means.items()}
     for batch in batches.in_order(labelled_only=True) if tables else ():
         tokens = (
-            batches.corpus.offsets[as_array(batch.record[batch.row]).astype(np.int64)] + batch.position.cpu().numpy()
+            batches.corpus.offsets[to_numpy(batch.record[batch.row]).astype(np.int64)] + batch.position.cpu().numpy()
         )
         start = forward_backward(scores[tokens], steps, batch.offsets)
         found = poutine.block(poutine.condition(summed, guide.points(batch) | means))(batch)

@@ -12,10 +12,7 @@ from torch import Tensor
 
 from bayesseq.core.arrays import Floats, Ints, offsets_of
 from bayesseq.kernels.chain import forward_backward, viterbi
-
-
-def as_array(tensor: Tensor) -> Floats:
-    return tensor.detach().to("cpu").double().numpy()
+from bayesseq.support.devices import to_numpy
 
 
 class _LogPartition(torch.autograd.Function):
@@ -24,18 +21,18 @@ class _LogPartition(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, scores: Tensor, steps: Tensor, offsets: Ints) -> Tensor:
         ctx.save_for_backward(scores, steps)
-        ctx.offsets, ctx.posterior = offsets, forward_backward(as_array(scores), as_array(steps), offsets)
+        ctx.offsets, ctx.posterior = offsets, forward_backward(to_numpy(scores), to_numpy(steps), offsets)
         return scores.new_tensor(ctx.posterior.log_z)
 
     @staticmethod
     @torch.autograd.function.once_differentiable
     def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor, Tensor, None]:
         scores, steps = ctx.saved_tensors
-        weights, posterior = as_array(upstream), ctx.posterior
+        weights, posterior = to_numpy(upstream), ctx.posterior
         if len(weights) and (weights == weights[0]).all():
             step_counts = weights[0] * posterior.step_counts
         else:
-            step_counts = forward_backward(as_array(scores), as_array(steps), ctx.offsets, counting=weights).step_counts
+            step_counts = forward_backward(to_numpy(scores), to_numpy(steps), ctx.offsets, counting=weights).step_counts
         marginals = posterior.marginals * np.repeat(weights, np.diff(ctx.offsets))[:, None]
         return scores.new_tensor(marginals), steps.new_tensor(step_counts), None
 
@@ -93,7 +90,7 @@ class TagChain(TorchDistribution):
         return result
 
     def _arrays(self) -> tuple[Floats, Floats, Ints]:
-        return as_array(self.scores[self.inside]), as_array(self.steps), self._offsets
+        return to_numpy(self.scores[self.inside]), to_numpy(self.steps), self._offsets
 
     def log_prob(self, value: Tensor) -> Tensor:
         tags = value * self.inside

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from bayesseq.support.errors import BayesseqError
 from bayesseq.support.options import choose, whole_number
@@ -68,3 +68,7 @@ def low_precision(device: torch.device) -> torch.dtype | None:
     except OSError:
         return None
     return torch.bfloat16 if "avx512_bf16" in flags or "amx_bf16" in flags else None
+
+
+def to_numpy(tensor: torch.Tensor) -> Any:
+    return tensor.detach().cpu().double().numpy()

@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from bayesseq.core.arrays import Ints, offsets_of
+from bayesseq.core.arrays import Ints, longest_first, offsets_of
 from bayesseq.core.tokens import composed
 
 Sentence = Sequence[str]
@@ -86,12 +86,7 @@ class Encoder(torch.nn.Module):
     def batches(self, windows: Sequence[Window]) -> Iterator[list[Window]]:
         """Windows of like length together, longest first, so that little is padding."""
         budget = _BATCH_PIECES[self.model.device.type]
-        ordered = sorted(windows, key=lambda window: -len(window.pieces))
-        start = 0
-        while start < len(ordered):
-            size = max(1, budget // len(ordered[start].pieces))
-            yield ordered[start : start + size]
-            start += size
+        return ([windows[k] for k in batch] for batch in longest_first([len(each.pieces) for each in windows], budget))
 
     def forward(self, windows: Sequence[Window], read: Callable[[Any], Tensor], *, first_piece: bool = False) -> Tensor:
         """[word, width] for the windows' words in turn: the mean over a word's pieces, or its first piece.

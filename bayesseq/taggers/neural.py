@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager
 from itertools import islice
 from pathlib import Path
@@ -13,10 +13,10 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from bayesseq.core.arrays import Floats, Ints, offsets_of
+from bayesseq.core.arrays import Floats, Ints, longest_first, offsets_of
 from bayesseq.core.tags import legal_steps
 from bayesseq.support import progress
-from bayesseq.support.devices import low_precision, pick_device, seeded
+from bayesseq.support.devices import low_precision, pick_device, seeded, to_numpy
 from bayesseq.support.errors import BayesseqError
 from bayesseq.support.json_lines import write_jsonl
 from bayesseq.taggers import store
@@ -129,10 +129,6 @@ class Optimiser:
         self.done += 1
 
 
-def to_numpy(tensor: Tensor) -> Floats:
-    return tensor.detach().cpu().double().numpy()
-
-
 def with_gradient(scores: Tensor, steps: Tensor, by_score: Floats, by_step: Floats) -> Tensor:
     """A stand-in loss for each token, whose gradients for `scores` and `steps` are the given ones."""
     total = (scores * scores.new_tensor(by_score)).sum() + (steps * steps.new_tensor(by_step)).sum()
@@ -194,7 +190,7 @@ class NeuralTagger(ChainTagger):
         items = dict(zip(filled.tolist(), network.body.prepare([sentences[k] for k in filled.tolist()]), strict=True))
         scores = np.empty((offsets[-1], len(self.tags)))
         with torch.no_grad(), progress.task("Tagging", int(offsets[-1])) as advance:
-            for batch in _by_length(filled, lengths):
+            for batch in longest_first(lengths, _PREDICT_TOKENS):
                 found = finite(to_numpy(network([items[number] for number in batch])))
                 for number, part in zip(batch, np.split(found, np.cumsum(lengths[batch])), strict=False):
                     scores[offsets[number] : offsets[number + 1]] = part
@@ -242,11 +238,3 @@ def finite(scores: Floats) -> Floats:
     if not np.isfinite(scores).all():
         raise BayesseqError("the network's scores overflowed. Set BAYESSEQ_FLOAT32=1, or try another --seed.")
     return scores
-
-
-def _by_length(numbers: np.ndarray, lengths: np.ndarray) -> Iterator[list[int]]:
-    ordered, start = numbers[np.argsort(-lengths[numbers], kind="stable")].tolist(), 0
-    while start < len(ordered):
-        size = max(1, _PREDICT_TOKENS // lengths[ordered[start]])
-        yield ordered[start : start + size]
-        start += size

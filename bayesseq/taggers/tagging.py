@@ -6,9 +6,7 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import Any
 
-import numpy as np
-
-from bayesseq.core.arrays import normalised, offsets_of
+from bayesseq.core.arrays import normalised, offsets_of, runs_of
 from bayesseq.core.labelling import Labelling, by_record, spans_of
 from bayesseq.core.records import Record
 from bayesseq.core.tags import types_of
@@ -22,8 +20,7 @@ _CHUNK_TOKENS = 200_000
 def tag_records(tagger: Any, records: Sequence[Record], *, probabilities: bool = False) -> Iterator[dict[str, Any]]:
     """Each record in the output format, with the tagger's most probable valid tags."""
     all_offsets = offsets_of([len(record.words()) for record in records])
-    cuts = np.searchsorted(all_offsets, np.arange(0, all_offsets[-1], _CHUNK_TOKENS))
-    for first, stop in pairwise(np.unique([0, *cuts, len(records)]).tolist()):
+    for first, stop in runs_of(all_offsets, _CHUNK_TOKENS):
         chunk, offsets = records[first:stop], all_offsets[first : stop + 1] - all_offsets[first]
         scores, steps = chain_of(tagger, [record.words() for record in chunk])
         posterior = forward_backward(scores, steps, offsets, spans=True)

@@ -13,6 +13,7 @@ from bayesseq.inference.model import fit
 from bayesseq.inference.priors import Priors, confusion_prior, sequence_prior
 from bayesseq.inference.recipe import BSC_SEQ, IBCC
 from bayesseq.inference.registry import make_settings
+from bayesseq.kernels.rows import spelled_out
 from tests import oracle
 from tests.helpers import CROWD, VARIANTS, dataset_of, load, ragged_crowd, relabelled
 
@@ -25,7 +26,7 @@ def test_the_elbo_never_falls(model, annotator, case):
         data = dataset_of(relabelled(records, "k", {"A": "x", "B": "x"}), gold, ["A", "B"])
     else:
         data = dataset_of(records, gold)
-    history = fit(data, make_settings(model, annotator, max_iterations=30, tolerance=0)).history
+    history = fit(data, make_settings(model, annotator=annotator, max_iterations=30, tolerance=0)).history
     assert (history.iterations, history.stopped) == (30, "iteration limit")
     assert np.diff(history.elbo).min() > -1e-9
     assert history.elbo[-1] > history.elbo[0]
@@ -133,8 +134,9 @@ def test_known_accuracies_are_recovered(annotator):
         np.where(generator.random(6000) < a, truth, (truth + generator.integers(1, 4, 6000)) % 4) for a in accuracies
     ]
     record = {"tokens": ["w"] * 6000, "annotations": {f"s{k}": names[tags].tolist() for k, tags in enumerate(given)}}
-    assembly, _ = IBCC.fit(dataset_of([record]), IBCC.settings(annotator))
+    assembly, _ = IBCC.fit(dataset_of([record]), IBCC.settings(annotator=annotator))
     cells, used = assembly.data.cells, [0, 1, 3, 5]
+    scores = spelled_out(assembly.evidence[0].parts[0][1].terms(), len(cells), 7)
     for (source, accuracy), tag in itertools.product(enumerate(accuracies), used):
         cell = np.flatnonzero((cells.source == source) & (cells.tag == tag))[0]
-        assert np.exp(assembly.evidence[0].cell_scores[cell, tag]) == pytest.approx(accuracy, abs=0.05)
+        assert np.exp(scores[cell, tag]) == pytest.approx(accuracy, abs=0.05)

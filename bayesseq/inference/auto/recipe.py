@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -41,18 +42,10 @@ DECLARABLE = ("judge", "rule", "noise")
 class AutoRecipe(Recipe):
     uses_words = True
 
-    def settings(
-        self,
-        annotator: str | None = None,
-        priors: Priors | Mapping[str, float] | None = None,
-        max_iterations: int | None = None,
-        tolerance: float | None = None,
-        engine: str = "vb",
-        kinds: Mapping[str, str] | None = None,
-    ) -> Settings:
-        plain = super().settings(annotator, priors, max_iterations, tolerance, engine)
+    def settings(self, *, kinds: Mapping[str, str] | None = None, **options: Any) -> Settings:
+        plain = super().settings(**options)
         if plain.annotator == "spam":  # a likelihood with a hidden switch of its own cannot be tempered in one step
-            return BSC_SEQ.settings(annotator, priors, max_iterations, tolerance, engine, kinds)
+            return BSC_SEQ.settings(kinds=kinds, **options)
         given = as_dict("kinds", kinds, '{"kim": "judge"}').items()
         declared = ((composed(name.strip()), choose("kind of source", kind, DECLARABLE)) for name, kind in given)
         return replace(plain, kinds=tuple(sorted(declared)))

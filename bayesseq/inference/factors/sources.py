@@ -61,11 +61,6 @@ class CellScores(Factor):
         everywhere = Term(np.ones((1, self.schema.n_tags)), 0 * vote, np.concatenate(usual)[vote])
         self.set_scores([Term(vstack(parts, format="csr"), vote, ones), everywhere])
 
-    @property
-    def cell_scores(self) -> Floats:
-        """[cell, true tag]"""
-        return rows.spelled_out(self._terms[:-1], len(self.cells), self.schema.n_tags)
-
     def add_scores(self, block: Block, scores: Floats) -> None:
         rows.add_by_record(self._width, self._baseline, block.offsets, block.pair_offsets, block.pair_source, scores)
         if self._corrections is not None:

@@ -1,0 +1,32 @@
+from .api.aggregate import aggregate as aggregate
+from .api.consensus import Consensus as Consensus
+from .api.convert import convert as convert
+from .api.evaluate import Scores as Scores
+from .api.evaluate import evaluate as evaluate
+from .api.inspect import Inspection as Inspection
+from .api.inspect import inspect as inspect
+from .api.posterior_checks import posterior_checks as posterior_checks
+from .api.predict import Predictions as Predictions
+from .api.predict import predict as predict
+from .api.review import Review as Review
+from .api.simulate import Simulation as Simulation
+from .api.simulate import simulate as simulate
+from .api.to_pyro import to_pyro as to_pyro
+from .api.train import train as train
+from .api.train_counts import train_counts as train_counts
+from .inference.model import Model as Model
+from .inference.priors import Priors as Priors
+from .inference.result import Summary as Summary
+from .quality.agreement import Agreement as Agreement
+from .quality.ratings import Ratings as Ratings
+from .support.errors import BayesseqError as BayesseqError
+from .support.errors import InputError as InputError
+from .support.errors import OutputError as OutputError
+from .support.errors import ProgramError as ProgramError
+from .support.errors import UsageError as UsageError
+from .support.notes import Notes as Notes
+from .support.terminal import show_progress as show_progress
+from .taggers.choosing import load_tagger as load_tagger
+from .taggers.protocol import Tagger as Tagger
+
+__version__: str
