@@ -3,8 +3,6 @@
 The tagger is refitted as the loop runs, so the ELBO is no longer sure to rise from one round to the next.
 """
 
-from __future__ import annotations
-
 import copy
 from dataclasses import dataclass, replace
 from itertools import pairwise

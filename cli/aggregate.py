@@ -11,30 +11,28 @@ import typer
 from typer import Option
 
 import bayesseq
-from bayesseq.cli.common import (
+from bayesseq.cli.flags import (
     Device,
+    EncoderName,
     Encoding,
+    Epochs,
+    FineTune,
     Quiet,
     Seed,
+    Text,
+    Texts,
     To,
-    call,
-    counted,
+    Vectors,
     flag,
+    folders_among,
     named_numbers,
-    note_rows,
-    output_for,
-    running,
-    show_summary,
-    span_counts,
-    without_logs,
-    written_to,
 )
-from bayesseq.cli.quality import check_distinct, is_quick, quality_rows
-from bayesseq.cli.reading_options import Text, Texts
-from bayesseq.cli.tagger_options import EncoderName, Epochs, FineTune, Vectors, folders_among
+from bayesseq.cli.quality import is_quick, quality_rows
+from bayesseq.cli.running import call, check_distinct, output_for, running, without_logs
+from bayesseq.cli.summary import counted, note_rows, show_summary, span_counts, written_to
 from bayesseq.formats.registry import OWN
 from bayesseq.support.errors import UsageError
-from bayesseq.support.output import check_file, check_folder
+from bayesseq.support.output import check_file, check_folder, is_stream
 
 if TYPE_CHECKING:
     from bayesseq.api.consensus import Consensus
@@ -68,8 +66,7 @@ def command(
     flat: Annotated[bool, Option("--flat", help="Keep no overlapping spans, even where sources use them.")] = False,
     gold: Annotated[Texts, flag("FILE", "Labels to hold fixed and learn from. Repeatable.")] = None,
     prior: Annotated[
-        Texts,
-        flag("NAME=X", "Set a prior: errors, accuracy, begin, transitions or words. Repeatable."),
+        Texts, flag("NAME=X", "Set a prior: errors, accuracy, begin, transitions or words. Repeatable.")
     ] = None,
     tune: Annotated[Text, flag("FILE", "Choose the priors on these labels.")] = None,
     tune_metric: Annotated[str, flag("NAME", "strict-f1 or relaxed-f1.")] = "strict-f1",
@@ -126,7 +123,7 @@ def command(
         Resources.of(threads, memory, work, scheduler).limit(
             [*inputs, *(gold or ())], more | {"--to": target_named(to) != OWN}
         )
-        is_file = output != "-" and (os.path.isfile(output) or not os.path.exists(output))
+        is_file = not is_stream(output)
         consensus = call(
             bayesseq.aggregate,
             context,
@@ -154,47 +151,34 @@ def command(
             unrated *= consensus.in_memory
             quality = list(quality_rows(consensus)) if rated else unrated
             rows = list(_summary(consensus))
-    wrote = ", ".join(map(written_to, filter(None, [output, *more.values()]))) + (
-        f", and the model to {save}" if save else ""
-    )
+    wrote = ", ".join(map(written_to, filter(None, [output, *more.values()])))
+    wrote += f", and the model to {save}" if save else ""
     show_summary([*rows, *quality, *note_rows(consensus.notes), ("Wrote", wrote)], quiet)
 
 
 def _summary(consensus: Consensus) -> Iterator[tuple[str, str]]:
     summary = consensus.summary
-    yield (
-        "Read",
-        f"{counted(summary.records, 'record')}, {counted(summary.tokens, 'token')}, "
-        f"{counted(summary.sources, 'source')} ({summary.answers_per_record:.1f} a record)",
-    )
+    sources = f"{counted(summary.sources, 'source')} ({summary.answers_per_record:.1f} a record)"
+    yield "Read", f"{counted(summary.records, 'record')}, {counted(summary.tokens, 'token')}, {sources}"
     if summary.unlabelled_records:
         yield "Read", f"{counted(summary.unlabelled_records, 'record')} that no source labelled"
     if summary.gold_tokens:
         yield "Gold", f"{counted(summary.gold_tokens, 'token')} held fixed"
     if tuning := consensus.tuning:
         priors, score = tuning.best
-        yield (
-            "Tuned",
-            f"{tuning.metric} {100 * tuning.trials[0][1]:.1f} -> {100 * score:.1f} on "
-            f"{counted(tuning.records, 'record')}, the best of {len(tuning.trials)} fits",
-        )
+        gain = f"{tuning.metric} {100 * tuning.trials[0][1]:.1f} -> {100 * score:.1f}"
+        yield "Tuned", f"{gain} on {counted(tuning.records, 'record')}, the best of {len(tuning.trials)} fits"
         yield "Tuned", "--prior " + ",".join(f"{name}={value:g}" for name, value in asdict(priors).items())
     name = summary.model + (f" with {summary.annotator} annotators" if summary.annotator else "")
     name += " and a tagger" if consensus.model.tagging else ""
     yield "Model", name + (", loaded and not refitted" if summary.loaded else f", fitted by {summary.engine}")
     if not summary.loaded:
-        yield (
-            "Fit",
-            f"{counted(summary.iterations, 'iteration')}, ELBO {summary.elbo:,.2f}, stopped: {summary.stopped}",
-        )
+        yield "Fit", f"{counted(summary.iterations, 'iteration')}, ELBO {summary.elbo:,.2f}, stopped: {summary.stopped}"
     if consensus.model.agreement in ("judges", "several") and summary.annotator:
         yield "Fit", "few spans to learn from, so whatever a record's sources agree on is kept"
     for kind, plural in _KINDS.items():
-        if names := [
-            n + k.removeprefix(kind).replace(" of ", " = ", 1)
-            for n, k in summary.kinds.items()
-            if k.partition(" ")[0] == kind
-        ]:
+        found = {name: own.removeprefix(kind) for name, own in summary.kinds.items() if own.partition(" ")[0] == kind}
+        if names := [name + rest.replace(" of ", " = ", 1) for name, rest in found.items()]:
             more = f" and {len(names) - 8:,} more" if len(names) > 8 else ""
             yield "Sources", f"{plural} ({len(names):,}): {', '.join(names[:8])}{more}"
     yield "Spans", span_counts(summary.spans)

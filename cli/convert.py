@@ -1,24 +1,13 @@
 """`bayesseq convert`."""
 
-from __future__ import annotations
-
 from typing import Annotated
 
 import typer
 
 import bayesseq
-from bayesseq.cli.common import (
-    TARGETS,
-    Encoding,
-    Quiet,
-    call,
-    counted,
-    flag,
-    note_rows,
-    running,
-    show_summary,
-    written_to,
-)
+from bayesseq.cli.flags import TARGETS, Encoding, Quiet, flag
+from bayesseq.cli.running import call, running
+from bayesseq.cli.summary import counted, note_rows, show_summary, written_to
 from bayesseq.support.notes import Notes
 
 

@@ -9,7 +9,9 @@ import typer
 from typer import Option
 
 import bayesseq
-from bayesseq.cli.common import Encoding, Seed, call, counted, flag, note_rows, running, show_summary
+from bayesseq.cli.flags import Encoding, Seed, flag
+from bayesseq.cli.running import call, running
+from bayesseq.cli.summary import counted, note_rows, show_summary
 
 if TYPE_CHECKING:
     from bayesseq.api.evaluate import Scores
@@ -49,12 +51,7 @@ def _show(scores: Scores) -> None:
     else:
         title, figure, scale, digits = _TITLES[scores.metric], scores.f1, 100, 1
         rows = [
-            [
-                name,
-                *(f"{100 * x:.1f}" for x in (r.precision, r.recall, r.f1)),
-                f"{r.gold:,}",
-                f"{r.predicted:,}",
-            ]
+            [name, *(f"{100 * x:.1f}" for x in (r.precision, r.recall, r.f1)), f"{r.gold:,}", f"{r.predicted:,}"]
             for name, r in (*scores.types.items(), ("all types", scores))
         ]
         lines = table_lines(["type", "precision", "recall", "F1", "gold", "predicted"], rows)

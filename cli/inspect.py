@@ -10,7 +10,9 @@ import typer
 from typer import Option
 
 import bayesseq
-from bayesseq.cli.common import Encoding, call, counted, note_rows, running, span_counts, summary_lines
+from bayesseq.cli.flags import Encoding
+from bayesseq.cli.running import call, running
+from bayesseq.cli.summary import counted, note_rows, span_counts, summary_lines
 
 if TYPE_CHECKING:
     from bayesseq.api.inspect import Inspection
@@ -35,20 +37,15 @@ def _rows(found: Inspection) -> Iterator[tuple[str, str]]:
     formats = ", ".join(f"{name} ({counted(count, 'file')})" for name, count in found.formats.items())
     yield "Format", formats
     documents = f" in {counted(found.documents, 'document')}" if found.documents else ""
-    yield (
-        "Read",
-        f"{counted(found.records, 'record')}{documents}, {counted(found.tokens, 'token')}, "
-        f"{counted(len(found.sources), 'source')}",
-    )
+    sizes = f"{counted(found.tokens, 'token')}, {counted(len(found.sources), 'source')}"
+    yield "Read", f"{counted(found.records, 'record')}{documents}, {sizes}"
     for number, what in ((found.labelled, "labels"), (found.counted, "counts")):
         if number:
             yield "Read", f"{counted(number, 'record')} with {what} of their own"
     yield from (("Read", fact) for fact in found.facts if fact != formats)
     if found.sources:
-        yield (
-            "Overlap",
-            "; ".join(f"{counted(n, 'record')} with {counted(k, 'source')}" for k, n in found.answers.items()),
-        )
+        parts = (f"{counted(n, 'record')} with {counted(k, 'source')}" for k, n in found.answers.items())
+        yield "Overlap", "; ".join(parts)
     for one, other, shared in found.overlap[:3]:
         yield "Overlap", f"{one} and {other} share {counted(shared, 'record')}"
     yield "Labels", span_counts(found.labels)
@@ -69,8 +66,5 @@ def _table(found: Inspection) -> list[str]:
         for name, f in list(found.sources.items())[:_MOST_SOURCES]
     ]
     more = [f"and {len(found.sources) - len(rows):,} more; --json has all"] * (len(found.sources) > len(rows))
-    return (
-        ["", *table_lines(["source", "records", "shared", "empty", "spans", "labels"], rows, (0, 5)), *more]
-        if rows
-        else []
-    )
+    header = ["source", "records", "shared", "empty", "spans", "labels"]
+    return ["", *table_lines(header, rows, (0, 5)), *more] if rows else []

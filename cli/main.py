@@ -1,7 +1,5 @@
 """The `bayesseq` command."""
 
-from __future__ import annotations
-
 import gc
 import signal
 import sys

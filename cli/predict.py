@@ -1,29 +1,14 @@
 """`bayesseq predict`."""
 
-from __future__ import annotations
-
 from typing import Annotated
 
 import typer
 from typer import Option
 
 import bayesseq
-from bayesseq.cli.common import (
-    Device,
-    Encoding,
-    Quiet,
-    To,
-    call,
-    counted,
-    flag,
-    note_rows,
-    output_for,
-    running,
-    show_summary,
-    span_counts,
-    written_to,
-)
-from bayesseq.cli.reading_options import Text
+from bayesseq.cli.flags import Device, Encoding, Quiet, Text, To, flag
+from bayesseq.cli.running import call, output_for, running
+from bayesseq.cli.summary import counted, note_rows, show_summary, span_counts, written_to
 
 
 def command(

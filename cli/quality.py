@@ -2,11 +2,8 @@
 
 from __future__ import annotations
 
-import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
-
-from bayesseq.support.errors import UsageError
 
 if TYPE_CHECKING:
     from bayesseq.api.consensus import Consensus
@@ -17,15 +14,6 @@ _QUICK = 20_000_000
 """Up to this many judgements times tags, rating the sources takes about a second, and is done unasked."""
 _MOST_ANSWERS = 60
 """To one record. The pairs of sources grow with its square."""
-
-
-def check_distinct(outputs: Mapping[str, str | None]) -> None:
-    """No two outputs, given by their flags, may be one file or lie one in the other."""
-    places = [(flag, path if path == "-" else os.path.realpath(path)) for flag, path in outputs.items() if path]
-    for number, (flag, place) in enumerate(places):
-        for other, known in places[:number]:
-            if place == known or any(a.startswith(b + os.sep) for a, b in ((place, known), (known, place))):
-                raise UsageError(f"{flag} would lie in the place of {other}. Give each a place of its own.")
 
 
 def is_quick(consensus: Consensus) -> bool:

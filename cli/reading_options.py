@@ -1,19 +1,16 @@
 """The flags that say how input is read, which every command that reads any has."""
 
-from __future__ import annotations
-
 from functools import cache
 from typing import Annotated, Any
 
 import typer
 from typer.core import TyperCommand
 
+from bayesseq.cli.flags import Text, Texts
 from bayesseq.formats.registry import described, readable
 from bayesseq.support.errors import UsageError, quote
 
 _PAIRS = {"columns": "--column", "rename_labels": "--rename-label", "rename_sources": "--rename-source"}
-Text = str | None
-Texts = list[str] | None
 
 
 def _keep(context: typer.Context, option: typer.CallbackParam, value: Any) -> None:

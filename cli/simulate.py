@@ -1,26 +1,14 @@
 """`bayesseq simulate`."""
 
-from __future__ import annotations
-
 import os
 from typing import Annotated
 
 import typer
 
 import bayesseq
-from bayesseq.cli.common import (
-    Device,
-    Quiet,
-    Seed,
-    call,
-    counted,
-    flag,
-    named_numbers,
-    running,
-    show_summary,
-    written_to,
-)
-from bayesseq.cli.reading_options import Text, Texts
+from bayesseq.cli.flags import Device, Quiet, Seed, Text, Texts, flag, named_numbers
+from bayesseq.cli.running import call, running
+from bayesseq.cli.summary import counted, show_summary, written_to
 from bayesseq.support.errors import UsageError
 from bayesseq.support.json_lines import write_jsonl
 from bayesseq.support.output import check_file
@@ -38,8 +26,7 @@ def command(
         int | None, flag("N", "Sources that answer each record. Default: 3, or the model's mean.")
     ] = None,
     mix: Annotated[
-        Texts,
-        flag("KIND=X", "Shares of sources. Default: careful=4,careless=3,boundary=2,spammer=1."),
+        Texts, flag("KIND=X", "Shares of sources. Default: careful=4,careless=3,boundary=2,spammer=1.")
     ] = None,
     types: Annotated[Text, flag("A,B", "The span types. Default: LOC,ORG,PER.")] = None,
     length: Annotated[int | None, flag("N", "Mean tokens a record. Default: 15, or the model's.")] = None,

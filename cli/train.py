@@ -1,15 +1,26 @@
 """`bayesseq train`."""
 
-from __future__ import annotations
-
 from typing import Annotated
 
 import typer
 from typer import Option
 
 import bayesseq
-from bayesseq.cli.common import Device, Encoding, Quiet, Seed, call, flag, note_rows, running, show_summary
-from bayesseq.cli.tagger_options import EncoderName, Epochs, FineTune, TaggerFolder, Vectors, describe, folders_among
+from bayesseq.cli.flags import (
+    Device,
+    EncoderName,
+    Encoding,
+    Epochs,
+    FineTune,
+    Quiet,
+    Seed,
+    TaggerFolder,
+    Vectors,
+    flag,
+    folders_among,
+)
+from bayesseq.cli.running import call, running
+from bayesseq.cli.summary import describe, note_rows, show_summary
 from bayesseq.support.notes import Notes
 from bayesseq.support.output import check_folder
 

@@ -1,24 +1,21 @@
 """`bayesseq train-counts`."""
 
-from __future__ import annotations
-
 from typing import Annotated
 
 import typer
 from typer import Option
 
 import bayesseq
-from bayesseq.cli.common import Device, Encoding, Quiet, Seed, call, counted, flag, note_rows, running, show_summary
-from bayesseq.cli.reading_options import Text, Texts
-from bayesseq.cli.tagger_options import EncoderName, TaggerFolder, describe
+from bayesseq.cli.flags import Device, EncoderName, Encoding, Quiet, Seed, TaggerFolder, Text, Texts, flag
+from bayesseq.cli.running import call, running
+from bayesseq.cli.summary import counted, describe, note_rows, show_summary
 from bayesseq.support.notes import Notes
 
 
 def command(
     context: typer.Context,
     counts: Annotated[
-        Texts,
-        typer.Argument(metavar="[FILE]...", help="Records with counts, or labels. Default: counts.jsonl."),
+        Texts, typer.Argument(metavar="[FILE]...", help="Records with counts, or labels. Default: counts.jsonl.")
     ] = None,
     output: TaggerFolder = "tagger",
     outside_runs: Annotated[bool, Option(help="Use the number of runs of O, where it is given.")] = True,
@@ -51,21 +48,10 @@ def command(
         tagger = call(bayesseq.train_counts, context, counts or ["counts.jsonl"], notes=notes)
     last = tagger.curve[-1]
     method = "the exact likelihood" if reward is None else f"{reward}, {scheme or '1-grouped'}"
-    rows = [
-        ("Trained", f"{describe(tagger)}, by {method}"),
-        (
-            "Trained",
-            f"{counted(len(tagger.curve), 'round')}, {counted(int(last['updates']), 'update')}, "
-            f"last loss {last['loss']:.4f}",
-        ),
-    ]
+    done = f"{counted(len(tagger.curve), 'round')}, {counted(int(last['updates']), 'update')}"
+    rows = [("Trained", f"{describe(tagger)}, by {method}"), ("Trained", f"{done}, last loss {last['loss']:.4f}")]
     if "dev_f1" in last:
         best = max(tagger.curve, key=lambda point: point["dev_f1"])
-        rows.append(
-            (
-                "Dev",
-                f"strict F1 {100 * last['dev_f1']:.1f}; "
-                f"the best was {100 * best['dev_f1']:.1f}, in round {best['round']}",
-            )
-        )
+        at_best = f"the best was {100 * best['dev_f1']:.1f}, in round {best['round']}"
+        rows.append(("Dev", f"strict F1 {100 * last['dev_f1']:.1f}; {at_best}"))
     show_summary([*rows, *note_rows(notes), ("Wrote", f"{output}, with learning-curve.jsonl in it")], quiet)

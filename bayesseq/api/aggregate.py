@@ -107,7 +107,8 @@ def aggregate(
     if threshold is not None:
         threshold = number("--threshold", threshold, lambda p: LOWEST <= p <= 1, f"a probability from {LOWEST} to 1")
     priors = priors if isinstance(priors, Priors) else as_dict("priors", priors, '{"accuracy": 10}')
-    resources, types = Resources.of(threads, memory, work, scheduler), target_types(types)
+    resources = Resources.of(threads, memory, work, scheduler)
+    types = None if types is None else list(map(clean_label, as_names("types", types)))
     tune_metric = choose("metric to tune", tune_metric, ["strict-f1", "relaxed-f1"])
     if tune is not None and (plan.settings.annotator is None or plan.program):
         raise UsageError("a vote and a program of your own have no priors to tune. Drop --tune.")
@@ -120,11 +121,9 @@ def aggregate(
                 raise UsageError(f"--load uses a model as it was fitted, so --{flag} cannot apply. Drop one.")
         fitted = load if isinstance(load, Model) else Model.load(load, device=device)
         fitted = fitted if tagger is None else fitted.with_tagger(tagger)
-    options, can_join = (
-        TaggerOptions(encoder, fine_tune, vectors, epochs, device, seed),
-        not plan.program and plan.settings.annotator,
-    )
-    loop = make_vcs(None if fitted else tagger, vcs, rounds, options, can_join=bool(can_join))
+    can_join = not plan.program and plan.settings.annotator is not None
+    options = TaggerOptions(encoder, fine_tune, vectors, epochs, device, seed)
+    loop = make_vcs(None if fitted else tagger, vcs, rounds, options, can_join=can_join)
 
     known = fitted or (start if isinstance(start, Model) else None)
     if known and not known.learned:
@@ -150,23 +149,16 @@ def aggregate(
 
     with open_store(request, resources, None if models else (plan.settings, target), in_memory_only) as store:
         layers, n_records, notes = prepare(request, target, store)
-        shared: dict[str, Any] = {"n_records": n_records, "loaded": bool(fitted), "threshold": threshold}
-        results: list[Consensus] = []
+        shared: dict[str, Any] = {"loaded": bool(fitted), "threshold": threshold, "n_records": n_records}
+        shared["input_files"] = files_in(inputs, gold, tune)
+        results: list[Consensus] = []  # the last layer comes first, since the first holds the others
         for data, given in reversed(list(zip_longest(layers, models))):
             own, tuning = fit_layer(data, given)
-            later = () if data.layer else results
-            own = own if fitted or not later else replace(own, layers=tuple(each.model for each in later))
-            paths = files_in(inputs, gold, tune)
-            results = [
-                Consensus(own.decoder(data), own, notes, tuning=tuning, input_files=paths, later=later, **shared),
-                *results,
-            ]
+            rest = () if data.layer else results
+            own = replace(own, layers=tuple(each.model for each in rest)) if rest and not fitted else own
+            results = [Consensus(own.decoder(data), own, notes, tuning=tuning, later=rest, **shared), *results]
         _note_limits(results[0], notes)
         return results[0]
-
-
-def target_types(types: Sequence[str] | str | None) -> list[str] | None:
-    return None if types is None else list(map(clean_label, as_names("types", types)))
 
 
 def _note_limits(consensus: Consensus, notes: Notes) -> None:

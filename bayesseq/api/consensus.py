@@ -51,13 +51,8 @@ class Consensus(Sequence[dict[str, Any]]):
         inputs: object = None,
     ) -> None:
         """`aggregate` makes one. `nested` and `inputs` are not needed: the decoder's dataset has them."""
-        self.model, self.decoder, self.tuning, self.input_files, self._later = (
-            model,
-            decoder,
-            tuning,
-            input_files,
-            later,
-        )
+        self.model, self.decoder, self.tuning = model, decoder, tuning
+        self.input_files, self._later = input_files, later
         layers = [(each.model, each.decoder) for each in self.layers]
         self._result = Result(layers, notes, n_records, threshold, input_files, loaded=loaded)
 

@@ -33,12 +33,9 @@ class Plan:
     def vb_settings(self) -> Settings:
         """The same model for the VB engine."""
         own = self.settings
-        defaults = RECIPES[own.model].settings()
-        return (
-            own
-            if own.engine == "vb"
-            else replace(defaults, annotator=own.annotator, priors=own.priors, kinds=own.kinds)
-        )
+        if own.engine == "vb":
+            return own
+        return replace(RECIPES[own.model].settings(), annotator=own.annotator, priors=own.priors, kinds=own.kinds)
 
     def fit(self, data: Dataset) -> Model:
         sources = data.schema.sources
@@ -51,13 +48,8 @@ class Plan:
 
         program, settings = self.program or program_of(self.settings), self.settings
         first = Model.of(RECIPES[settings.model].first_guess(data.labelled(), settings), History())
-        start = (
-            self.start
-            if isinstance(self.start, Model)
-            else fit(data, self.vb_settings)
-            if self.start == "vb"
-            else first
-        )
+        start = fit(data, self.vb_settings) if self.start == "vb" else first
+        start = self.start if isinstance(self.start, Model) else start
         fixed = first.learned if first.settings.model == settings.model else {}
         if self.program:
             settings = replace(settings, model=self.name, annotator=None)

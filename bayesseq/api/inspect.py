@@ -8,6 +8,7 @@ from dataclasses import asdict, dataclass
 from typing import Any, Unpack
 
 import numpy as np
+import scipy
 
 from bayesseq.core.alignment import on_tokens, split_tokens
 from bayesseq.core.arrays import sparse
@@ -114,13 +115,11 @@ def _source_facts(records: Sequence[Record]) -> dict[str, SourceFacts]:
 
 
 def _shared_records(records: Sequence[Record], sources: list[str]) -> list[tuple[str, str, int]]:
-    from scipy.sparse import triu
-
     number = {name: index for index, name in enumerate(sources)}
     cells = [(row, number[name]) for row, r in enumerate(records) for name in (*r.annotations, *r.source_counts)]
     rows, columns = np.array(cells, dtype=np.int64).reshape(-1, 2).T
     present = sparse(1, rows, columns, (len(records), len(sources)))
-    both = triu(present.T @ present, k=1).tocoo()
+    both = scipy.sparse.triu(present.T @ present, k=1).tocoo()
     order = np.lexsort((both.col, both.row, -both.data))[:_MOST_PAIRS]
     return [(sources[both.row[k]], sources[both.col[k]], int(both.data[k])) for k in order]
 

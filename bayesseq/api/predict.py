@@ -36,14 +36,10 @@ class Predictions(list[dict[str, Any]]):
 
     def to_frame(self) -> Any:
         """A pandas data frame with a row for each span."""
-        rows = [
-            {"id": record["id"], "tagger": name, **span}
-            for record in self
-            for name, spans in (
-                record.get("annotations") or dict.fromkeys(self.span_counts, record.get("spans"))
-            ).items()
-            for span in spans or ()
-        ]
+        rows = []
+        for record in self:
+            answers = record.get("annotations") or dict.fromkeys(self.span_counts, record.get("spans"))
+            rows += [{"id": record["id"], "tagger": name, **span} for name in answers for span in answers[name] or ()]
         return as_frame(rows, ["id", "tagger", "start", "end", "label", "text", "probability"])
 
     def _repr_html_(self) -> str:

@@ -67,11 +67,8 @@ def train(
     """
     made = tagger_to_fit(tagger, TaggerOptions(encoder, fine_tune, vectors, epochs, device, seed))
     notes = Notes.given(notes)
-    data = training_set(
-        read_labelled(labels if hard else with_probabilities(labels), notes, Choices.of(encoding, reading), "training"),
-        notes,
-        hard=hard,
-    )
+    given = labels if hard else with_probabilities(labels)
+    data = training_set(read_labelled(given, notes, Choices.of(encoding, reading), "training"), notes, hard=hard)
     made.fit(data.sentences, data.targets, data.tags)
     return made
 

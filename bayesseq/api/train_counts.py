@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from typing import Any, Unpack
+from typing import Unpack
 
 from bayesseq.counts import reinforcement
 from bayesseq.counts.data import count_data
@@ -78,12 +78,8 @@ def train_counts(
         checkpoint = f"{os.path.normpath(output)}.checkpoint"
     tagger = TransformerTagger(encoder, fine_tune=paper or bool(fine_tune), device=device, seed=seed)
 
-    data = count_data(
-        load(counts, notes, choices, "training").records,
-        notes,
-        outside_runs=outside_runs,
-        exact=not noise and not reward,
-    )
+    records = load(counts, notes, choices, "training").records
+    data = count_data(records, notes, outside_runs=outside_runs, exact=not noise and not reward)
     watched = [] if dev is None else read_labelled(dev, notes, choices.for_gold())
     trainer: Trainer
     if reward is None:
@@ -91,18 +87,8 @@ def train_counts(
     else:
         recipe = reinforcement.PAPER if paper else reinforcement.QUICK
         trainer = reinforcement.QLearner(tagger, data, reward, grouping, recipe, rounds=rounds, updates=updates)
-    settings: list[Any] = [
-        reward,
-        grouping,
-        paper,
-        noise,
-        trainer.n_rounds,
-        trainer.updates,
-        tagger.encoder,
-        tagger.fine_tune,
-        seed,
-    ]
-    run_rounds(trainer, settings, watched, checkpoint, notes)
+    settings = [reward, grouping, paper, noise, trainer.n_rounds, trainer.updates]
+    run_rounds(trainer, [*settings, tagger.encoder, tagger.fine_tune, seed], watched, checkpoint, notes)
     if output is not None and checkpoint is not None:
         tagger.save(output)
         remove_checkpoint(checkpoint)

@@ -1,7 +1,5 @@
 """Putting spans given in code points onto tokens."""
 
-from __future__ import annotations
-
 import unicodedata
 from bisect import bisect_left, bisect_right
 from collections import Counter

@@ -1,13 +1,12 @@
 """Ragged data stored flat, with offsets."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from functools import reduce
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
 
 Ints = NDArray[np.int64]
@@ -64,9 +63,7 @@ def added(*parts: Any) -> Any:
 
 def sparse(values: Any, rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]) -> Any:
     """A table with `values`, one number or an array, at these places. Repeats add up."""
-    from scipy.sparse import csr_array
-
-    return csr_array((np.broadcast_to(values, len(rows)).astype(np.float64), (rows, columns)), shape=shape)
+    return scipy.sparse.csr_array((np.broadcast_to(values, len(rows)).astype(np.float64), (rows, columns)), shape=shape)
 
 
 def runs_of(offsets: Ints, size: int) -> Iterator[tuple[int, int]]:

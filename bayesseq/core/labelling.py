@@ -1,7 +1,5 @@
 """The spans found in a corpus, and their way back to its records."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise

@@ -1,7 +1,5 @@
 """One record as it was read: its text, and what each source says about it."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any

@@ -1,7 +1,5 @@
 """Spans, and the rule that makes overlapping ones flat."""
 
-from __future__ import annotations
-
 from bisect import bisect_right
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass

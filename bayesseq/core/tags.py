@@ -3,8 +3,6 @@
 Tag 0 is O. The type numbered t has B at 2t + 1 and I at 2t + 2.
 """
 
-from __future__ import annotations
-
 import unicodedata
 from collections.abc import Iterable, Sequence
 from functools import lru_cache

@@ -1,7 +1,5 @@
 """Tokenising text in any script, and placing given tokens in their text."""
 
-from __future__ import annotations
-
 import unicodedata
 from collections.abc import Sequence
 from functools import cache

@@ -1,7 +1,5 @@
 """Records as the count trainers see them."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Training on P(counts | sentence), which the lattice gives exactly."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator
 from functools import partial

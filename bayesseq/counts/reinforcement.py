@@ -1,7 +1,5 @@
 """The Q-learner of Geromel and Cimiano (2024): Algorithm 1, epsilon-greedy, without replay."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator
 from functools import partial

@@ -1,12 +1,11 @@
 """The rewards and reward schemes of Geromel and Cimiano (2024), sections 2.4 to 2.6."""
 
-from __future__ import annotations
-
 import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import Self
 
 import numpy as np
 
@@ -30,7 +29,7 @@ class Scheme:
     group: int = 1
 
     @classmethod
-    def named(cls, name: str) -> Scheme:
+    def named(cls, name: str) -> Self:
         match = re.fullmatch(
             r"by-(action|region|entity)|([1-9][0-9]{0,3})-grouped", str(name).strip().lower().replace("_", "-")
         )

@@ -1,7 +1,5 @@
 """Training in rounds, with a learning curve and a checkpoint after each."""
 
-from __future__ import annotations
-
 import hashlib
 import json
 import os

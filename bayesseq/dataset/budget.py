@@ -1,17 +1,16 @@
 """What a run may use, and whether its input fits in memory."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from bayesseq.support.errors import UsageError, quote
 from bayesseq.support.options import as_path, instance, whole_number
+from bayesseq.support.output import is_stream
 
 PROCESS_BYTES = 250 * 2**20
 """What a process takes before it reads anything."""
@@ -36,7 +35,7 @@ class Resources:
     scheduler: str | None = None
 
     @classmethod
-    def of(cls, threads: Any, memory: Any, work: Any, scheduler: Any) -> Resources:
+    def of(cls, threads: Any, memory: Any, work: Any, scheduler: Any) -> Self:
         return cls(
             None if threads is None else whole_number("--threads", threads),
             None if memory is None else parse_memory(memory),
@@ -91,11 +90,6 @@ def input_bytes(paths: Sequence[str]) -> int:
                     packed = stream.read(2) in (b"\x1f\x8b", b"PK")
                     total += file.stat().st_size * (_UNPACKED_FOR_A_BYTE if packed else 1)
     return total
-
-
-def is_stream(path: str) -> bool:
-    """Whether it can be read only once, and its size is not known."""
-    return path == "-" or (os.path.exists(path) and not (os.path.isfile(path) or os.path.isdir(path)))
 
 
 def shard_bytes(memory: int) -> int:

@@ -1,7 +1,5 @@
 """The store whose work is done on a Dask cluster."""
 
-from __future__ import annotations
-
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager

@@ -3,8 +3,6 @@
 Reading one makes only containers, arrays and the classes marked `storable`. Unlike a pickle, it can run no code.
 """
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import fields, replace
@@ -12,6 +10,7 @@ from typing import Any, TypeVar
 
 import msgpack
 import numpy as np
+import scipy
 
 from bayesseq.core.records import Counts, Record
 from bayesseq.core.spans import Labels
@@ -83,7 +82,5 @@ def _restored(code: int, data: bytes) -> Any:
     if name == "Texts":
         return [Record(*row[:-1], fields=row[-1]) for row in zip(*parts, strict=True)]  # type: ignore[misc]
     if name == "sparse":
-        from scipy.sparse import csr_array
-
-        return csr_array(tuple(parts[:3]), shape=parts[3])
+        return scipy.sparse.csr_array(tuple(parts[:3]), shape=parts[3])
     return int(parts[0], 16) if name == "int" else (slice if name == "slice" else _CLASSES[name])(*parts)

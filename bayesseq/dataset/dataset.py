@@ -1,11 +1,9 @@
 """`Dataset`: one layer of a corpus as numbered shards. Nothing above it asks where they lie."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial, reduce
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
 
@@ -65,9 +63,7 @@ class Dataset:
     _open: Last[Layout] = field(default_factory=Last)
 
     @classmethod
-    def of(
-        cls, store: Store, layer: int, schema: Schema, vocabulary: Sequence[str], shards: Iterable[Shelved]
-    ) -> Dataset:
+    def of(cls, store: Store, layer: int, schema: Schema, vocabulary: Sequence[str], shards: Iterable[Shelved]) -> Self:
         keys, starts, n_words, sums = np.zeros(0, dtype=np.int64), [0], 0, list[Any]()
         for shard in shards:
             keys, n_words = np.union1d(keys, shard.cells), max(n_words, shard.n_words)
@@ -77,14 +73,14 @@ class Dataset:
         return cls(store, layer, schema, vocabulary, Cells.of(keys, schema), starts, census, n_words, labelled)
 
     @classmethod
-    def holding(cls, corpus: Corpus) -> Dataset:
+    def holding(cls, corpus: Corpus) -> Self:
         """That of one corpus in memory."""
         (store := Store()).put("texts-0", corpus.records)
         store.put("aside-0-0", ({}, []))
         return cls.of(store, 0, corpus.schema, corpus.vocabulary, [shelve(store, 0, 0, corpus)])
 
     @classmethod
-    def empty(cls, schema: Schema, vocabulary: Sequence[str]) -> Dataset:
+    def empty(cls, schema: Schema, vocabulary: Sequence[str]) -> Self:
         corpus = draft([], {}, Notes(), split=False)[0].corpus(schema, {}, Notes(), [].__getitem__)
         return cls.holding(replace(corpus, vocabulary=vocabulary))
 
@@ -95,7 +91,7 @@ class Dataset:
     def shards(self) -> range:
         return range(len(self.starts) - 1)
 
-    def labelled(self) -> Dataset:
+    def labelled(self) -> Self:
         """For a fit: its `census` and `total` leave out the records about which nobody said anything."""
         return self if self.of_labelled is None else replace(self, census=self.of_labelled, of_labelled=None)
 

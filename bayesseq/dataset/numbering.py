@@ -70,15 +70,10 @@ class Draft(NamedTuple):
         placed = label != OPEN
         placed[placed] = schema.uses[pair_source[marks.pair[placed]], label[placed]]
         lost = marks[~placed & (marks.label != OPEN)]
-        for first, n_spans in sorted(
-            zip(*np.unique(lost.label, return_index=True, return_counts=True)[1:], strict=True)
-        ):
-            name = self.labels[lost.label[first]]
-            fate = (
-                "is none of the target types, read as O"
-                if name in schema.outside
-                else "the model cannot place, ignored"
-            )
+        _, firsts, sizes = np.unique(lost.label, return_index=True, return_counts=True)
+        for first, n_spans in sorted(zip(firsts, sizes, strict=True)):
+            is_outside = (name := self.labels[lost.label[first]]) in schema.outside
+            fate = "is none of the target types, read as O" if is_outside else "the model cannot place, ignored"
             where = record(np.searchsorted(own["pair_offsets"], lost.pair[first], side="right") - 1).where
             notes.repair(f"span of {quote(name)}, which {fate}", where, int(n_spans))
         outside = np.isin(marks.label, [k for k, name in enumerate(self.labels) if name in schema.outside])
@@ -142,13 +137,10 @@ def draft(records: Sequence[Record], gold: Mapping[str, Record], notes: Notes, *
         if gold[records[index].key].fields.get("whole_spans") is True:
             closed += [offsets[index] + end for _, end, _ in labels.spans if end < len(tags) and tags[end] == OPEN]
     arrays = {"offsets": offsets, "words": words, "gold": held, "closed": np.array(closed, dtype=np.int64)}
-    counts_given = [(k, record.where, record.source_counts) for k, record in enumerate(records) if record.source_counts]
-    return (
-        Draft(sources, types, vocabulary, arrays | _number_marks(answers, offsets, sources, types), counts_given),
-        Names(
-            dict(given), dict(counted), gold_types, *map(dict.fromkeys, (vocabulary[:n_known], vocabulary[n_known:]))
-        ),
-    )
+    reports = [(k, record.where, record.source_counts) for k, record in enumerate(records) if record.source_counts]
+    known, others = dict.fromkeys(vocabulary[:n_known]), dict.fromkeys(vocabulary[n_known:])
+    names = Names(dict(given), dict(counted), gold_types, known, others)
+    return Draft(sources, types, vocabulary, arrays | _number_marks(answers, offsets, sources, types), reports), names
 
 
 def _number_words(

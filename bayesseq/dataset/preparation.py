@@ -8,7 +8,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from functools import cache, partial
@@ -17,7 +17,7 @@ from typing import NamedTuple
 from bayesseq.core.records import Record
 from bayesseq.core.schema import Schema, make_schema
 from bayesseq.core.tags import check_type_count
-from bayesseq.dataset.budget import LONG_RECORD, Resources, input_bytes, is_stream, shard_bytes
+from bayesseq.dataset.budget import LONG_RECORD, Resources, input_bytes, shard_bytes
 from bayesseq.dataset.cluster import DaskStore
 from bayesseq.dataset.codec import Texts, storable
 from bayesseq.dataset.dataset import Dataset, Shelved, shelve
@@ -31,10 +31,10 @@ from bayesseq.dataset.workspace import Workspace, fingerprint
 from bayesseq.formats import editing
 from bayesseq.formats.choices import Choices
 from bayesseq.formats.reading import Inputs, files_in
-from bayesseq.support import progress
 from bayesseq.support.errors import InputError, quote_some
 from bayesseq.support.memory import paused_collector
 from bayesseq.support.notes import Notes
+from bayesseq.support.output import is_stream
 
 
 @dataclass(frozen=True)
@@ -161,17 +161,14 @@ class _Drafter:
     """The types of each layer after the first. While that is `None`, a shard that would have layers is put off."""
 
     def __call__(self, shard: int) -> _Drafted:
+        name = f"drafted-{len(self.later or ())}-{self.later is None}-{shard}"
         with paused_collector():
-            return self.store.once(
-                f"drafted-{len(self.later or ())}-{self.later is None}-{shard}", lambda: self._draft(shard)
-            )
+            return self.store.once(name, lambda: self._draft(shard))
 
     def _draft(self, shard: int) -> _Drafted:
         store, found = self.store, _Drafted()
-        gathered, editor = (
-            store.get(f"read-{shard}"),
-            editing.Editor(self.choices, found.notes, found.labels, found.sources),
-        )
+        gathered = store.get(f"read-{shard}")
+        editor = editing.Editor(self.choices, found.notes, found.labels, found.sources)
         if isinstance(store, Folder) and isinstance(gathered, Extract):
             gathered = gathered.gathered(store.path, editor, found.notes)
         found.overlaps.add(() if self.flat else gathered.answers())
@@ -203,10 +200,10 @@ def _naming_long_records(records: Sequence[Record]) -> Iterator[None]:
 def _draft_all(request: Request, target: Target, store: Store, shards: range) -> tuple[list[list[str]], _Drafted]:
     """The types of each layer after the first, and what the drafts found."""
 
-    def drafted(later: list[list[str]] | None) -> Iterator[_Drafted]:
+    def drafted(later: list[list[str]] | None) -> Iterable[_Drafted]:
         types = [name for schema, _ in target.fitted for name in schema.types] or target.types
         task = _Drafter(store, request.choices, target.flat, types, later)
-        return progress.track(store.map(task, shards), "Numbering the records", len(shards))
+        return store.track(store.map(task, shards), "Numbering the records", shards)
 
     later = [list(schema.types) for schema, _ in target.fitted[1:]]
     found, put_off = _Drafted(), False
@@ -242,7 +239,7 @@ def _layer(
         task, found = partial(_shelve, store, layer, schema, words), Notes()
 
         def parts() -> Iterator[Shelved]:
-            for part, own in progress.track(store.map(task, shards, light=True), "Making blocks", len(shards)):
+            for part, own in store.track(store.map(task, shards, light=True), "Making blocks", shards):
                 found.add(own)
                 yield part
 

@@ -1,7 +1,5 @@
 """Input that is too large to hold: copied into one file of lines, joined by hashes, and read a shard at a time."""
 
-from __future__ import annotations
-
 import json
 from array import array
 from bisect import bisect_right
@@ -59,10 +57,8 @@ def _skimmed(line: str) -> tuple[bytes, str, str, Iterable[str]] | None:
         found = _skim(encoded := line.encode())
     except (ValueError, RecursionError):
         return None
-    key, text = (
-        composed(str(found.id).strip()),
-        squeezed("".join(found.tokens or ()) if found.text is None else found.text),
-    )
+    key = composed(str(found.id).strip())
+    text = squeezed("".join(found.tokens or ()) if found.text is None else found.text)
     return (encoded, key, text, found.annotations) if key and text and len(encoded) <= limits.RECORD_BYTES else None
 
 

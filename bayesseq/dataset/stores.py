@@ -3,15 +3,13 @@
 A task is a function of a shard's number. Results come, and are added, in the order of the shards.
 """
 
-from __future__ import annotations
-
 import os
 import secrets
 import shutil
 import threading
 import time
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor
 from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import partial
@@ -69,6 +67,10 @@ class Store:
             with threads.using(self.n_threads):
                 result = task(shard)
             yield result
+
+    def track(self, results: Iterable[T], doing: str, shards: Sequence[int]) -> Iterable[T]:
+        """The `results` of a task on each shard, with a bar unless all is one shard in memory."""
+        return results if self.in_memory else progress.track(results, doing, len(shards))
 
     def total(self, task: Callable[[Sequence[int]], T], shards: Sequence[int]) -> T:
         """`task` gives a sum over some of the shards: a number, an array or a tuple of such."""

@@ -3,8 +3,6 @@
 It lets the vote count such labels, and so starts the learned models, which refine it.
 """
 
-from __future__ import annotations
-
 from functools import partial
 
 import numpy as np

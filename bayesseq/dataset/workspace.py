@@ -4,8 +4,6 @@ It is resumed only if it belongs to this user and its mark holds this run's fing
 inodes and times.
 """
 
-from __future__ import annotations
-
 import getpass
 import hashlib
 import os

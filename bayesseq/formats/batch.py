@@ -1,7 +1,5 @@
 """What every reader is given, and fills: the records of one file, and what is known of their sources."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence

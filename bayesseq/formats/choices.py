@@ -1,10 +1,8 @@
 """What a user may choose about how input is read. docs/tools.md describes each choice."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, TypedDict
+from typing import Any, Self, TypedDict
 
 from bayesseq.core.tags import clean_label
 from bayesseq.formats.files import file_at
@@ -58,7 +56,7 @@ class Choices:
     """Whether this is a second input, such as the gold, in which the labels and sources named need not occur."""
 
     @classmethod
-    def of(cls, encoding: str | None, options: ReadOptions) -> Choices:
+    def of(cls, encoding: str | None, options: ReadOptions) -> Self:
         given: dict[str, Any] = {name: value for name, value in options.items() if value is not None}
         try:
             b"    ".decode("utf-8" if encoding is None else encoding, "ignore")
@@ -82,10 +80,10 @@ class Choices:
                 given[name] = str(value) if isinstance(value, int) else instance(name, value, str, "a name")
         return cls(encoding, **given)
 
-    def beside_gold(self, paths: Iterable[str]) -> Choices:
+    def beside_gold(self, paths: Iterable[str]) -> Self:
         return replace(self, gold_paths=tuple(file_at(path).parts for path in paths))
 
-    def for_gold(self) -> Choices:
+    def for_gold(self) -> Self:
         return replace(self, from_=self.gold_from, gold_paths=(), beside_input=True)
 
 

@@ -1,7 +1,5 @@
 """Copies of one text that differ in spacing, in tokenisation or in a few words, and moving labels between them."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 import numpy as np

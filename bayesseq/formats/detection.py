@@ -1,7 +1,5 @@
 """Telling a file's format from its content, and handing it to that format's reader."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator, Sequence
 from functools import cache
@@ -43,11 +41,8 @@ def recognise(batch: Batch, *, plain_text: bool = False) -> bool:
             return _set(batch, name, reader.read(opened.data(), batch))
     if opened.first_bytes.startswith(ZIP_MARK) and (not file.depth or file.suffix == ".xlsx"):
         return _from_rows(tables.workbook_rows(opened.data(), file.name, batch.choices.layer, batch.notes), batch)
-    found = (
-        None
-        if opened.is_binary and file.suffix not in (".json", ".jsonl")
-        else _kind_of_text(opened, batch, plain_text)
-    )
+    is_text = not opened.is_binary or file.suffix in (".json", ".jsonl")
+    found = _kind_of_text(opened, batch, plain_text) if is_text else None
     if file.depth and found is None and not ((plain_text or forced == "text") and file.suffix == ".txt"):
         return False
     kind = (found or "json") if named.objects else forced or found

@@ -1,7 +1,5 @@
 """Changes to what was read: labels and sources renamed or dropped, and sources that did no work taken out."""
 
-from __future__ import annotations
-
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence

@@ -1,7 +1,5 @@
 """What a format supplies. docs/contributing.md shows how to add one."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache

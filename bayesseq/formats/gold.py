@@ -1,7 +1,5 @@
 """Reading labelled records, and matching them with the records of an input."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any

@@ -4,12 +4,11 @@ It works on hashes, and looks at a record only in a hard case. So the same code 
 that lies on disk.
 """
 
-from __future__ import annotations
-
 from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import count, groupby, islice, pairwise
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -45,7 +44,7 @@ class Lines:
     """Whether any record came from another tool, and so may be joined to a text that is only similar."""
 
     @classmethod
-    def of(cls, files: Sequence[Sequence[Record]]) -> Lines:
+    def of(cls, files: Sequence[Sequence[Record]]) -> Self:
         records = [record for own in files for record in own]
         return cls(
             offsets_of([len(own) for own in files]).tolist(),

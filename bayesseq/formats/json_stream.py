@@ -1,7 +1,5 @@
 """A stream of JSON objects, however it is laid out: one a line, indented, or in one array."""
 
-from __future__ import annotations
-
 import json
 import re
 from collections import Counter
@@ -249,6 +247,5 @@ class _Scanner:
 
     def _too_deep(self) -> InputError:
         return InputError(
-            f"the JSON is nested more than {limits.JSON_DEPTH} deep, which is the limit. Flatten it.",
-            self.where,
+            f"the JSON is nested more than {limits.JSON_DEPTH} deep, which is the limit. Flatten it.", self.where
         )

@@ -1,7 +1,5 @@
 """Making one record of several copies."""
 
-from __future__ import annotations
-
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -33,12 +31,8 @@ def merge(group: Sequence[Record], notes: Notes) -> Record:
             move_onto(reference, copy, notes)
             if reference.tokens is None:
                 reference.tokens, reference.starts, reference.ends = copy.tokens, copy.starts, copy.ends
-    first.text, first.tokens, first.starts, first.ends = (
-        reference.text,
-        reference.tokens,
-        reference.starts,
-        reference.ends,
-    )
+    first.text, first.tokens = reference.text, reference.tokens
+    first.starts, first.ends = reference.starts, reference.ends
     for copy in group[1:]:
         _take_answers(first, copy, notes)
         _take_fields(first, copy, notes)

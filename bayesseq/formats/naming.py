@@ -1,7 +1,5 @@
 """Whose work a file is, when it does not say so or says only "user 1"."""
 
-from __future__ import annotations
-
 import os
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence

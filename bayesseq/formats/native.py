@@ -1,7 +1,5 @@
 """bayesseq's own record format: checking one JSON object and making a `Record` of it."""
 
-from __future__ import annotations
-
 import numbers
 from collections.abc import Mapping
 from typing import Any

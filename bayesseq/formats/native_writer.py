@@ -1,7 +1,5 @@
 """Records in bayesseq's own format: as they were read, with every source's answer, or as a result."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Tables and highlighted text for notebooks. Everything that a user wrote is escaped, and kept from MathJax."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from html import escape
 from typing import Any

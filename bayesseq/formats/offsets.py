@@ -1,7 +1,5 @@
 """The units in which tools count characters, and finding out which one a file uses."""
 
-from __future__ import annotations
-
 import unicodedata
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple

@@ -1,11 +1,9 @@
 """What every writer is given: a record with its text, and the answers to write for it."""
 
-from __future__ import annotations
-
 from bisect import bisect_left
 from collections.abc import Container, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, Self
 
 from bayesseq.core.alignment import on_tokens, split_tokens
 from bayesseq.core.records import Record
@@ -39,7 +37,7 @@ class Outgoing:
         scores: Mapping[Span, float] | None = None,
         *,
         to_review: bool = False,
-    ) -> Outgoing:
+    ) -> Self:
         """`answers` and `scores` are in the record's own unit of position."""
         scored = [span for labels in answers.values() for span in labels.spans if span in (scores or {})]
         own = with_text(replace(record, annotations=dict(answers), labels=Labels(scored)))

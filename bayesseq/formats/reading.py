@@ -1,7 +1,5 @@
 """The one way in: files in any format, or plain lists and dicts, become joined records."""
 
-from __future__ import annotations
-
 import os
 import sys
 from collections import Counter

@@ -3,8 +3,6 @@
 It imports no format, so that `--help` stays quick.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """Tables as people save them: any usual separator, a title above the header, blank rows, or a workbook."""
 
-from __future__ import annotations
-
 import ast
 import csv
 import io

@@ -1,7 +1,5 @@
 """Results that are tables: as CSV or JSON, as a data frame, and in a notebook."""
 
-from __future__ import annotations
-
 import csv
 import io
 import json

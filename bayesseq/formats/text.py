@@ -1,7 +1,5 @@
 """From a file's bytes to text: compression, byte-order marks and encodings."""
 
-from __future__ import annotations
-
 import codecs
 import gzip
 import io

@@ -1,7 +1,5 @@
 """Taking values of a known kind out of JSON that anyone may have written."""
 
-from __future__ import annotations
-
 import numbers
 from collections.abc import Mapping
 from typing import Any, TypeVar

@@ -1,7 +1,5 @@
 """The one way out to other tools: which formats can be written, and where."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Sequence
 

@@ -1,8 +1,6 @@
 """The plain answer: where sources agree, and there is nothing to overrule them with, their word stands."""
 
-from __future__ import annotations
-
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -36,7 +34,7 @@ class Keeper(NamedTuple):
     """Whether no span is disputed, so that what nobody marked stands too."""
 
     @classmethod
-    def of(cls, corpus: Dataset, rule: str, *, idle_dissent: bool) -> Keeper:
+    def of(cls, corpus: Dataset, rule: str, *, idle_dissent: bool) -> Self:
         """Without `idle_dissent`, "all sources" leaves out those that mark nothing anywhere."""
         if rule != "sources":
             return cls(rule)

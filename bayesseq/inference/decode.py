@@ -1,7 +1,5 @@
 """From evidence to the consensus: the most probable valid tags, and each span's probability."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import chain

@@ -1,7 +1,5 @@
 """Dirichlet posteriors that store only the outcomes that occur."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
+import scipy
 
 from bayesseq.core.arrays import Floats
 from bayesseq.core.schema import Schema
@@ -137,9 +138,9 @@ class Model:
             if isinstance(counts, np.ndarray):
                 learned[f"{name}.counts"] = np.vstack([counts, np.tile(mean, (len(new), 1))])
             else:
-                from scipy.sparse import vstack
-
-                learned[f"{name}.counts"] = vstack([counts, *[type(counts)(mean)] * len(new)], format="csr")
+                learned[f"{name}.counts"] = scipy.sparse.vstack(
+                    [counts, *[type(counts)(mean)] * len(new)], format="csr"
+                )
         return learned
 
 

@@ -1,7 +1,5 @@
 """A named model is a recipe: a chain, a list of factors, its defaults and its start. The paper's four are here."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field

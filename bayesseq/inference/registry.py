@@ -1,7 +1,5 @@
 """The models that `--model` can name."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from bayesseq.inference.auto.recipe import AUTO

@@ -1,7 +1,5 @@
 """The plain result of a run. It is decoded when it is read, a shard at a time, wherever the shards lie."""
 
-from __future__ import annotations
-
 import os
 from bisect import bisect_right
 from collections import Counter
@@ -138,7 +136,7 @@ class Result:
 
     def _add_up(self, tallies: Iterable[Tally], doing: str) -> Tally:
         spans, tokens, unanswered, notes = Counter[str](), 0, 0, Notes()
-        for each in progress.track(tallies, doing, len(self.data.shards)):
+        for each in self.data.store.track(tallies, doing, self.data.shards):
             spans.update(each.spans)
             tokens, unanswered = tokens + each.tokens, unanswered + each.unanswered
             notes.add(each.notes)

@@ -1,7 +1,5 @@
 """The saved form of a fitted model. docs/formats.md describes it."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import scipy
 
 from bayesseq.core.schema import Schema
 from bayesseq.core.tags import check_type_count
@@ -74,9 +73,9 @@ def opened(folder: str | os.PathLike[str]) -> Iterator[tuple[dict[str, Any], Ite
         types, sources, outside = (tuple(manifest[key]) for key in ("types", "sources", "outside_labels"))
         schema = Schema(types, (*types, *manifest["other_labels"]), sources, arrays.pop("uses"), outside)
         for name, shape in manifest.get("sparse", {}).items():
-            from scipy.sparse import csr_array
-
-            table = csr_array(tuple(arrays.pop(f"{name}.{part}") for part in _SPARSE_PARTS), shape=tuple(shape))
+            table = scipy.sparse.csr_array(
+                tuple(arrays.pop(f"{name}.{part}") for part in _SPARSE_PARTS), shape=tuple(shape)
+            )
             table.check_format(full_check=True)
             arrays[name] = table
         given, n_tags = manifest["settings"], schema.n_tags

@@ -1,7 +1,5 @@
 """The settings of one fit."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 from bayesseq.inference.priors import Priors

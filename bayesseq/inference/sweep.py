@@ -1,7 +1,5 @@
 """The one routine that combines the factors on a block, and the pass that a fit makes with it."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any

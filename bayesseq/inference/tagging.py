@@ -1,7 +1,5 @@
 """A tagger as a part of a model: how what it says is weighed against the other factors."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property

@@ -1,7 +1,5 @@
 """How one hidden tag follows another."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from bayesseq.core.arrays import Floats

@@ -1,7 +1,5 @@
 """A grid search of the priors on development labels, as in the 2020 paper."""
 
-from __future__ import annotations
-
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 from itertools import product

@@ -1,7 +1,5 @@
 """Variational Bayes: coordinate ascent on the ELBO."""
 
-from __future__ import annotations
-
 import logging
 from dataclasses import dataclass, field
 

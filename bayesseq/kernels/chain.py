@@ -6,8 +6,6 @@ tokens from `offsets[r]` to `offsets[r + 1]`. The kernels call each other, so th
 numba's cache misses an edit to a callee elsewhere.
 """
 
-from __future__ import annotations
-
 import math
 from typing import NamedTuple
 

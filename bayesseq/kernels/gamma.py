@@ -1,7 +1,5 @@
 """digamma and log gamma together, for a whole table. They share their logarithm, and every loop is vectorised."""
 
-from __future__ import annotations
-
 import math
 
 import numpy as np

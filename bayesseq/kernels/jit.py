@@ -3,8 +3,6 @@
 numba's cache does not notice an edit to this file. After one, delete the `__pycache__` beside it.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any, TypeVar
 

@@ -5,11 +5,9 @@ that opens the record or follows a span adds one to the last. An axis stops at t
 past that pays a fixed weight, so the lattice has prod(largest report + 1) cells.
 """
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -37,7 +35,7 @@ class Axes:
     """[axis]: what each further count adds to that."""
 
     @classmethod
-    def of(cls, reports: Ints, under: Floats | float = 0.0, over: Floats | float = 0.0) -> Axes:
+    def of(cls, reports: Ints, under: Floats | float = 0.0, over: Floats | float = 0.0) -> Self:
         """From `reports`, [report, axis] or `UNCOUNTED`, and each one's noise; see `log_noise`."""
         counted = reports != UNCOUNTED
         sizes = reports.max(axis=0, initial=0) + 1

@@ -1,7 +1,5 @@
 """Kernels that move rows of tags between tables and tokens. They trust their indices."""
 
-from __future__ import annotations
-
 from typing import Any, NamedTuple
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Choosing spans by their probability, to trade precision against recall."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from bayesseq.core.arrays import Floats, Ints

@@ -1,7 +1,5 @@
 """A bootstrap interval for a score made of sums."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 import numpy as np

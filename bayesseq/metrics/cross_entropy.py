@@ -1,7 +1,5 @@
 """The cross-entropy of token probabilities."""
 
-from __future__ import annotations
-
 import math
 import numbers
 from collections import defaultdict
@@ -37,8 +35,7 @@ def checked_probabilities(record: Record) -> list[dict[str, float]]:
     rows = record.probabilities
     if rows is None:
         raise InputError(
-            f'record {quote(record.id)} has no "probabilities". Write them with --probabilities.',
-            record.where,
+            f'record {quote(record.id)} has no "probabilities". Write them with --probabilities.', record.where
         )
     if not isinstance(rows, list) or len(rows) != len(record.words()) or not all(map(_is_distribution, rows)):
         raise InputError(

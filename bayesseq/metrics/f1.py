@@ -1,7 +1,5 @@
 """Strict and relaxed span F1."""
 
-from __future__ import annotations
-
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterator, Sequence

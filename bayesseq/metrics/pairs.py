@@ -1,9 +1,8 @@
 """Matching each gold record with its prediction."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Self
 
 from bayesseq.core.alignment import TokenGrid
 from bayesseq.core.records import Record
@@ -22,7 +21,7 @@ class Pair:
     predicted: Sequence[Span]
 
     @classmethod
-    def of(cls, record: Record, predicted: Sequence[Span]) -> Pair:
+    def of(cls, record: Record, predicted: Sequence[Span]) -> Self:
         labels = record.labels or Labels()
         kept = without(predicted, _touching(record, labels.gaps))
         return cls(record, labels.spans, kept)

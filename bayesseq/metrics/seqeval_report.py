@@ -1,7 +1,5 @@
 """seqeval's own report, in its default mode."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from bayesseq.core.spans import flatten

@@ -1,7 +1,5 @@
 """A fit as Pyro's tools take it: a model and its guides."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any

@@ -1,7 +1,5 @@
 """Reading drawn data out of a program's trace."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

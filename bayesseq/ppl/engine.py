@@ -1,7 +1,5 @@
 """The Pyro engine: fitting a named model's program, or a user's own."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Callable
 from dataclasses import dataclass

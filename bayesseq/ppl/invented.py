@@ -1,7 +1,5 @@
 """Invented tables for BSC-seq: a language, and four kinds of source."""
 
-from __future__ import annotations
-
 from itertools import islice, product
 from typing import NamedTuple
 

@@ -4,8 +4,6 @@ On its own it is a `pyro.markov` loop with one enumerable site for each position
 Under `sum_out_tags` its body runs just once, for all tokens and all tags together.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar

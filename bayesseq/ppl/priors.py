@@ -1,7 +1,5 @@
 """The priors of `inference.priors` as dense tensors, and the way between those and the kernels' tables."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property

@@ -1,7 +1,5 @@
 """The counts of a chain's spans as a distribution that a Pyro program can observe."""
 
-from __future__ import annotations
-
 from itertools import pairwise
 from typing import Any, ClassVar
 

@@ -1,7 +1,5 @@
 """Summing the hidden tags out of a program with the compiled chain."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass

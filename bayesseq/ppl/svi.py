@@ -1,7 +1,5 @@
 """Stochastic variational inference on minibatches, with the hidden tags summed out."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """The compiled forward-backward as a torch function and a distribution, with exact gradients."""
 
-from __future__ import annotations
-
 from functools import cached_property
 from typing import Any, ClassVar
 

@@ -1,7 +1,5 @@
 """How far the sources agree with each other. No model enters these figures."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Any

@@ -1,7 +1,5 @@
 """All that is said about a result's sources and doubts. Each part is worked out when it is first asked for."""
 
-from __future__ import annotations
-
 from functools import cached_property
 
 from bayesseq.inference.assembly import Assembly

@@ -1,9 +1,7 @@
 """Finding sources that copy another. Two good sources agree too, so the sign is that they make the same mistakes."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -52,7 +50,7 @@ class _Mistakes(NamedTuple):
     both: int
 
     @classmethod
-    def of(cls, among: np.ndarray, one: np.ndarray, other: np.ndarray) -> _Mistakes:
+    def of(cls, among: np.ndarray, one: np.ndarray, other: np.ndarray) -> Self:
         return cls(*(int((among & each).sum()) for each in (among, one, other, one & other)))
 
     @property

@@ -1,7 +1,5 @@
 """Where one layer's consensus may be wrong: its expected errors, and the spans that could stand in its place."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any

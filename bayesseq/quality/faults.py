@@ -1,7 +1,5 @@
 """A source's kind of error in plain words. A fault is named only when its rate is surely above a careful source's."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Mapping
 

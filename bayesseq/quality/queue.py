@@ -1,7 +1,5 @@
 """The queue of records to review, from the one with the most expected errors down."""
 
-from __future__ import annotations
-
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Sequence

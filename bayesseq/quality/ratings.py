@@ -1,7 +1,5 @@
 """Every source's estimated precision, recall and F1, without gold. docs/review.md gives the method."""
 
-from __future__ import annotations
-
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass

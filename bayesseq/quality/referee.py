@@ -1,7 +1,5 @@
 """Each source's spans against what the other sources imply, so that none is scored on a consensus that it made."""
 
-from __future__ import annotations
-
 from collections import Counter
 from dataclasses import dataclass, field
 

@@ -1,7 +1,5 @@
 """What the report holds, as the JSON that its script reads."""
 
-from __future__ import annotations
-
 import hashlib
 import math
 from dataclasses import asdict

@@ -4,8 +4,6 @@ The data is compressed JSON in base64, and the script builds the page from text 
 is ever parsed as markup, and the page's own policy forbids every request and every other script.
 """
 
-from __future__ import annotations
-
 import base64
 import gzip
 import hashlib

@@ -1,7 +1,5 @@
 """The errors that bayesseq raises on purpose. Their messages are written for the user."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager

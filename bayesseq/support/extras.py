@@ -1,7 +1,5 @@
 """Optional libraries, and what to say when one is missing."""
 
-from __future__ import annotations
-
 from importlib import import_module
 from typing import Any
 

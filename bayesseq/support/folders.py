@@ -1,7 +1,5 @@
 """Saved folders: a JSON manifest with a `format_version`, and arrays in safetensors. Nothing in them is run."""
 
-from __future__ import annotations
-
 import hashlib
 import json
 import os
@@ -67,15 +65,7 @@ def open_folder(
         data = (path / ARRAYS).read_bytes()
         require(hashlib.sha256(data).hexdigest() == manifest["arrays_sha256"], f"{ARRAYS} has changed")
         yield manifest, safetensors.numpy.load(data)
-    except (
-        OSError,
-        ValueError,
-        LookupError,
-        TypeError,
-        AttributeError,
-        RecursionError,
-        SafetensorError,
-    ) as error:
+    except (OSError, ValueError, LookupError, TypeError, AttributeError, RecursionError, SafetensorError) as error:
         if isinstance(error, BayesseqError) and getattr(error, "where", None):
             raise
         cause = f"{error} is missing" if isinstance(error, KeyError) else str(error)

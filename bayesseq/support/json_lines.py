@@ -1,7 +1,5 @@
 """Writing JSON Lines."""
 
-from __future__ import annotations
-
 import json
 import math
 import os

@@ -1,7 +1,5 @@
 """Making millions of small objects quickly, and holding few at a time."""
 
-from __future__ import annotations
-
 import gc
 import threading
 from collections.abc import Callable, Iterator

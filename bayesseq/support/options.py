@@ -1,7 +1,5 @@
 """Checks on the values of options. Each returns the value in the form that the code below expects."""
 
-from __future__ import annotations
-
 import numbers
 import os
 from collections.abc import Callable, Iterable

@@ -1,7 +1,5 @@
 """Writing results so that a failed run loses nothing: beside the target, then renamed into place."""
 
-from __future__ import annotations
-
 import glob
 import hashlib
 import json
@@ -26,7 +24,7 @@ EXPORT = "export"
 
 def check_file(path: str | os.PathLike[str], inputs: Sequence[str] = ()) -> None:
     """Refuse now an output file that could not, or must not, be written later."""
-    if as_path("the output", path) == "-" or _is_stream(path):
+    if is_stream(as_path("the output", path)):
         _check_not_an_input(path, _state_of(path, sys.stdout), inputs)
         return
     target = Path(os.path.realpath(path))
@@ -56,17 +54,24 @@ def check_folder(path: str | os.PathLike[str], kind: str, inputs: Sequence[str] 
     _check_place(path, target, inputs)
 
 
+def manifest_in(folder: str | os.PathLike[str]) -> dict[str, Any]:
+    """The manifest that bayesseq wrote in `folder`. It is empty if there is none."""
+    try:
+        manifest = json.loads((Path(folder) / MANIFEST).read_bytes())
+        return manifest if manifest["format"].startswith("bayesseq-") else {}
+    except (OSError, ValueError, LookupError, TypeError, AttributeError, RecursionError):
+        return {}
+
+
 def saved_kind(folder: str | os.PathLike[str]) -> str | None:
     """What bayesseq saved in `folder`, if anything."""
-    try:
-        return str(json.loads((Path(folder) / MANIFEST).read_bytes())["format"].split("bayesseq-", 1)[1])
-    except (OSError, ValueError, LookupError, TypeError, AttributeError, RecursionError):
-        return None
+    return manifest_in(folder).get("format", "").removeprefix("bayesseq-") or None
 
 
-def _is_stream(path: str | os.PathLike[str]) -> bool:
+def is_stream(path: str | os.PathLike[str]) -> bool:
+    """Whether it is a standard stream, a pipe or a device: one can go through it only once, and it has no size."""
     special = os.path.exists(path) and not (os.path.isfile(path) or os.path.isdir(path))
-    return special or os.fspath(path) in ("/dev/stdout", "/dev/stderr")
+    return special or os.fspath(path) in ("-", "/dev/stdout", "/dev/stderr")
 
 
 def _state_of(path: str | os.PathLike[str], standard: IO[str]) -> os.stat_result | None:
@@ -108,11 +113,8 @@ def _contents(folder: Path) -> set[str]:
 
 
 def _own_contents(folder: Path) -> set[str]:
-    try:
-        manifest = json.loads((folder / MANIFEST).read_bytes())
-        return {MANIFEST, *manifest["files"]} if manifest["format"].startswith("bayesseq-") else set()
-    except (OSError, ValueError, KeyError, TypeError, AttributeError, RecursionError):
-        return set()
+    files = manifest_in(folder).get("files")
+    return {MANIFEST, *map(str, files)} if isinstance(files, list) else set()
 
 
 def _digest(file: Path) -> str:
@@ -123,7 +125,7 @@ def _digest(file: Path) -> str:
 def _edited(folder: Path) -> list[str]:
     """The files of an export that have changed. A manifest without digests was written last, so its time tells."""
     names = sorted(_contents(folder) - {MANIFEST})
-    if names and isinstance(digests := json.loads((folder / MANIFEST).read_bytes()).get("sha256"), dict):
+    if isinstance(digests := manifest_in(folder).get("sha256"), dict):
         return [name for name in names if _digest(folder / name) != digests.get(name)]
     return [name for name in names if (folder / name).stat().st_mtime_ns > (folder / MANIFEST).stat().st_mtime_ns]
 
@@ -161,7 +163,7 @@ def new_file(path: str | os.PathLike[str], inputs: Sequence[str] = ()) -> Iterat
         if os.fspath(path) == "-":
             yield sys.stdout.buffer
             sys.stdout.buffer.flush()
-        elif _is_stream(path):
+        elif is_stream(path):
             with open(path, "ab") as stream:
                 yield stream
         else:

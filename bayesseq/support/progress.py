@@ -1,7 +1,5 @@
 """Progress reporting. The library only announces work; a listener, if there is one, shows it."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar

@@ -1,7 +1,5 @@
 """Showing things in a terminal: progress bars, and users' text made harmless."""
 
-from __future__ import annotations
-
 import re
 import time
 from collections.abc import Iterator, Sequence

@@ -1,7 +1,5 @@
 """Work spread over threads, with results that come in order and so do not depend on how many there are."""
 
-from __future__ import annotations
-
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator

@@ -1,7 +1,5 @@
 """Frozen features on disk, one entry a sentence, under a size limit."""
 
-from __future__ import annotations
-
 import logging
 import os
 import sqlite3

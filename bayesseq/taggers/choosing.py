@@ -1,8 +1,5 @@
 """From what a user names to a tagger."""
 
-from __future__ import annotations
-
-import json
 import os
 from dataclasses import dataclass
 from functools import partial
@@ -12,7 +9,7 @@ from typing import Any, TypeAlias
 
 from bayesseq.support.errors import InputError, UsageError, quote
 from bayesseq.support.options import as_path, number, whole_number
-from bayesseq.support.output import MANIFEST, saved_kind
+from bayesseq.support.output import manifest_in, saved_kind
 from bayesseq.taggers import store
 from bayesseq.taggers.protocol import Tagger, require_methods
 
@@ -98,7 +95,7 @@ def _load_saved(folder: str | os.PathLike[str], options: TaggerOptions) -> Any:
         path = path / TAGGER_FOLDER
         if saved_kind(path) != "tagger":
             raise InputError("this model was saved without a built-in tagger. Fit it with --tagger.", os.fspath(folder))
-    kind = json.loads((path / MANIFEST).read_bytes()).get("tagger") if saved_kind(path) == "tagger" else None
+    kind = manifest_in(path).get("tagger")
     if not isinstance(kind, str) or kind not in _CLASSES:
         with store.opened(path):
             raise ValueError(f"there is no tagger {quote(kind)}")

@@ -1,7 +1,5 @@
 """A transformer as a function from words to one vector a word, however long the text."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain

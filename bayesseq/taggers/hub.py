@@ -1,7 +1,5 @@
 """Loading Hugging Face models by name or folder, without remote code."""
 
-from __future__ import annotations
-
 import hashlib
 import os
 from collections.abc import Iterator

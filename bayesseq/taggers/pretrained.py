@@ -1,7 +1,5 @@
 """A Hugging Face token-classification model as a tagger that predicts and does not learn."""
 
-from __future__ import annotations
-
 import numpy as np
 import torch
 

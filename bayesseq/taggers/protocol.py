@@ -1,7 +1,5 @@
 """What bayesseq asks of a tagger, and how it holds a user's own to that."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -104,7 +102,7 @@ class Opinion:
     steps: Floats
 
     @classmethod
-    def of(cls, tagger: Any, sentences: Sentences, n_tags: int) -> Opinion:
+    def of(cls, tagger: Any, sentences: Sentences, n_tags: int) -> Self:
         if not isinstance(tagger, ChainTagger):
             return cls.from_probabilities(flat_probabilities(tagger, sentences, n_tags))
         scores, steps = tagger.chain(sentences)
@@ -112,7 +110,7 @@ class Opinion:
         return cls(normalised(posterior.marginals), scores, steps)
 
     @classmethod
-    def from_probabilities(cls, probabilities: Floats) -> Opinion:
+    def from_probabilities(cls, probabilities: Floats) -> Self:
         return cls(probabilities, safe_log(probabilities), only_legal(np.zeros((probabilities.shape[1],) * 2)))
 
 

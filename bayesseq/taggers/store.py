@@ -1,7 +1,5 @@
 """The saved form that the built-in taggers share. docs/formats.md describes it."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager

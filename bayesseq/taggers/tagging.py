@@ -1,7 +1,5 @@
 """Labelling records with a tagger."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import Any

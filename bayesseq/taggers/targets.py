@@ -1,10 +1,9 @@
 """Training a chain on hard, soft and partial labels."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
@@ -26,7 +25,7 @@ class Examples:
     targets: list[Floats]
 
     @classmethod
-    def of(cls, sentences: Sentences, targets: Sequence[Floats], n_tags: int) -> Examples:
+    def of(cls, sentences: Sentences, targets: Sequence[Floats], n_tags: int) -> Self:
         rows, pieces = [], []
         for number, (sentence, given) in enumerate(zip(sentences, targets, strict=True)):
             target = np.asarray(given, dtype=np.float64)

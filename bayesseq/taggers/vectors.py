@@ -1,7 +1,5 @@
 """Word vectors in the text format of GloVe and fastText."""
 
-from __future__ import annotations
-
 from collections.abc import Collection
 
 import numpy as np
@@ -34,8 +32,7 @@ def read_vectors(path: str, wanted: Collection[str]) -> dict[str, np.ndarray]:
             vector = np.full(1, np.nan, dtype=np.float32)
         if not 0 < width < len(fields) or not np.isfinite(vector).all():
             raise InputError(
-                f"this is not a word followed by {width or 'some'} numbers. {_REMEDY}",
-                f"{path}, line {number}",
+                f"this is not a word followed by {width or 'some'} numbers. {_REMEDY}", f"{path}, line {number}"
             )
         vectors.setdefault(" ".join(fields[:-width]), vector)  # a few of GloVe's words hold spaces
     if not vectors:

@@ -41,11 +41,7 @@ def test_a_doubt_shows_its_alternatives_and_who_said_what():
     text = "New York fell"
     records = [
         {"id": "sure", "text": text, "annotations": {k: [[0, 8, "LOC"]] for k in "abc"}},
-        {
-            "id": "split",
-            "text": text,
-            "annotations": {"a": [[0, 8, "LOC"]], "c": [[0, 8, "ORG"]]},
-        },
+        {"id": "split", "text": text, "annotations": {"a": [[0, 8, "LOC"]], "c": [[0, 8, "ORG"]]}},
     ]
     first, second = aggregate(records, model="mv").review
     assert (first["id"], first["rank"], second["doubtful"]) == ("split", 1, [])

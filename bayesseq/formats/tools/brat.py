@@ -1,7 +1,5 @@
 """brat's standoff: `doc.txt` beside `doc.ann`. It counts code points over the whole file."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from pathlib import Path

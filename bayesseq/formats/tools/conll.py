@@ -1,7 +1,5 @@
 """CoNLL: a token a line, with a column of tags for each source, and a blank line after each sentence."""
 
-from __future__ import annotations
-
 import csv
 import re
 from collections import Counter

@@ -1,7 +1,5 @@
 """doccano's JSON Lines, in its present and older forms. It counts UTF-16 units, and stores no covered string."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from typing import Any
 

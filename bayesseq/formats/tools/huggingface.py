@@ -1,7 +1,5 @@
 """Hugging Face datasets: tokens with a column of tags for each source, as Arrow, Parquet or JSON Lines."""
 
-from __future__ import annotations
-
 import io
 import json
 import os

@@ -1,7 +1,5 @@
 """bayesseq's own records as a format. `native.py` reads one, and `native_writer.py` writes one."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 
 from bayesseq.core.records import Record

@@ -1,7 +1,5 @@
 """Label Studio: full JSON, and JSON-MIN or CSV with one row for each annotation. It counts code points."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence

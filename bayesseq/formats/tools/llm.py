@@ -1,7 +1,5 @@
 """What a language model gives: strings with labels, whose places in the text have to be found."""
 
-from __future__ import annotations
-
 import json
 import re
 import unicodedata

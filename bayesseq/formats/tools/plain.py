@@ -1,7 +1,5 @@
 """Plain text as records: one a line."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from bayesseq.core.records import Record

@@ -1,7 +1,5 @@
 """Prodigy's JSON Lines: one line for each decision. It counts code points, and its `token_end` is inclusive."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress

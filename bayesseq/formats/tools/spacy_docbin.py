@@ -1,7 +1,5 @@
 """spaCy's DocBin, with a span group for each source as skweak has them."""
 
-from __future__ import annotations
-
 import zlib
 from collections.abc import Iterable, Iterator
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """Tables with a row for each judgement of a token, for each span, or for each record with its counts."""
 
-from __future__ import annotations
-
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence

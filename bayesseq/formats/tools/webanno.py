@@ -1,7 +1,5 @@
 """WebAnno TSV 3, as INCEpTION exports it: one document a file. It counts UTF-16 units over the whole document."""
 
-from __future__ import annotations
-
 import json
 import re
 from collections.abc import Iterator

@@ -1,7 +1,5 @@
 """WRENCH's sequence tagging files: a row of weak tags for each token, and `meta.json` to name the columns."""
 
-from __future__ import annotations
-
 import json
 import re
 from collections.abc import Iterator

@@ -1,7 +1,5 @@
 """Where each two sources' marks fall on the same tokens, counted in sparse arrays that add up over shards."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import partial
 from typing import Any

@@ -4,8 +4,6 @@ Each source's likelihood is raised to a power, the vote stays in as evidence, an
 join the priors. None of those changes during the fit, so it is still coordinate ascent on one bound.
 """
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any

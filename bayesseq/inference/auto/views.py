@@ -1,7 +1,5 @@
 """Coarser views of a word, which pool what rare words have in common."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 
 import numpy as np

@@ -3,10 +3,8 @@
 docs/auto.md gives the method, and what each setting is worth.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -51,7 +49,7 @@ class AutoSettings:
     temperature: tuple[float, float] = (0.28, 0.22)
     """The power to which the posterior is raised for the reported probabilities, if spans are one token long."""
 
-    def for_little_data(self, scarcity: float) -> AutoSettings:
+    def for_little_data(self, scarcity: float) -> Self:
         """Moved by this share of the way to a plain vote, since the tables have too little to learn from."""
         plain = {"vote": (1.5, 1.5), "silence": (0.7, 0.15), "unmarked": (0.2, 0.1), "opening": (0.0, 0.0)}
         moved: dict[str, Any] = {
@@ -60,7 +58,7 @@ class AutoSettings:
         }
         return replace(self, **moved)
 
-    def led_by_gold(self) -> AutoSettings:
+    def led_by_gold(self) -> Self:
         """Without what ties the model to the vote or tempers the sources."""
         return replace(
             self,

@@ -3,8 +3,6 @@
 Each supplies expected log likelihoods for its cells, a count update and its Dirichlet tables.
 """
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from typing import Any
 

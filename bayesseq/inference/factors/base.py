@@ -1,7 +1,5 @@
 """What the chain asks of each kind of evidence. docs/contributing.md shows how to add one."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, Self

@@ -3,11 +3,10 @@
 "O after O" has no events. Its count is that of all the tokens of a source's records, less those of its events.
 """
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np
+import scipy
 
 from bayesseq.core.arrays import Floats, Ints
 from bayesseq.dataset.blocks import Block
@@ -41,11 +40,9 @@ class DenseCounts:
 
 class SparseCounts:
     def __init__(self, event_source: Ints, n_sources: int, n_tags: int) -> None:
-        from scipy.sparse import csr_array
-
         self.event_source, self.width = event_source, width_of(n_tags)
         self.plain = np.zeros((n_sources, n_tags))
-        self.events = csr_array((len(event_source), n_tags))
+        self.events = scipy.sparse.csr_array((len(event_source), n_tags))
         self._waiting: list[tuple[Floats, np.ndarray, np.ndarray]] = []
         self._n_waiting = 0
 
@@ -68,7 +65,7 @@ class SparseCounts:
 
     @staticmethod
     def by_cell(totals: Any, event_source: Ints, n: int) -> Any:
-        from scipy.sparse import csr_array, vstack
-
         plain, events = totals
-        return vstack([csr_array(np.maximum(plain, 0)), events[n : len(event_source) - n]], format="csr")
+        return scipy.sparse.vstack(
+            [scipy.sparse.csr_array(np.maximum(plain, 0)), events[n : len(event_source) - n]], format="csr"
+        )

@@ -1,7 +1,5 @@
 """Sources that give counts, as evidence. Each has a learned tendency to miss spans and to add them."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Self

@@ -1,7 +1,5 @@
 """Gold labels as evidence."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from bayesseq.core.arrays import Floats

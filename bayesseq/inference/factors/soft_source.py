@@ -1,7 +1,5 @@
 """A tagger's probabilities as one more source: equation 4 of the 2020 paper."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from bayesseq.core.arrays import Floats

@@ -1,11 +1,10 @@
 """A source's Dirichlets over the rows (source, context, outcome) that occur, with dense or with sparse counts."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+import scipy
 
 from bayesseq.core.arrays import Floats, Ints
 from bayesseq.inference.dirichlet import Dirichlets, sum_by
@@ -33,10 +32,10 @@ def scaled(counts: Any, factor: Floats | float) -> Any:
 
 
 def sparse_sum_by(index: Ints, values: Any, size: int) -> Any:
-    from scipy.sparse import csr_array
-
-    entries = csr_array(values).tocoo()
-    return csr_array((entries.data, (index[entries.row].astype(np.int32), entries.col)), shape=(size, values.shape[1]))
+    entries = scipy.sparse.csr_array(values).tocoo()
+    return scipy.sparse.csr_array(
+        (entries.data, (index[entries.row].astype(np.int32), entries.col)), shape=(size, values.shape[1])
+    )
 
 
 class _Rows:
@@ -78,8 +77,6 @@ class SparseSourceTable(_Rows):
 
     def __init__(self, needed: Ints, prior: Prior, learned: tuple[Ints, Any] | None, tag_set: Ints) -> None:
         """`tag_set` is [source]: sources with the same number have the same prior."""
-        from scipy.sparse import csr_array
-
         self._arrange(needed, learned)
         self._kind = distinct(np.column_stack([tag_set[self.rows[:, 0]], self.rows[:, 1:]]))[1]
         self._prior, totals = prior(self.rows[np.unique(self._kind, return_index=True)[1]])
@@ -88,7 +85,7 @@ class SparseSourceTable(_Rows):
         self._at_prior = tuple(digamma_and_log_gamma(each)[0] for each in (self._prior, self._totals))
         self.anchor: Any = None
         self._held = 0.0
-        nothing = csr_array((len(self.rows), self._prior.shape[1]))
+        nothing = scipy.sparse.csr_array((len(self.rows), self._prior.shape[1]))
         self.set_counts(nothing if learned is None else sparse_sum_by(self._known, learned[1], len(self.rows)))
 
     def hold(self, anchor: Any) -> None:

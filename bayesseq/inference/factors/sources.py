@@ -1,11 +1,10 @@
 """The sources' tags as evidence."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
+import scipy
 
 from bayesseq.core.arrays import Floats, Ints
 from bayesseq.dataset.blocks import Block
@@ -51,15 +50,13 @@ class CellScores(Factor):
         if not self.sparse:
             self.set_scores([Term(scores_of(*votes.T), vote, ones)])
             return
-        from scipy.sparse import csr_array, vstack
-
         parts, usual = [], []
         for some in np.array_split(votes, 1 + len(votes) * self.schema.n_tags // _SLICE):
             scores = scores_of(*some.T)
             usual.append(np.partition(scores, scores.shape[1] // 2, axis=1)[:, scores.shape[1] // 2].copy())
-            parts.append(csr_array(scores - usual[-1][:, None]))
+            parts.append(scipy.sparse.csr_array(scores - usual[-1][:, None]))
         everywhere = Term(np.ones((1, self.schema.n_tags)), 0 * vote, np.concatenate(usual)[vote])
-        self.set_scores([Term(vstack(parts, format="csr"), vote, ones), everywhere])
+        self.set_scores([Term(scipy.sparse.vstack(parts, format="csr"), vote, ones), everywhere])
 
     def add_scores(self, block: Block, scores: Floats) -> None:
         rows.add_by_record(self._width, self._baseline, block.offsets, block.pair_offsets, block.pair_source, scores)

@@ -1,7 +1,5 @@
 """The sources' tags as a simple vote."""
 
-from __future__ import annotations
-
 from typing import Self
 
 import numpy as np

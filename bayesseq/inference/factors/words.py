@@ -1,7 +1,5 @@
 """The words as evidence: each hidden tag has a distribution over the vocabulary."""
 
-from __future__ import annotations
-
 from typing import Self
 
 import numpy as np
@@ -21,10 +19,8 @@ class Words(Factor):
 
     def __init__(self, setup: Setup, n_known: int, power: float = 1.0) -> None:
         n_tags, prior = setup.data.schema.n_tags, setup.settings.priors.words
-        counts, total = (
-            saved(setup.learned, f"{self.name}.counts", n_known, n_tags),
-            np.full((1, n_tags), prior * n_known),
-        )
+        counts = saved(setup.learned, f"{self.name}.counts", n_known, n_tags)
+        total = np.full((1, n_tags), prior * n_known)
         self.table = Dirichlets(np.broadcast_to(prior, (n_known, n_tags)), None, total, counts)
         self.power, self._width = float(power), width_of(n_tags)
 
