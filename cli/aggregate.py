@@ -14,7 +14,6 @@ import bayesseq
 from bayesseq.cli.flags import (
     Device,
     EncoderName,
-    Encoding,
     Epochs,
     FineTune,
     Quiet,
@@ -95,7 +94,6 @@ def command(
     scheduler: Annotated[Text, flag("ADDRESS", "A Dask scheduler whose workers do the work.")] = None,
     device: Device = "auto",
     seed: Seed = 0,
-    encoding: Encoding = None,
     quiet: Quiet = False,
 ) -> None:
     """Combine several sources' labels into one consensus."""

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 import bayesseq
-from bayesseq.cli.flags import TARGETS, Encoding, Quiet, flag
+from bayesseq.cli.flags import TARGETS, Quiet, flag
 from bayesseq.cli.running import call, running
 from bayesseq.cli.summary import counted, note_rows, show_summary, written_to
 from bayesseq.support.notes import Notes
@@ -16,7 +16,6 @@ def command(
     inputs: Annotated[list[str], typer.Argument(metavar="INPUT...", help="Files, folders or archives in any format.")],
     to: Annotated[str, flag("FORMAT", f"{TARGETS} Or counts.")],
     output: Annotated[str, flag("FILE", "Where to write; - is standard output.", "--output", "-o")] = "-",
-    encoding: Encoding = None,
     quiet: Quiet = False,
 ) -> None:
     """Go from one format to another without aggregating, or turn labels into counts."""

@@ -9,7 +9,7 @@ import typer
 from typer import Option
 
 import bayesseq
-from bayesseq.cli.flags import Encoding, Seed, flag
+from bayesseq.cli.flags import Seed, flag
 from bayesseq.cli.running import call, running
 from bayesseq.cli.summary import counted, note_rows, show_summary
 
@@ -29,7 +29,6 @@ def command(
     as_json: Annotated[bool, Option("--json", help="Print JSON, with rates as fractions.")] = False,
     resamples: Annotated[int, flag("N", "Of the bootstrap interval; 0 gives none.")] = 1000,
     seed: Seed = 0,
-    encoding: Encoding = None,
 ) -> None:
     """Score labels against gold ones."""
     with running():

@@ -19,7 +19,6 @@ def flag(metavar: str, text: str, *names: str, **options: Any) -> Any:
 
 TARGETS = f"{described(writable())}."
 To = Annotated[Text, flag("FORMAT", f"Write for another tool: {TARGETS}")]
-Encoding = Annotated[Text, flag("NAME", "Encoding of input that is not UTF-8, such as gbk.")]
 Device = Annotated[str, flag("NAME", "Where torch runs: auto, cpu, cuda or mps.")]
 Quiet = Annotated[bool, Option("--quiet", "-q", help="Show only warnings and errors.")]
 Seed = Annotated[int, flag("N", "Seed of everything random.")]

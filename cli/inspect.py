@@ -10,7 +10,6 @@ import typer
 from typer import Option
 
 import bayesseq
-from bayesseq.cli.flags import Encoding
 from bayesseq.cli.running import call, running
 from bayesseq.cli.summary import counted, note_rows, span_counts, summary_lines
 
@@ -24,7 +23,6 @@ def command(
     context: typer.Context,
     inputs: Annotated[list[str], typer.Argument(metavar="INPUT...", help="Files, folders or archives in any format.")],
     as_json: Annotated[bool, Option("--json", help="Print everything as JSON.")] = False,
-    encoding: Encoding = None,
 ) -> None:
     """Show what was read and what looks wrong, before any fit."""
     with running():

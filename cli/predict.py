@@ -6,7 +6,7 @@ import typer
 from typer import Option
 
 import bayesseq
-from bayesseq.cli.flags import Device, Encoding, Quiet, Text, To, flag
+from bayesseq.cli.flags import Device, Quiet, Text, To, flag
 from bayesseq.cli.running import call, output_for, running
 from bayesseq.cli.summary import counted, note_rows, show_summary, span_counts, written_to
 
@@ -25,7 +25,6 @@ def command(
     probabilities: Annotated[bool, Option("--probabilities", help="Add each token's tag probabilities.")] = False,
     as_source: Annotated[bool, Option("--as-source", help="Write even one tagger as a source for aggregate.")] = False,
     device: Device = "auto",
-    encoding: Encoding = None,
     quiet: Quiet = False,
 ) -> None:
     """Label new text with one tagger, or with several as sources for aggregate."""

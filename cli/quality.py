@@ -30,10 +30,8 @@ def quality_rows(consensus: Consensus) -> Iterator[tuple[str, str]]:
     agreement, ratings = consensus.agreement, list(consensus.ratings.values())
     if agreement.f1 is not None and agreement.boundary_f1 is not None:
         alpha = "" if agreement.alpha is None else f", Krippendorff's alpha {agreement.alpha:.2f}"
-        yield (
-            "Agreement",
-            f"span F1 {100 * agreement.f1:.1f}, on boundaries alone {100 * agreement.boundary_f1:.1f}{alpha}",
-        )
+        scores = f"span F1 {100 * agreement.f1:.1f}, on boundaries alone {100 * agreement.boundary_f1:.1f}"
+        yield "Agreement", scores + alpha
     if all(each.f1.value is None for each in ratings):
         return
     rows = [

@@ -25,6 +25,7 @@ _FROM = f"The input's format, if it is not recognised: {described(readable())}."
 
 
 def _flags(
+    encoding: Annotated[Text, _flag("--encoding", "NAME", "Encoding of input that is not UTF-8, such as gbk.")] = None,
     from_: Annotated[Text, _flag("--from", "FORMAT", _FROM)] = None,
     gold_from: Annotated[Text, _flag("--gold-from", "FORMAT", "Likewise of the gold and development labels.")] = None,
     gold_source: Annotated[Text, _flag("--gold-source", "NAME", "Whose answers are the labels, among several.")] = None,

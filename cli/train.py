@@ -9,7 +9,6 @@ import bayesseq
 from bayesseq.cli.flags import (
     Device,
     EncoderName,
-    Encoding,
     Epochs,
     FineTune,
     Quiet,
@@ -39,7 +38,6 @@ def command(
     hard: Annotated[bool, Option("--hard", help="Use the tags even where there are probabilities.")] = False,
     device: Device = "auto",
     seed: Seed = 0,
-    encoding: Encoding = None,
     quiet: Quiet = False,
 ) -> None:
     """Train a tagger on gold labels or on a consensus."""

@@ -6,7 +6,7 @@ import typer
 from typer import Option
 
 import bayesseq
-from bayesseq.cli.flags import Device, EncoderName, Encoding, Quiet, Seed, TaggerFolder, Text, Texts, flag
+from bayesseq.cli.flags import Device, EncoderName, Quiet, Seed, TaggerFolder, Text, Texts, flag
 from bayesseq.cli.running import call, running
 from bayesseq.cli.summary import counted, describe, note_rows, show_summary
 from bayesseq.support.notes import Notes
@@ -39,7 +39,6 @@ def command(
     ] = None,
     device: Device = "auto",
     seed: Seed = 0,
-    encoding: Encoding = None,
     quiet: Quiet = False,
 ) -> None:
     """Train a tagger from counts of spans. An interrupted run resumes when it is repeated."""

@@ -78,15 +78,12 @@ def _as_counts(record: Record, notes: Notes) -> dict[str, Any]:
         notes.repair("counts that contradict the record's labels replaced", record.where)
     own = derived or record.counts
     sources = {name: counted(labels) for name, labels in record.annotations.items()} | record.source_counts
+    answers = {name: counts_fields(counts) for name, counts in sources.items() if counts}
     return {
         "id": record.id,
         **record.fields,
         **({} if record.text is None else {"text": record.text}),
         "tokens": record.words(),
         **(counts_fields(own) if own else {}),
-        **(
-            {"annotations": {name: counts_fields(counts) for name, counts in sources.items() if counts}}
-            if sources
-            else {}
-        ),
+        **({"annotations": answers} if sources else {}),
     }

@@ -1,7 +1,5 @@
 """How a model is to be fitted: a user's choices, checked before any data is read."""
 
-from __future__ import annotations
-
 import inspect
 from collections.abc import Callable
 from dataclasses import dataclass, replace

@@ -1,7 +1,5 @@
 """Posterior predictive checks: does the fitted model draw crowds that look like the real one?"""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

@@ -1,31 +1,24 @@
 """The public face of the queue of records to review."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, Protocol
+from typing import Any
 
 from bayesseq.core.spans import Span
 from bayesseq.formats.notebook import records_html
 from bayesseq.formats.registry import OWN
 from bayesseq.formats.tabular import as_frame
 from bayesseq.formats.writing import target_named, write_for_tool
-from bayesseq.quality.assessment import Assessment
 from bayesseq.support import progress
 from bayesseq.support.json_lines import write_jsonl
-
-
-class _Reviewable(Protocol):
-    @property
-    def _assessment(self) -> Assessment: ...
 
 
 class Review(Sequence[dict[str, Any]]):
     """Output records with `rank`, `expected_errors`, the sources' `annotations`, and the `doubtful` spans."""
 
-    def __init__(self, consensus: _Reviewable) -> None:
+    def __init__(self, consensus: Any) -> None:
+        """`Consensus.review` makes one."""
         self.consensus, self._result, self._queue = consensus, consensus._assessment.result, consensus._assessment.queue
         self.expected_errors, self.order = self._queue.expected_errors, self._queue.order
 

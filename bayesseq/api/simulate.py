@@ -109,12 +109,9 @@ def simulate(
         raise UsageError(f"{labels} labels a record need as many sources, and there are {len(world.workloads)}.")
     mean_length = world.length if length is None else whole_number("--length", length)
 
-    crowd, gold = [], []
-    with torch.no_grad(), progress.task("Simulating", records) as advance:
-        for answered, true in _draw(world, records, labels, mean_length, seed):
-            crowd.append(answered)
-            gold.append(true)
-            advance(1)
+    with torch.no_grad():
+        pairs = progress.track(_draw(world, records, labels, mean_length, seed), "Simulating", records)
+        crowd, gold = map(list, zip(*pairs, strict=True))
     shared = {name: value.cpu().numpy() for name, value in world.values.items()}
     return Simulation(crowd, gold, world.priors.schema.sources, shared)
 
@@ -139,11 +136,8 @@ def _invented_world(
     tables = {kind: priors.tensor(invented.source_table(invented.KINDS[kind], n_types)) for kind in kinds}
     for k, name in enumerate(schema.sources):
         sequence[k] = tables[names[name]]
-    values = {
-        "transitions": priors.tensor(invented.transitions(n_types)),
-        "words": priors.tensor(words),
-        "sequence": sequence,
-    }
+    values = {"transitions": priors.tensor(invented.transitions(n_types)), "words": priors.tensor(words)}
+    values["sequence"] = sequence
     program = partial(models.program("bsc-seq") if model is None else bind(model, None), priors=priors)
     return _World(program, priors, values, vocabulary, np.ones(len(names)), 15, min(3, len(names)))
 

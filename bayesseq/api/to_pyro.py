@@ -1,7 +1,5 @@
 """`to_pyro`: a fit, from either engine, as a Pyro model and guide."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -34,16 +32,8 @@ def to_pyro(fit: Consensus | Model, *, device: str = "cpu") -> PyroFit:
     schema = model.schema if corpus is None else corpus.schema
     learned = model.learned_for(len(schema.sources))
     meanings = learned.get("meanings", np.zeros(0))
-    priors = PriorTables(
-        model.settings.priors,
-        schema,
-        len(model.vocabulary),
-        meanings,
-        pick_float64_device(device),
-        Auto.stored(learned, schema),
-        learned,
-        model.vocabulary,
-    )
+    words, place, auto = model.vocabulary, pick_float64_device(device), Auto.stored(learned, schema)
+    priors = PriorTables(model.settings.priors, schema, len(words), meanings, place, auto, learned, words)
     sites = {}
     for name, prior in _sites(model, priors).items():
         sites[name] = TablePosterior.of(prior, to_dense(name, learned, prior) - priors.anchor(name, prior))

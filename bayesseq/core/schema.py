@@ -1,11 +1,10 @@
 """Who the sources are, which tags each can give, and which types the consensus uses."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import compress
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -64,19 +63,19 @@ class Schema:
             same[len(types) :, column] = matches
         return same
 
-    def with_sources(self, names: Iterable[str]) -> Schema:
+    def with_sources(self, names: Iterable[str]) -> Self:
         """This schema with those of `names` that it lacks added at the end, using the target's tags."""
         new = sorted(set(names) - set(self.sources))
         uses = np.zeros((len(new), len(self.labels)), dtype=np.bool_)
         uses[:, : len(self.types)] = True
         return replace(self, sources=(*self.sources, *new), uses=np.vstack([self.uses, uses]))
 
-    def without(self, outside: Sequence[str]) -> Schema:
+    def without(self, outside: Sequence[str]) -> Self:
         """This schema with the labels in `outside`, which are no target types, read as O."""
         kept = [label not in outside for label in self.labels]
         uses = self.uses[:, kept]
         uses[~uses[:, len(self.types) :].any(axis=1), : len(self.types)] = True
-        return Schema(self.types, tuple(compress(self.labels, kept)), self.sources, uses, (*self.outside, *outside))
+        return replace(self, labels=tuple(compress(self.labels, kept)), uses=uses, outside=(*self.outside, *outside))
 
 
 def _abbreviates(one: str, other: str) -> bool:

@@ -1,10 +1,9 @@
 """Overlapping spans. A chain of tags is flat, so types that sources let overlap are aggregated apart."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Self
 
 from bayesseq.core.alignment import TokenGrid, split_tokens
 from bayesseq.core.labelling import VOTE_ACCURACY
@@ -42,7 +41,7 @@ class Overlaps:
                 self.found = True
                 self.pairs.update(_overlapping_types(labels.spans))
 
-    def absorb(self, other: Overlaps) -> None:
+    def absorb(self, other: Self) -> None:
         self.spans.update(other.spans)
         self.pairs.update(other.pairs)
 

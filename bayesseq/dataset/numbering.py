@@ -4,13 +4,11 @@ A `Draft` numbers the words, sources and labels that one shard holds. Once the n
 `Corpus` in the numbers of the whole.
 """
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain, count
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -42,7 +40,7 @@ class Names:
     """Of records with an answer, in the order in which they occur. A fit knows only these, so they come first."""
     other_words: dict[str, None] = field(default_factory=dict)
 
-    def add(self, other: Names) -> None:
+    def add(self, other: Self) -> None:
         for mine, theirs in ((self.given, other.given), (self.counted, other.counted)):
             for source, labels in theirs.items():
                 mine.setdefault(source, set()).update(labels)

@@ -6,13 +6,11 @@
 4. Shelve: each shard takes the numbers of the whole, and is cut into blocks.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from functools import cache, partial
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from bayesseq.core.records import Record
 from bayesseq.core.schema import Schema, make_schema
@@ -137,7 +135,7 @@ class _Drafted:
     """These and the `sources` are the names that were met before any renaming."""
     sources: set[str] = field(default_factory=set)
 
-    def add(self, other: _Drafted) -> None:
+    def add(self, other: Self) -> None:
         self.layers += [Names() for _ in other.layers[len(self.layers) :]]
         for mine, theirs in zip(self.layers, other.layers, strict=False):
             mine.add(theirs)

@@ -68,11 +68,8 @@ class Editor:
         result: dict[str, float] = {}
         for tag, probability in row.items():
             label = str(tag)[2:]
-            tag = (
-                "O"
-                if label in self.choices.drop_labels
-                else str(tag)[:2] + self.choices.rename_labels.get(label, label)
-            )
+            renamed = str(tag)[:2] + self.choices.rename_labels.get(label, label)
+            tag = "O" if label in self.choices.drop_labels else renamed
             result[tag] = result.get(tag, 0) + probability
         return result
 

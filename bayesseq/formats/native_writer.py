@@ -16,12 +16,8 @@ def as_object(record: Record) -> dict[str, Any]:
     answers = {source: answer_of(labels, record) for source, labels in record.annotations.items()}
     answers |= {source: counts_fields(counts) for source, counts in record.source_counts.items()}
     own: dict[str, Any] = {}
-    if record.labels is not None:
-        own = (
-            {"tags": _tags(record.labels, record)}
-            if record.labels.gaps
-            else {"spans": _spans(record.labels, record.scores)}
-        )
+    if labels := record.labels:
+        own = {"tags": _tags(labels, record)} if labels.gaps else {"spans": _spans(labels, record.scores)}
     return {
         "id": record.id,
         **record.fields,

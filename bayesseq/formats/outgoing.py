@@ -41,9 +41,7 @@ class Outgoing:
         """`answers` and `scores` are in the record's own unit of position."""
         scored = [span for labels in answers.values() for span in labels.spans if span in (scores or {})]
         own = with_text(replace(record, annotations=dict(answers), labels=Labels(scored)))
-        moved = (
-            dict(zip(own.labels.spans, (scores[span] for span in scored), strict=True)) if own.labels and scores else {}
-        )
+        moved = {new: (scores or {})[old] for new, old in zip((own.labels or Labels()).spans, scored, strict=True)}
         every = Labels([span for labels in own.annotations.values() for span in labels.spans])
         split_tokens(own, every, Notes())
         return cls(own, moved, record.text is not None, to_review)

@@ -112,11 +112,8 @@ def table_of(rows: Iterator[Row], name: str, is_header: Callable[[Sequence[str]]
     for line, cells in islice((row for row in rows if "".join(row[1]).strip()), _MOST_TITLE_ROWS):
         if is_header(cells):
             named = [plain_name(cell) for cell in cells if plain_name(cell)]
-            if (
-                twice := [cell for cell in cells if named.count(plain_name(cell)) > 1]
-                if len({*named}) < len(named)
-                else []
-            ):
+            if len(set(named)) < len(named):
+                twice = [cell for cell in cells if named.count(plain_name(cell)) > 1]
                 raise InputError(f"two columns are named {quote(twice[0])}. Rename one.", f"{name}, line {line}")
             return Table(name, [cell.strip("\ufeff") for cell in cells], _below(rows, cells, name, notes))
         notes.repair("title or comment line skipped", f"{name}, line {line}")

@@ -39,9 +39,8 @@ class Keeper(NamedTuple):
         if rule != "sources":
             return cls(rule)
         census = corpus.census
-        n_sources = (
-            len(census.answers) if idle_dissent else int((census.spans.any(axis=1) | (census.counted > 0)).sum())
-        )
+        is_active = census.spans.any(axis=1) | (census.counted > 0)
+        n_sources = len(is_active) if idle_dissent else int(is_active.sum())
         if not census.judges[n_sources:].any():
             return cls("nobody")
         return cls(rule, n_sources, not corpus.total(cls(rule, n_sources).disputed))

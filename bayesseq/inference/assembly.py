@@ -1,10 +1,8 @@
 """A chain and its factors, put together for one dataset."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -29,7 +27,7 @@ class Assembly:
         own = {} if self.transitions.table is None else {"transitions": self.transitions.table}
         return own | {name: table for factor in self.evidence for name, table in factor.tables().items()}
 
-    def collect(self, start: Assembly | None = None, doubt: float = 1.0) -> float:
+    def collect(self, start: Self | None = None, doubt: float = 1.0) -> float:
         """Collect expected counts under this model's posterior, or under `start`'s. Returns log Z."""
         origin = start or self
         needs_legal_paths = isinstance(self.transitions, Markov)

@@ -63,11 +63,6 @@ class Dirichlets:
     def concentration(self) -> Floats:
         return self.prior + self.counts
 
-    def mean(self) -> Floats:
-        """[outcome, column]: E[p]."""
-        total = self.prior_total + sum_by(self.group, self.counts, len(self.prior_total))
-        return self.concentration / total[self.group]
-
     def kl(self) -> float:
         """KL(posterior || prior), summed over all the Dirichlets."""
         if self._log_prior_norm is None:

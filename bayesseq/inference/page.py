@@ -1,7 +1,5 @@
 """One shard of a result, decoded: its spans, and its records in the output format."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import islice, pairwise
@@ -17,6 +15,15 @@ from bayesseq.formats.native_writer import output_record, token_probabilities
 from bayesseq.inference.decode import Decoder
 from bayesseq.support.memory import paused_collector
 from bayesseq.support.notes import Notes
+
+
+class Tally(NamedTuple):
+    """What the summary needs of some pages."""
+
+    spans: Counter[str]
+    tokens: int
+    unanswered: int
+    notes: Notes
 
 
 class Found:
@@ -87,12 +94,3 @@ class Page:
         answered = np.union1d(corpus.pair_record, corpus.counts.record)
         spans = Counter(span[2] for index in range(size) for span in self.spans_in(index)[0])
         return Tally(spans, int(corpus.offsets[size]), size - int((answered < size).sum()), notes)
-
-
-class Tally(NamedTuple):
-    """What the summary needs of some pages."""
-
-    spans: Counter[str]
-    tokens: int
-    unanswered: int
-    notes: Notes

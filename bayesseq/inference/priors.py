@@ -1,9 +1,8 @@
 """Every prior, built here for all engines."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -43,7 +42,7 @@ class Priors:
             lowest = 0 if field.name == "accuracy" else _RANGE[0]
             object.__setattr__(self, field.name, _checked(field.name, getattr(self, field.name), lowest))
 
-    def updated(self, changes: Priors | Mapping[str, float] | None) -> Priors:
+    def updated(self, changes: Self | Mapping[str, float] | None) -> Self:
         """These priors with some, or all, replaced."""
         if isinstance(changes, Priors):
             return changes

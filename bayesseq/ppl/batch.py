@@ -1,10 +1,8 @@
 """Some records of a corpus as tensors."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pyro
@@ -41,7 +39,7 @@ class Batch:
     """[token]: the tag, or -1."""
 
     @classmethod
-    def of(cls, corpus: Corpus, records: Ints, device: torch.device, *, skipping: Ints | None = None) -> Batch:
+    def of(cls, corpus: Corpus, records: Ints, device: torch.device, *, skipping: Ints | None = None) -> Self:
         """These records of `corpus`, in ascending order. Those in `skipping` keep their row and lose their tokens."""
         read = np.ones(len(records), dtype=np.bool_) if skipping is None else ~np.isin(records, skipping)
         part = corpus.select(records[read])
@@ -65,7 +63,7 @@ class Batch:
         tensors = map(tensor, (source, judged, part.words, label))
         return cls(corpus.n_records, corpus.schema.n_tags, tensor(records), offsets_of(lengths), *tensors, gold)  # type: ignore[call-arg]
 
-    def blank(self) -> Batch:
+    def blank(self) -> Self:
         """The same records, sources and gaps with nothing observed. A program run on it draws new data."""
         return replace(self, word=None, label=None, gold=None)
 

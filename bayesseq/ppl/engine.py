@@ -81,16 +81,8 @@ def fit(
     """
     data, layout = start.data, start.data.whole("--engine pyro")
     corpus, n_words = layout.corpus, len(data.vocabulary) if fixed is None else data.n_words
-    priors = PriorTables(
-        settings.priors,
-        data.schema,
-        n_words,
-        tag_sets.meanings(data),
-        pick_float64_device(device),
-        Auto.stored(fixed or {}, data.schema),
-        fixed or {},
-        data.vocabulary,
-    )
+    meanings, auto, place = tag_sets.meanings(data), Auto.stored(fixed or {}, data.schema), pick_float64_device(device)
+    priors = PriorTables(settings.priors, data.schema, n_words, meanings, place, auto, fixed or {}, data.vocabulary)
     summed = sum_out_tags(partial(program, priors=priors))
     batches = svi.Batches(corpus, priors.device)
     with seeded(seed), pyro.get_param_store().scope() as params:

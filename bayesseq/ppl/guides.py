@@ -1,11 +1,9 @@
 """Mean-field posteriors over a program's continuous latent variables."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Self
 
 import pyro
 import torch
@@ -34,7 +32,7 @@ class TablePosterior:
     for_each_record = False
 
     @classmethod
-    def of(cls, prior: Tensor, counts: Tensor) -> TablePosterior:
+    def of(cls, prior: Tensor, counts: Tensor) -> Self:
         seen = (counts > 0) & (prior > 0)
         return cls(prior, seen, torch.where(seen, counts, 1.0).log())
 
@@ -52,7 +50,7 @@ class TablePosterior:
         """exp E[log p], under which the chain is the variational posterior of the tags."""
         return self.distribution().expected_log().exp()
 
-    def with_values(self, value: Callable[[str, Tensor], Tensor]) -> TablePosterior:
+    def with_values(self, value: Callable[[str, Tensor], Tensor]) -> Self:
         return replace(self, log_counts=value("log_counts", self.log_counts))
 
 
@@ -83,7 +81,7 @@ class NormalPosterior:
         """The median."""
         return self.transform(self._for(self.location, batch))
 
-    def with_values(self, value: Callable[[str, Tensor], Tensor]) -> NormalPosterior:
+    def with_values(self, value: Callable[[str, Tensor], Tensor]) -> Self:
         return replace(self, location=value("location", self.location), log_scale=value("log_scale", self.log_scale))
 
 
@@ -112,16 +110,16 @@ class Guide:
         """One central value for each site: for all records, or for those of `batch`."""
         return {name: site.point(batch) for name, site in self.sites.items()}
 
-    def in_param_store(self) -> Guide:
+    def in_param_store(self) -> Self:
         """This guide with its numbers as `pyro.param`s, which start from their values here."""
 
         def stored(name: str) -> Callable[[str, Tensor], Tensor]:
             return lambda part, value: pyro.param(f"guide.{name}.{part}", value.clone)
 
-        return Guide({name: site.with_values(stored(name)) for name, site in self.sites.items()})
+        return replace(self, sites={name: site.with_values(stored(name)) for name, site in self.sites.items()})
 
-    def detached(self) -> Guide:
-        return Guide({name: site.with_values(lambda _, value: value.detach()) for name, site in self.sites.items()})
+    def detached(self) -> Self:
+        return type(self)({name: site.with_values(lambda _, x: x.detach()) for name, site in self.sites.items()})
 
 
 def _central(site: Any) -> Tensor | None:

@@ -1,9 +1,8 @@
 """The tally of everything that a run repaired, dropped or found suspicious."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from typing import Self
 
 from bayesseq.support.options import instance
 
@@ -31,7 +30,7 @@ class Notes:
     """How the input was read: its formats, how much of it overlapped, and what was chosen for the user."""
 
     @classmethod
-    def given(cls, notes: Notes | None) -> Notes:
+    def given(cls, notes: Self | None) -> Self:
         """A function's argument `notes`, or new ones."""
         return cls() if notes is None else instance("notes", notes, cls, "a bayesseq.Notes")
 
@@ -48,14 +47,14 @@ class Notes:
         """Point out something that was left as it is, but is probably not what the user meant."""
         self._note(what, where, warning=True).count += 1
 
-    def add(self, other: Notes) -> None:
+    def add(self, other: Self) -> None:
         """Take in the notes on another part of the input."""
         for note in other:
             self._note(note.what, note.first, note.warning).count += note.count
         for fact in other.facts:
             self.tell(fact)
 
-    def add_new_kinds(self, other: Notes) -> None:
+    def add_new_kinds(self, other: Self) -> None:
         """Take from `other`, a second pass over the same input, what the first did not meet."""
         for note in other:
             self._notes.setdefault(note.what, note)

@@ -1,12 +1,10 @@
 """The BiLSTM-CRF of Lample et al. (2016), with a character LSTM."""
 
-from __future__ import annotations
-
 import os
 from collections import Counter
 from collections.abc import Sequence
 from itertools import chain
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -119,7 +117,7 @@ class BilstmCrfTagger(NeuralTagger):
         self._save(folder, {name: list(getattr(body, name, ())) for name in ("words", "characters", "known")})
 
     @classmethod
-    def load(cls, folder: str | os.PathLike[str], **options: Any) -> BilstmCrfTagger:
+    def load(cls, folder: str | os.PathLike[str], **options: Any) -> Self:
         tagger = cls(**options)
         with store.opened(folder, cls.kind) as (tagger.tags, manifest, arrays):
             names = (manifest[name] for name in ("words", "characters", "known"))

@@ -1,13 +1,11 @@
 """A linear-chain CRF on word features. It needs no download and no torch."""
 
-from __future__ import annotations
-
 import os
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import lru_cache
 from itertools import chain, count, islice
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -71,7 +69,7 @@ class CrfTagger(ChainTagger):
             rows[:, column] = np.fromiter(map(row_of.__getitem__, given), np.int32, len(given))[neighbour]
         return rows
 
-    def fit(self, sentences: Sentences, targets: Sequence[Floats], tags: Sequence[str]) -> CrfTagger:
+    def fit(self, sentences: Sentences, targets: Sequence[Floats], tags: Sequence[str]) -> Self:
         examples = Examples.of(sentences, targets, len(tags))
         rows = self._number_features(sentences, adding=True)
         old, new = shared_tags(self.tags, tags)
@@ -104,7 +102,7 @@ class CrfTagger(ChainTagger):
         store.save(self, folder, {"features": list(self.features)}, arrays)
 
     @classmethod
-    def load(cls, folder: str | os.PathLike[str], **options: Any) -> CrfTagger:
+    def load(cls, folder: str | os.PathLike[str], **options: Any) -> Self:
         tagger = cls(**options)
         with store.opened(folder, cls.kind) as (tagger.tags, manifest, arrays):
             tagger.features = {name: row for row, name in enumerate(manifest["features"])}

@@ -1,13 +1,11 @@
 """Features from a frozen encoder: computed once, kept in memory for the run and on disk for the next."""
 
-from __future__ import annotations
-
 import hashlib
 import json
 import time
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -34,7 +32,7 @@ class FrozenFeatures:
         self.name, self.device = name, device
         self._held: dict[tuple[str, ...], np.ndarray] = {}
 
-    def __deepcopy__(self, memo: object) -> FrozenFeatures:
+    def __deepcopy__(self, memo: object) -> Self:
         """Copies of a tagger share their features."""
         return self
 

@@ -1,13 +1,11 @@
 """What the neural taggers share: a network that scores tokens, a CRF on top, and their training."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager
 from itertools import islice
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import torch
@@ -163,7 +161,7 @@ class NeuralTagger(ChainTagger):
         self.network, self.tags, self.curve = network, list(tags), []
         return network
 
-    def fit(self, sentences: Sentences, targets: Sequence[Floats], tags: Sequence[str]) -> NeuralTagger:
+    def fit(self, sentences: Sentences, targets: Sequence[Floats], tags: Sequence[str]) -> Self:
         examples = Examples.of(sentences, targets, len(tags))
         used, slot = np.unique(examples.sentence, return_inverse=True)
         sentences = [sentences[number] for number in used.tolist()]

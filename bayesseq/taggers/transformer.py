@@ -1,11 +1,9 @@
 """A tagger on any Hugging Face encoder, frozen or fine-tuned."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -138,7 +136,7 @@ class TransformerTagger(NeuralTagger):
         self._save(folder, content, add_encoder if inside else None)
 
     @classmethod
-    def load(cls, folder: str | os.PathLike[str], **options: Any) -> TransformerTagger:
+    def load(cls, folder: str | os.PathLike[str], **options: Any) -> Self:
         with store.opened(folder, cls.kind) as (tags, manifest, arrays):
             name = manifest["encoder"] or os.path.abspath(Path(folder) / _ENCODER_FOLDER)
             tagger = cls(name, fine_tune=manifest["fine_tuned"], **options)

@@ -22,6 +22,8 @@ _UNJUDGED = frozenset({"?", "_", "-", ""})
 _CHUNKS = frozenset({"", "NP", "VP", "PP", "ADJP", "ADVP", "SBAR", "PRT", "CONJP", "INTJ", "LST", "UCP"})
 _SPACES = re.compile(r"[ \t]+")
 _ID = re.compile(r"#\s*(?:sent_)?id\s*[= ]\s*(\S+)")
+_HEADINGS = ("token", "tokens", "word", "text", "form")
+"""Among bare types, a first row is a header only if it calls the tokens so."""
 _DOCUMENT = "-DOCSTART-"
 _MOST_SENTENCES = 1000
 
@@ -90,12 +92,8 @@ def _layout(lines: Sequence[str]) -> _Layout | None:
     filled = [line for line in lines if line.strip(" \t,;|") and not line.startswith(_DOCUMENT)]
     filled = [line for line in filled if not line.startswith("#")] or filled
     for separator in "\t ,;|":
-        quoted = (
-            separator in ",;"
-            or any(line.startswith('""""') for line in filled)
-            or all(line[0] == '"' for line in filled)
-        )
-        split = _splitter(separator, quoted)
+        has_quotes = any(line.startswith('""""') for line in filled) or all(line[0] == '"' for line in filled)
+        split = _splitter(separator, separator in ",;" or has_quotes)
         rows = [split(line) for line in filled]
         width = Counter(map(len, rows)).most_common(1)[0][0] if rows else 0
         full = [row for row in rows if len(row) == width]
@@ -176,16 +174,12 @@ def _sentences(lines: Sequence[str], layout: _Layout, names: dict[int, str], bat
         if len(row) > layout.width and not any(row[layout.width :]):
             del row[layout.width :]
         tagged = len(row) == layout.width and any(is_tag(row[k]) or row[k] in _UNJUDGED for k in layout.tags)
-        if (
-            not tagged
-            and line.startswith("#")
-            and not (layout.bare and len(row) == layout.width and (sentence or row[0] != "#" or row[-1].isupper()))
-        ):
+        may_be_bare = layout.bare and len(row) == layout.width
+        is_row = tagged or (may_be_bare and (sentence or row[0] != "#" or row[-1].isupper()))
+        if line.startswith("#") and not is_row:
             own_id = match[1] if (match := _ID.match(line)) else own_id
             continue
-        if not (
-            tagged or started or is_tag(row[-1]) or (layout.bare and len(row) == layout.width and _is_type(row, layout))
-        ):
+        if not (tagged or started or is_tag(row[-1]) or (may_be_bare and row[layout.token].lower() not in _HEADINGS)):
             if len(row) == layout.width and len({row[k] for k in names}) == len(names) > 1:
                 names.update({k: clean_label(row[k]) for k in names})
             else:
@@ -204,11 +198,6 @@ def _sentences(lines: Sequence[str], layout: _Layout, names: dict[int, str], bat
         yield sentence
 
 
-def _is_type(row: list[str], layout: _Layout) -> bool:
-    """Among bare types, a first row is a header only if it calls the tokens so."""
-    return row[layout.token].lower() not in ("token", "tokens", "word", "text", "form")
-
-
 def _mended(row: list[str], layout: _Layout, notes: Notes, where: str) -> list[str]:
     extra = len(row) - layout.width
     if extra == -1 and layout.tags[0] == 1 and is_tag(row[0]) and (len(row[0]) > 1 or row[0] == "O"):
@@ -216,12 +205,8 @@ def _mended(row: list[str], layout: _Layout, notes: Notes, where: str) -> list[s
     if len(row) == 1:
         notes.repair("token with no tag left unjudged", where)
         return row + [""] * (layout.width - 1)
-    if (
-        extra > 0
-        and not layout.token
-        and not any(map(is_tag, row[1 : extra + 1]))
-        and is_tag(row[layout.tags[-1] + extra])
-    ):
+    has_spaces = extra > 0 and not layout.token and not any(map(is_tag, row[1 : extra + 1]))
+    if has_spaces and is_tag(row[layout.tags[-1] + extra]):
         notes.repair("token with a space in it kept as one", where)
         return [" ".join(row[: extra + 1]), *row[extra + 1 :]]
     raise InputError(f"{quote(' '.join(row))} has {len(row)} columns, and most lines {layout.width}. Mend it.", where)
@@ -263,9 +248,8 @@ def lines(items: list[Outgoing], notes: Notes) -> Iterator[str]:
         notes.repair(lost("a record without tokens", "left out"), item.record.where, not item.record.words())
         for number, (word, *tags) in enumerate(zip(item.record.words(), *columns, strict=True)):
             new = number and number in breaks and not any(tag and tag.startswith("I-") for tag in tags)
-            yield (
-                "\n" * bool(new) + "\t".join(_on_one_line(cell or "?") for cell in (word.strip() or "_", *tags)) + "\n"
-            )
+            cells = (_on_one_line(cell or "?") for cell in (word.strip() or "_", *tags))
+            yield "\n" * bool(new) + "\t".join(cells) + "\n"
         yield "\n" * bool(item.record.words())
 
 

@@ -21,17 +21,8 @@ _ABOUT_THE_ROW = ("id", "annotator", "annotation_id", "created_at", "updated_at"
 KEYS = (
     *_ABOUT_THE_ROW,
     *("data", "annotations", "completions", "predictions", "result", "value", "start", "end", "text", "labels", "type"),
-    *(
-        "from_name",
-        "to_name",
-        "completed_by",
-        "was_cancelled",
-        "ground_truth",
-        "model_version",
-        "drafts",
-        "email",
-        "label",
-    ),
+    *("from_name", "to_name", "completed_by", "was_cancelled", "ground_truth", "model_version", "drafts"),
+    *("email", "label"),
 )
 
 
@@ -142,15 +133,8 @@ class _Reader:
             batch.models.add(source)
             batch.local.add(source)
             batch.answer(record, source, spans(prediction))
-        remember(
-            record,
-            NAME,
-            id=None if task.get("id") is None else record.id,
-            text=key,
-            to_name=self.to_name,
-            from_name=controls or None,
-            meta=task.get("meta") or None,
-        )
+        layout = {"text": key, "to_name": self.to_name, "from_name": controls or None, "meta": task.get("meta") or None}
+        remember(record, NAME, id=None if task.get("id") is None else record.id, **layout)
         return record
 
     def _regions(self, answer: Object) -> list[tuple[Object, Drawn]]:
@@ -239,13 +223,8 @@ def objects(items: list[Outgoing], notes: Notes) -> Iterator[Object]:
             ]
             score = {"score": min(scores.values())} if scores else {}
             predictions.append({"model_version": source, **score, "result": result})
-        meta = remembered(item.record, NAME, "meta", dict)
-        yield {
-            "id": name,
-            "data": {text_key: item.text, **data},
-            **({"meta": meta} if meta else {}),
-            "predictions": predictions,
-        }
+        meta = {"meta": kept} if (kept := remembered(item.record, NAME, "meta", dict)) else {}
+        yield {"id": name, "data": {text_key: item.text, **data}, **meta, "predictions": predictions}
 
 
 def to_bytes(items: list[Outgoing], name: str, notes: Notes) -> Iterable[bytes]:

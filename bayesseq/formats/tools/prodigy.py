@@ -61,9 +61,8 @@ def read(objects: Objects, sample: Sequence[Object], batch: Batch) -> Iterator[R
             batch.notes.repair("decision that is not about spans left out", where)
         elif versions := objects_at(data, "versions"):  # a review: the verdict is gold, and no further vote
             for version in versions:
-                for session in (
-                    maybe(version, "sessions", list) or () if version.get("answer", "accept") == "accept" else ()
-                ):
+                is_accepted = version.get("answer", "accept") == "accept"
+                for session in maybe(version, "sessions", list) or () if is_accepted else ():
                     batch.answer(record, name_of(session), _labels(version, text, placer, where))
             record.labels = _labels(data, text, placer, where) if answer == "accept" else record.labels
         elif answer in ("accept", "reject") and (truth(data.get("_is_binary")) or data.get("_view_id") == "ner"):

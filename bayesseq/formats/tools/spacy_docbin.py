@@ -116,11 +116,8 @@ def to_bytes(items: list[Outgoing], name: str, notes: Notes) -> Iterable[bytes]:
             if not several:
                 flat = flatten(spans)
                 doc.set_ents([placed[span] for span in flat], default="outside")
-                notes.repair(
-                    lost("overlaps in doc.ents", 'kept in the group "sc" alone'),
-                    item.record.where,
-                    len(spans) - len(flat),
-                )
+                loss = lost("overlaps in doc.ents", 'kept in the group "sc" alone')
+                notes.repair(loss, item.record.where, len(spans) - len(flat))
         docs.add(doc)
     return [docs.to_bytes()]
 
@@ -145,9 +142,8 @@ def _token_probabilities(item: Outgoing, placed: dict[Any, Any]) -> dict[int, di
     result: dict[int, dict[str, float]] = {}
     for span, found in placed.items():
         for token in range(found.start, found.end):
-            result.setdefault(token, {})[f"{'I' if token > found.start else 'B'}-{span[2]}"] = item.scores.get(
-                span, 1.0
-            )
+            tag = f"{'I' if token > found.start else 'B'}-{span[2]}"
+            result.setdefault(token, {})[tag] = item.scores.get(span, 1.0)
     return result
 
 

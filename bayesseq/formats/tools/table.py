@@ -173,11 +173,8 @@ class _Tokens(_Reader):
 
     def read(self, rows: list[Row]) -> Iterator[Record]:
         filled = [cells for _, cells in rows if cells]
-        wide = (
-            []
-            if "source" in self.roles
-            else conll.tag_columns({k: [c[k].strip() for c in filled] for k in self.others})
-        )
+        others = () if "source" in self.roles else self.others
+        wide = conll.tag_columns({k: [cells[k].strip() for cells in filled] for k in others})
         columns = {k: clean_label(self.table.header[k]) for k in wide}
         if "label" in self.roles:
             columns[self.roles["label"]] = clean_label(self.table.header[self.roles["label"]]) if wide else UNNAMED
@@ -212,9 +209,7 @@ class _Tokens(_Reader):
                     "Give each row its position, as in --column position=place.",
                     where,
                 )
-        if len(words) > 1 and not any(
-            t == "O" or t == "o" for r in tags.values() for s in r.values() for t in s.values()
-        ):
+        if len(words) > 1 and not any(t in ("O", "o") for r in tags.values() for s in r.values() for t in s.values()):
             self.batch.notes.warn("no row says O, so no token outside the spans counts as judged", self.table.name)
         lowest = min((min(places) for places in words.values()), default=0)
         for record, by_place in words.items():
@@ -275,11 +270,8 @@ class _Counts(_Reader):
                 raise InputError("the row has no text. Fill it in, or remove the row.", self.table.where(line))
             if types or is_long:
                 own = counts[record].setdefault(self.source((line, cells)), {"counts": {}})
-                given = (
-                    {self.cell(cells, "label"): self.cell(cells, "count")}
-                    if is_long
-                    else {self.table.header[k]: cells[k] for k in types}
-                )
+                in_a_row = {self.cell(cells, "label"): self.cell(cells, "count")}
+                given = in_a_row if is_long else {self.table.header[k]: cells[k] for k in types}
                 for label, count in given.items():
                     if label and own["counts"].setdefault(label, _counted(count)) != _counted(count):
                         raise InputError("an earlier row has other counts for this record.", self.table.where(line))

@@ -1,8 +1,6 @@
 """What `auto` adds to BSC-seq: the profiles of the sources, the settings that follow from them, and the vote."""
 
-from __future__ import annotations
-
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -38,7 +36,7 @@ class Auto(NamedTuple):
     meanings: Floats
 
     @classmethod
-    def of(cls, corpus: Dataset, settings: Settings) -> Auto:
+    def of(cls, corpus: Dataset, settings: Settings) -> Self:
         meanings = tag_sets.meanings(corpus)
         profiles = profile(corpus, meanings, dict(settings.kinds))
         chosen = DEFAULTS.for_little_data(_scarcity(corpus, profiles))
@@ -46,7 +44,7 @@ class Auto(NamedTuple):
         return cls(profiles, chosen, meanings)
 
     @classmethod
-    def stored(cls, learned: Learned, schema: Schema) -> Auto | None:
+    def stored(cls, learned: Learned, schema: Schema) -> Self | None:
         """As a model learned it, if that is `auto`."""
         if "profile.kind" not in learned:
             return None

@@ -1,10 +1,9 @@
 """What each source really does, worked out from where its marks fall, before any fit and without gold."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
+from typing import Self
 
 import numpy as np
 
@@ -46,7 +45,7 @@ class Profiles:
         return {f"profile.{name}": value for name, value in vars(self).items()}
 
     @classmethod
-    def from_arrays(cls, arrays: Mapping[str, np.ndarray], schema: Schema) -> Profiles:
+    def from_arrays(cls, arrays: Mapping[str, np.ndarray], schema: Schema) -> Self:
         """A source past the saved ones is taken to be like their average."""
         kind = saved(arrays, "profile.kind", None, kind=np.int64)
         known = cls(

@@ -130,11 +130,8 @@ class CountSources(RecordFactor):
                 other, low, high = self.rates[..., 1 - side], np.zeros_like(reports), np.ones_like(reports)
                 for _ in range(45):
                     rate = (low + high) / 2
-                    slope = (
-                        (errors + _PRIOR_MISSES) / rate
-                        - (stops + _PRIOR_HITS) / (1 - rate)
-                        + reports * other / (1 - rate * other)
-                    )
+                    own = (errors + _PRIOR_MISSES) / rate - (stops + _PRIOR_HITS) / (1 - rate)
+                    slope = own + reports * other / (1 - rate * other)
                     low, high = np.where(slope > 0, rate, low), np.where(slope > 0, high, rate)
                 self.rates[..., side] = (low + high) / 2
 
