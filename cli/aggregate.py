@@ -12,6 +12,7 @@ from typer import Option
 
 import bayesseq
 from bayesseq.cli.flags import (
+    TAGGERS,
     Device,
     EncoderName,
     Epochs,
@@ -76,9 +77,7 @@ def command(
     probabilities: Annotated[bool, Option("--probabilities", help="Add each token's tag probabilities.")] = False,
     save: Annotated[Text, flag("DIR", "Save the fitted model.")] = None,
     load: Annotated[Text, flag("DIR", "Label with a saved model, without refitting.")] = None,
-    tagger: Annotated[
-        Text, flag("NAME|DIR", "Train crf, bilstm-crf, transformer or a saved tagger in the loop.")
-    ] = None,
+    tagger: Annotated[Text, flag("NAME|DIR", f"Train {TAGGERS} or a saved tagger in the loop.")] = None,
     vcs: Annotated[str, flag("NAME", "That loop: cross-fit, or paper for the 2020 paper's.")] = "cross-fit",
     rounds: Annotated[int | None, flag("N", "Of that loop. Default: 3, or 5 for paper.")] = None,
     encoder: EncoderName = None,

@@ -7,6 +7,7 @@ from typer import Option
 
 from bayesseq.formats.registry import described, writable
 from bayesseq.support.errors import UsageError, quote
+from bayesseq.taggers.kinds import KINDS
 
 Text = str | None
 Texts = list[str] | None
@@ -22,6 +23,7 @@ To = Annotated[Text, flag("FORMAT", f"Write for another tool: {TARGETS}")]
 Device = Annotated[str, flag("NAME", "Where torch runs: auto, cpu, cuda or mps.")]
 Quiet = Annotated[bool, Option("--quiet", "-q", help="Show only warnings and errors.")]
 Seed = Annotated[int, flag("N", "Seed of everything random.")]
+TAGGERS = ", ".join(KINDS)
 EncoderName = Annotated[
     Text, flag("NAME", "The transformer's Hugging Face model or folder. Default: bert-base-cased.", "--encoder")
 ]
@@ -47,4 +49,4 @@ def named_numbers(settings: Iterable[str], option: str, example: str) -> dict[st
 
 def folders_among(tagger: str | None) -> list[str]:
     """The value of --tagger as an input that must not be overwritten, unless it is a built-in name."""
-    return [] if tagger in (None, "crf", "bilstm-crf", "transformer") else [str(tagger)]
+    return [] if tagger in (None, *KINDS) else [str(tagger)]

@@ -7,6 +7,7 @@ from typer import Option
 
 import bayesseq
 from bayesseq.cli.flags import (
+    TAGGERS,
     Device,
     EncoderName,
     Epochs,
@@ -28,9 +29,7 @@ def command(
     context: typer.Context,
     labels: Annotated[list[str], typer.Argument(metavar="LABELS...", help="Gold records, or a consensus.")],
     output: TaggerFolder = "tagger",
-    tagger: Annotated[
-        str, flag("NAME|DIR", "transformer, crf, bilstm-crf, or a saved tagger to go on from.")
-    ] = "transformer",
+    tagger: Annotated[str, flag("NAME|DIR", f"{TAGGERS}, or a saved tagger to go on from.")] = "transformer",
     encoder: EncoderName = None,
     fine_tune: FineTune = None,
     vectors: Vectors = None,

@@ -66,7 +66,7 @@ def aggregate(
     """Combine several sources' span labels into one set, with probabilities.
 
     Args:
-        inputs: Files, folders and archives in any format, or records as dicts. They are joined by id or by text.
+        inputs: Files, folders and archives in any format; or records, as dicts or as the rows of a DataFrame.
         model: "auto", "bsc-seq", "hmm-crowd", "ibcc" or "mv"; or a Pyro program of your own.
         annotator: "seq", "cm", "cv", "acc" or "spam", in place of the model's own.
         types: The target types, if not every label that the sources use.
@@ -88,7 +88,7 @@ def aggregate(
         batch_size: Records in each of Pyro's minibatches. By default they hold about 4,000 tokens.
         device: Where torch runs: "auto", "cpu", "cuda" or "mps".
         seed: Of everything random. The VB engine has nothing.
-        encoding: Of files that are neither UTF-8 nor marked.
+        encoding: Of the files that have no byte-order mark, such as "gbk".
         flat: Keep no overlapping spans, even where sources use them.
         threads: How many cores to use; by default all. The result does not depend on it.
         memory: As in "2GB". Input that needs more is fitted from shards on disk.

@@ -90,7 +90,7 @@ def evaluate(
         metric: "strict-f1", "relaxed-f1", "cross-entropy" or "seqeval".
         resamples: For the bootstrap interval. 0 gives none.
         seed: Of the bootstrap.
-        encoding: Of files that are neither UTF-8 nor marked.
+        encoding: Of the files that have no byte-order mark, such as "gbk".
         reading: How to read the input; see `ReadOptions`.
     """
     metric = choose("metric", metric, METRICS)

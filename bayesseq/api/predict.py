@@ -73,7 +73,7 @@ def predict(
         probabilities: Add each token's tag probabilities.
         as_source: Write even a single tagger as a source.
         device: "auto", "cpu", "cuda" or "mps".
-        encoding: Of files that are neither UTF-8 nor marked.
+        encoding: Of the files that have no byte-order mark, such as "gbk".
         reading: How to read the input; see `ReadOptions`.
     """
     chosen = _named(tagger)

@@ -61,7 +61,7 @@ def train(
         hard: Use the tags even where there are probabilities.
         device: "auto", "cpu", "cuda" or "mps".
         seed: Of everything random.
-        encoding: Of files that are neither UTF-8 nor marked.
+        encoding: Of the files that have no byte-order mark, such as "gbk".
         notes: Collects what was repaired.
         reading: How to read the input; see `ReadOptions`.
     """

@@ -60,7 +60,7 @@ def train_counts(
         fine_tune: Whether the encoder learns too. By default it does only with `paper`.
         device: "auto", "cpu", "cuda" or "mps".
         seed: Of everything random.
-        encoding: Of files that are neither UTF-8 nor marked.
+        encoding: Of the files that have no byte-order mark, such as "gbk".
         notes: Collects what was repaired or approximated.
         reading: How to read the input; see `ReadOptions`.
     """

@@ -13,7 +13,7 @@ from bayesseq.support.options import as_dict, as_names, choose, instance
 
 
 class ReadOptions(TypedDict, total=False):
-    """The keywords of every function that reads input. Each is the flag of its name."""
+    """The keywords of every function that reads input. Each is the flag of its name, as docs/tools.md describes."""
 
     from_: str | None
     gold_from: str | None

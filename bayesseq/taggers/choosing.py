@@ -1,6 +1,7 @@
 """From what a user names to a tagger."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from importlib import import_module
@@ -11,16 +12,12 @@ from bayesseq.support.errors import InputError, UsageError, quote
 from bayesseq.support.options import as_path, number, whole_number
 from bayesseq.support.output import manifest_in, saved_kind
 from bayesseq.taggers import store
+from bayesseq.taggers.kinds import KINDS
 from bayesseq.taggers.protocol import Tagger, require_methods
 
 TaggerChoice: TypeAlias = str | os.PathLike[str] | Tagger
 """A built-in tagger's name, a saved tagger's folder, or a tagger."""
 
-_CLASSES = {
-    "crf": "crf.CrfTagger",
-    "bilstm-crf": "bilstm.BilstmCrfTagger",
-    "transformer": "transformer.TransformerTagger",
-}
 TAGGER_FOLDER = "tagger"
 """Where a saved model keeps its tagger."""
 
@@ -42,7 +39,7 @@ class TaggerOptions:
         for name in ("encoder", "vectors"):
             keep(name, None if getattr(self, name) is None else as_path(name, getattr(self, name)))
 
-    def only(self, allowed: tuple[str, ...], what: str) -> dict[str, Any]:
+    def only(self, allowed: Sequence[str], what: str) -> dict[str, Any]:
         """The options in `allowed`. Any other that was given is an error, since it would be ignored."""
         for name in ("encoder", "fine_tune", "vectors", "epochs"):
             if name not in allowed and getattr(self, name) is not None:
@@ -51,12 +48,8 @@ class TaggerOptions:
 
 
 def _class(kind: str) -> Any:
-    module, name = _CLASSES[kind].split(".")
+    module, name = KINDS[kind][0].split(".")
     return getattr(import_module(f"bayesseq.taggers.{module}"), name)
-
-
-def _shared_options(kind: str) -> tuple[str, ...]:
-    return ("epochs", "seed") if kind == "crf" else ("epochs", "seed", "device")
 
 
 def tagger_to_fit(choice: TaggerChoice, options: TaggerOptions) -> Any:
@@ -66,11 +59,10 @@ def tagger_to_fit(choice: TaggerChoice, options: TaggerOptions) -> Any:
         require_methods(choice, "fit", "predict")
         return choice
     kind = as_path("the tagger", choice).strip().lower().replace("_", "-")
-    if kind in _CLASSES and isinstance(choice, str):
-        own = {"crf": (), "bilstm-crf": ("vectors",), "transformer": ("encoder", "fine_tune")}[kind]
-        return _class(kind)(**options.only((*own, *_shared_options(kind)), f"the {kind} tagger"))
+    if kind in KINDS and isinstance(choice, str):
+        return _class(kind)(**options.only(KINDS[kind][1].split(), f"the {kind} tagger"))
     if not os.path.isdir(choice):
-        raise UsageError(f"there is no tagger or folder {quote(os.fspath(choice))}. Choose from {', '.join(_CLASSES)}.")
+        raise UsageError(f"there is no tagger or folder {quote(os.fspath(choice))}. Choose from {', '.join(KINDS)}.")
     if (Path(choice) / "config.json").exists():
         raise UsageError(
             f"{choice} is a Hugging Face model. To train on it, use --tagger transformer --encoder {choice}."
@@ -96,7 +88,8 @@ def _load_saved(folder: str | os.PathLike[str], options: TaggerOptions) -> Any:
         if saved_kind(path) != "tagger":
             raise InputError("this model was saved without a built-in tagger. Fit it with --tagger.", os.fspath(folder))
     kind = manifest_in(path).get("tagger")
-    if not isinstance(kind, str) or kind not in _CLASSES:
+    if not isinstance(kind, str) or kind not in KINDS:
         with store.opened(path):
             raise ValueError(f"there is no tagger {quote(kind)}")
-    return _class(kind).load(path, **options.only(_shared_options(kind), "a saved tagger"))
+    changeable = [name for name in KINDS[kind][1].split() if name in ("epochs", "seed", "device")]
+    return _class(kind).load(path, **options.only(changeable, "a saved tagger"))
