@@ -5,11 +5,18 @@ from typing import ClassVar
 import numpy as np
 import pytest
 
-from bayesseq import ProgramError, UsageError, aggregate, evaluate, predict, simulate, train
+from bayesseq import ProgramError, UsageError, aggregate, evaluate, predict, train
 from bayesseq.inference.factors.soft_source import SoftSource
-from tests.helpers import CROWD, FIXTURES, GOLD, dataset_of, load, ragged_crowd
+from tests.helpers import CROWD, FIXTURES, GOLD, dataset_of, dump, load, ragged_crowd
 
 WEAK = [r | {"annotations": {k: v for k, v in r["annotations"].items() if "careful" not in k}} for r in load(CROWD)]
+PARTLY = WEAK[:260] + [{key: record[key] for key in ("id", "tokens")} for record in WEAK[260:]]
+GOOD_PARTLY = load(CROWD)[:260] + PARTLY[260:]
+LABELLED, UNLABELLED = slice(260), slice(260, None)
+
+
+def f1(predictions, part=slice(None)):
+    return evaluate(predictions, load(GOLD)[part], resamples=0).f1
 
 
 class Lookup:
@@ -44,23 +51,27 @@ class Lookup:
         return tagger
 
 
-def test_the_tagger_improves_the_consensus_and_labels_what_nobody_did():
-    records = WEAK[:260] + [{key: record[key] for key in ("id", "tokens")} for record in WEAK[260:]]
-    gold = load(GOLD)
-    with_tagger, without = aggregate(records, tagger="crf"), aggregate(records)
-    assert evaluate(with_tagger, gold[:260]).f1 > evaluate(without, gold[:260]).f1 + 0.01
-    assert evaluate(with_tagger, gold[260:]).f1 > 0.85
+def test_the_tagger_improves_the_consensus():
+    assert f1(aggregate(PARTLY, tagger="crf"), LABELLED) > f1(aggregate(PARTLY), LABELLED) + 0.01
+
+
+def test_the_tagger_labels_what_nobody_did():
+    """IBCC has no model of the words, so it cannot. `auto` has one, which gives way to the tagger."""
+    assert f1(aggregate(GOOD_PARTLY, model="ibcc"), UNLABELLED) == 0
+    assert f1(aggregate(GOOD_PARTLY, model="ibcc", tagger="crf"), UNLABELLED) > 0.85
+    assert f1(aggregate(PARTLY, tagger="crf"), UNLABELLED) > 0.85
+    assert f1(aggregate(PARTLY, tagger=Contrary(), rounds=1), UNLABELLED) == 0
 
 
 def test_cross_fitting_never_predicts_its_training_records_and_the_papers_loop_always_does():
     for method, expected in (("cross-fit", (False, {False})), ("paper", (True, {True}))):
         Lookup.calls.clear()
         tagger = Lookup()
-        consensus = aggregate(CROWD, tagger=tagger, vcs=method, rounds=2)
+        consensus = aggregate(WEAK, tagger=tagger, vcs=method, rounds=2)
         assert Lookup.calls
         assert all(call == expected for call in Lookup.calls)
         assert not vars(tagger)
-        assert evaluate(consensus, GOLD).f1 > 0.95
+        assert f1(consensus) > f1(aggregate(WEAK)) + 0.005
 
 
 def test_equation_4_by_hand():
@@ -109,18 +120,20 @@ def test_gold_stays_fixed():
 
 def test_the_order_of_records_does_not_change_the_folds():
     forwards, backwards = (aggregate(records, tagger=Lookup()) for records in (WEAK, WEAK[::-1]))
-    assert forwards.tags == backwards.tags[::-1]
+    assert forwards.tags == backwards.tags[::-1] != aggregate(WEAK).tags
 
 
 @pytest.mark.parametrize("kind", ["crf", "bilstm-crf", "transformer"])
 def test_the_saved_model_serves_load_and_predict(kind, run, tiny_encoder):
-    options = {"crf": [], "bilstm-crf": ["--epochs", 20], "transformer": ["--encoder", tiny_encoder, "--frozen"]}[kind]
-    assert (
-        "and a tagger" in run("aggregate", CROWD, "--tagger", kind, *options, "--rounds", 1, "--save", "model").stderr
-    )
-    run("aggregate", CROWD, "--load", "model", "-o", "loaded.jsonl")
+    options = {"crf": [], "bilstm-crf": ["--epochs", 30], "transformer": ["--encoder", tiny_encoder, "--frozen"]}[kind]
+    crowd = dump("crowd.jsonl", GOOD_PARTLY)
+    fitted = run("aggregate", crowd, "--model", "ibcc", "--tagger", kind, *options, "--rounds", 1, "--save", "model")
+    assert "and a tagger" in fitted.stderr
+    run("aggregate", crowd, "--load", "model", "-o", "loaded.jsonl")
     run("predict", GOLD, "--tagger", "model")
-    assert min(evaluate(name, GOLD).f1 for name in ("consensus.jsonl", "loaded.jsonl", "predictions.jsonl")) > 0.8
+    for name in ("consensus.jsonl", "loaded.jsonl", "predictions.jsonl"):
+        assert f1(name) > 0.8
+        assert f1(name, UNLABELLED) > 0.6  # where IBCC alone has 0
 
 
 def test_a_model_saved_with_a_tagger_in_format_version_1_still_opens():
@@ -146,13 +159,11 @@ def test_starting_from_a_saved_tagger(tmp_path):
 
 
 def test_with_the_pyro_engine():
-    simulation = simulate(records=100)
-    assert (
-        evaluate(
-            aggregate(simulation.crowd, engine="pyro", max_iterations=5, tagger="crf", rounds=1), simulation.gold
-        ).f1
-        > 0.6
+    without, with_tagger = (
+        aggregate(PARTLY, engine="pyro", max_iterations=5, **options)
+        for options in ({}, {"tagger": "crf", "rounds": 1})
     )
+    assert f1(with_tagger) > f1(without) + 0.03
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,5 @@
 import copy
+import pickle
 import random
 
 import numpy as np
@@ -278,3 +279,20 @@ def test_real_crowds(real_data, name, gold, metric, targets):
     for model, target in zip(PUBLISHED, targets, strict=True):
         consensus = aggregate(real_data / name / "crowd.jsonl", model=model)
         assert 100 * evaluate(consensus, real_data / name / f"gold-{gold}.jsonl", metric=metric).f1 >= target
+
+
+@pytest.mark.parametrize("options", [{}, {"memory": "1MB"}], ids=["in memory", "out of core"])
+def test_a_consensus_is_a_sequence_wherever_it_lies(options):
+    with aggregate(CROWD, **options) as consensus:
+        records = list(consensus)
+        assert consensus[290:2:-7] == records[290:2:-7]
+        assert consensus[-1] == records[-1]
+        assert len(consensus.spans_in(-1)[0]) == len(records[-1]["spans"])
+        assert repr(consensus) == f"<Consensus by auto: 300 records, {consensus.span_counts().total()} spans>"
+        with pytest.raises(IndexError):
+            consensus[300]
+
+
+def test_a_consensus_in_memory_can_be_pickled():
+    consensus = aggregate(CROWD)
+    assert list(pickle.loads(pickle.dumps(consensus))) == list(consensus)

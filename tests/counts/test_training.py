@@ -7,6 +7,7 @@ from bayesseq import InputError, Notes, UsageError, convert, evaluate, predict, 
 from bayesseq.counts import rounds
 from bayesseq.counts.rewards import BASELINE, COUNT_REWARDS, LABEL_REWARDS
 from bayesseq.kernels.lattice import APPROXIMATED
+from bayesseq.taggers import hub
 from tests.helpers import COUNTS, CROWD, GOLD, dump, load
 
 SEEN, UNSEEN = load(COUNTS)[:240], load(GOLD)[240:]
@@ -90,12 +91,15 @@ def test_the_q_learner_and_the_baseline_learn(small_encoder, reward, scheme):
 
 def test_a_grouped_count_reward_sees_only_the_counts_of_labels(fit):
     options = {"reward": "counts_op", "scheme": "2-grouped", **BRIEF}
-    assert outputs(fit(load(GOLD)[:240], **options)) == outputs(fit(SEEN, **options))
+    miscounted = [record | {"counts": SEEN[k - 1]["counts"]} for k, record in enumerate(SEEN)]
+    from_labels, from_counts, from_others = (outputs(fit(r, **options)) for r in (load(GOLD)[:240], SEEN, miscounted))
+    assert from_labels == from_counts != from_others
 
 
-def test_the_papers_recipe_fine_tunes(fit, tmp_path):
+def test_the_papers_recipe_fine_tunes(fit, tiny_encoder, tmp_path):
     tagger = fit(SEEN, reward="counts_op", paper=True, output=tmp_path / "tagger", **BRIEF)
-    assert tagger.fine_tune
+    before, after = (hub.load(str(name))[1].state_dict() for name in (tiny_encoder, tmp_path / "tagger" / "encoder"))
+    assert any((before[name] != after[name]).any() for name in before)
     assert [record["tags"] for record in outputs(tmp_path / "tagger")] == [record["tags"] for record in outputs(tagger)]
 
 
@@ -145,6 +149,7 @@ def test_an_interrupted_run_resumes_to_the_same_end(fit, reward, tmp_path, monke
     resumed = fit(SEEN, notes=(notes := Notes()), **options)
     assert "resumed after round 2" in str(notes.warnings[0])
     assert (outputs(resumed), resumed.curve) == (outputs(whole), whole.curve)
+    assert outputs(whole) != outputs(fit(SEEN, reward=reward, rounds=2, updates=5))
     assert [path.name for path in tmp_path.iterdir()] == ["tagger"]
     assert load(tmp_path / "tagger" / "learning-curve.jsonl") == whole.curve
 

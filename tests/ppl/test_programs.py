@@ -98,7 +98,7 @@ def test_the_elbo_under_the_vb_guide_equals_the_vb_engines(model, annotator, oth
     assert elbo == pytest.approx(consensus.summary.elbo, abs=1e-8)
 
 
-@pytest.mark.parametrize(("model", "annotator"), [("bsc-seq", "seq"), ("ibcc", "spam"), ("mv", None)])
+@pytest.mark.parametrize(("model", "annotator"), [("auto", "seq"), ("bsc-seq", "seq"), ("ibcc", "spam"), ("mv", None)])
 def test_pyros_tools_work_on_a_vb_fit(model, annotator):
     fit = bayesseq.to_pyro(bayesseq.aggregate(load(CROWD)[:50], model=model, annotator=annotator))
     batch = fit.batch([0, 1, 2])

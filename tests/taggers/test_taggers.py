@@ -178,3 +178,10 @@ def test_on_a_gpu(gpu, options, monkeypatch):
 def test_corrected_tags_win_over_stale_probabilities():
     record = {"tokens": ["a", "b"], "tags": ["B-FIX", "O"], "probabilities": [{"B-X": 0.99, "O": 0.01}, {"O": 1}]}
     assert predict({"text": "a b"}, train([record] * 20, tagger="crf"))[0]["tags"] == ["B-FIX", "O"]
+
+
+def test_predictions_as_a_data_frame():
+    tagger, text = train(GOLD, tagger="crf"), {"id": "a", "text": "We flew to Oslo"}
+    for taggers, names in ((tagger, ["crf"]), ({"one": tagger, "two": tagger}, ["one", "two"])):
+        frame = predict([text, {"text": ""}], taggers).to_frame()
+        assert frame[["id", "tagger", "text"]].to_numpy().tolist() == [["a", name, "Oslo"] for name in names]

@@ -7,7 +7,7 @@ from bayesseq import aggregate, convert, evaluate, simulate
 from bayesseq.inference.sweep import block_scores
 from bayesseq.kernels import lattice
 from tests import oracle
-from tests.helpers import CROWD, GOLD, load, ragged_crowd, repairs
+from tests.helpers import CROWD, GOLD, MODELS, load, ragged_crowd, repairs
 
 
 def with_counts(records, counted, name="counter"):
@@ -18,6 +18,15 @@ def with_counts(records, counted, name="counter"):
     ]
 
 
+LONE = [r | {"annotations": dict([list(r["annotations"].items())[n % 4]])} for n, r in enumerate(load(CROWD))]
+
+
+def gain_from_counts(**options):
+    """The consensus of one source a record and true counts, and how much F1 those add."""
+    consensus = aggregate(with_counts(LONE, convert(GOLD, to="counts")), **options)
+    return consensus, evaluate(consensus, GOLD).f1 - evaluate(aggregate(LONE, **options), GOLD).f1
+
+
 def small_case():
     records, _ = ragged_crowd(4, 8)
     for number, record in enumerate(records[:6]):
@@ -25,10 +34,11 @@ def small_case():
     return records
 
 
-@pytest.mark.parametrize("model", ["ibcc", "bsc-seq"])
+@pytest.mark.parametrize("model", MODELS[1:])
 def test_the_elbo_never_falls(model):
-    elbo = aggregate(small_case(), model=model, max_iterations=30, tolerance=0).model.history.elbo
-    assert np.diff(elbo).min() > -1e-9
+    fitted = aggregate(small_case(), model=model, max_iterations=30, tolerance=0).model
+    assert np.diff(fitted.history.elbo).min() > -1e-9
+    assert len(np.unique(fitted.learned["count_rates"].round(6))) > 2  # they have left their prior
 
 
 def test_probabilities_equal_enumeration():
@@ -73,24 +83,21 @@ def test_good_counts_help_and_each_counters_reliability_is_learned(tmp_path):
     assert list(aggregate(records, load=tmp_path / "model")) == list(consensus)
 
 
-def test_every_model_takes_counts_or_says_that_it_does_not():
-    records = with_counts(load(CROWD), convert(GOLD, to="counts"))
-    assert list(repairs(aggregate(records, model="mv")).values()) == [300]
-    for options in ({}, {"tagger": "crf", "rounds": 1}, {"gold": load(GOLD)[:5]}):
-        consensus = aggregate(records, **options)
-        assert (repairs(consensus), evaluate(consensus, GOLD).f1 > 0.97) == ({}, True)
+@pytest.mark.parametrize(
+    "options", [*({"model": name} for name in MODELS[1:]), {"tagger": "crf", "rounds": 1}, {"gold": load(GOLD)[:5]}]
+)
+def test_counts_can_overrule_a_lone_source(options):
+    consensus, gain = gain_from_counts(**options)
+    assert (repairs(consensus), gain > 0.1) == ({}, True)
+
+
+def test_the_vote_says_that_it_does_not_use_counts():
+    consensus, gain = gain_from_counts(model="mv")
+    assert (list(repairs(consensus).values()), gain) == ([300], 0)
 
 
 def test_a_lattice_past_the_limit_is_approximated_and_reported(monkeypatch):
     monkeypatch.setattr(lattice, "LARGEST_LATTICE", 0)
-    consensus = aggregate(with_counts(load(CROWD)[:20], convert(load(GOLD)[:20], to="counts")))
-    assert repairs(consensus) == {lattice.APPROXIMATED: 20}
-    assert evaluate(consensus, load(GOLD)[:20]).f1 > 0.85
-
-
-def test_counts_can_overrule_a_lone_source():
-    lone = [r | {"annotations": dict([list(r["annotations"].items())[n % 4]])} for n, r in enumerate(load(CROWD))]
-    assert (
-        evaluate(aggregate(with_counts(lone, convert(GOLD, to="counts"))), GOLD).f1
-        > evaluate(aggregate(lone), GOLD).f1 + 0.1
-    )
+    consensus, gain = gain_from_counts()
+    assert repairs(consensus) == {lattice.APPROXIMATED: 300}
+    assert gain > 0.1
