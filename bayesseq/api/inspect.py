@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any, Unpack
 
 import numpy as np
 import scipy
 
-from bayesseq.core.alignment import on_tokens, split_tokens
+from bayesseq.core.alignment import answers_on_tokens, split_tokens
 from bayesseq.core.arrays import sparse
 from bayesseq.core.records import Record
 from bayesseq.core.schema import warn_of_near_twins
@@ -75,8 +75,8 @@ def inspect(inputs: Inputs, *, encoding: str | None = None, **reading: Unpack[Re
     for record in records:
         overlaps.add(record.annotations.values() if record.annotations else filter(None, [record.labels]))
         split_tokens(record, None, notes)
-        for labels in record.annotations.values():
-            on_tokens(Labels(flatten(labels.spans), labels.gaps), record, notes)
+        flat = {source: Labels(flatten(own.spans), own.gaps) for source, own in record.annotations.items()}
+        answers_on_tokens(replace(record, annotations=flat), None, notes, split=False)  # for what it would repair
     sources = _source_facts(records)
     answers = Counter(len(record.annotations) + len(record.source_counts) for record in records)
     _point_out(records, sources, overlaps, notes)

@@ -33,7 +33,7 @@ class _Tokens(dict[str, tuple[str, ...]]):
     """The tokens of each stretch of text between spaces. The pattern is slow, and most stretches recur."""
 
     def __missing__(self, stretch: str) -> tuple[str, ...]:
-        tokens = tuple(_token_pattern().findall(stretch))
+        tokens = (stretch,) if stretch.isascii() and stretch.isalnum() else tuple(_token_pattern().findall(stretch))
         if len(self) > 2**17:
             self.clear()
         return self.setdefault(stretch, tokens) if len(stretch) <= _LONGEST_REMEMBERED else tokens

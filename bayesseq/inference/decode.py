@@ -13,10 +13,10 @@ from bayesseq.dataset.blocks import Block, Layout
 from bayesseq.dataset.dataset import Dataset
 from bayesseq.inference.agreement import Keeper
 from bayesseq.inference.factors.base import Factor, Inferred
-from bayesseq.inference.sweep import Tempered, infer, record_factor
+from bayesseq.inference.sweep import Tempered, infer, over_blocks, record_factor
 from bayesseq.kernels.chain import span_probabilities, viterbi
 from bayesseq.kernels.thresholds import spans_above
-from bayesseq.support import progress, threads
+from bayesseq.support import progress
 
 _TIE = 1e-7
 _OVERRULE = 1e5
@@ -54,7 +54,7 @@ class Decoder:
         return self.data.whole()
 
     def posteriors(self, layout: Layout) -> Iterator[Inferred]:
-        return threads.in_order(self._infer, layout.blocks)
+        return over_blocks(self._infer, layout.blocks, self.evidence)
 
     def _infer(self, block: Block) -> Inferred:
         return infer(block, self.evidence, self.steps, spans=True)
@@ -70,7 +70,8 @@ class Decoder:
 
     def decode(self, layout: Layout, threshold: float | None = None) -> tuple[Labelling, set[tuple[int, str]]]:
         """A shard's best spans, or else those that reach `threshold`; and each repair with its record."""
-        found = threads.in_order(partial(self._spans, self.keeper.tags(layout.corpus), threshold), layout.blocks)
+        work = partial(self._spans, self.keeper.tags(layout.corpus), threshold)
+        found = over_blocks(work, layout.blocks, self.evidence)
         *columns, repairs = zip(*progress.track(found, "Decoding", len(layout.blocks)), strict=True)
         return Labelling(*map(np.concatenate, columns)), set(chain.from_iterable(repairs))
 

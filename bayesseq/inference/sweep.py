@@ -1,8 +1,8 @@
 """The one routine that combines the factors on a block, and the pass that a fit makes with it."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -12,9 +12,16 @@ from bayesseq.inference.factors.base import Factor, Inferred, RecordFactor
 from bayesseq.kernels.chain import forward_backward
 from bayesseq.support import threads
 
+T = TypeVar("T")
+
 
 def record_factor(factors: Iterable[Factor]) -> RecordFactor | None:
     return next((factor for factor in factors if isinstance(factor, RecordFactor)), None)
+
+
+def over_blocks(work: Callable[[Block], T], blocks: Iterable[Block], factors: Iterable[Factor]) -> Iterator[T]:
+    """On threads, unless a factor goes record by record. That holds the interpreter's lock, and threads slow it."""
+    return map(work, blocks) if record_factor(factors) else threads.in_order(work, blocks)
 
 
 def block_scores(block: Block, factors: Iterable[Factor], n_tags: int) -> Floats:
@@ -75,7 +82,7 @@ class Sweep:
         """log Z, the expected step counts, and each learner's totals. They are added in the order of the blocks."""
         log_z, step_counts, whole = 0.0, np.zeros_like(self.steps), record_factor(self.evidence)
         counts = [(learner, learner.new_counts()) for learner in self.learners]
-        for inferred in threads.in_order(self._infer, blocks):
+        for inferred in over_blocks(self._infer, blocks, self.evidence):
             for learner, own in counts:
                 learner.collect(inferred.block, inferred.posterior.marginals, own)
                 if whole and learner is whole:
