@@ -11,6 +11,7 @@ import griffe
 import bayesseq
 import bayesseq.ppl
 from bayesseq.formats.choices import ReadOptions
+from bayesseq.support.notes import Note
 
 PAGE = Path(__file__).with_name("api.md")
 _OPENING = """# API reference
@@ -79,7 +80,7 @@ def build() -> str:
     public = [getattr(bayesseq, name) for name in sorted(bayesseq.__all__)]
     groups = {
         "Functions": [each for each in public if inspect.isfunction(each)],
-        "Results and other classes": [*(each for each in public if inspect.isclass(each)), ReadOptions],
+        "Results and other classes": [*(each for each in public if inspect.isclass(each)), Note, ReadOptions],
         "bayesseq.ppl": [getattr(bayesseq.ppl, name) for name in bayesseq.ppl.__all__],
     }
     blocks = [_OPENING.strip()]

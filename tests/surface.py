@@ -47,7 +47,8 @@ def names():
     inner = [f"bayesseq.models.{each.name}" for each in pkgutil.iter_modules(models.__path__)]
     for module in map(import_module, ["bayesseq.models", *inner, "bayesseq.tags"]):
         for name, value in vars(module).items():
-            is_offered = name in getattr(module, "__all__", ()) or getattr(value, "__module__", "") == module.__name__
+            home = getattr(value, "__module__", "").replace(".core.tags", ".tags")
+            is_offered = name in getattr(module, "__all__", ()) or home == module.__name__
             if is_offered and not name.startswith("_"):
                 offered[f"{module.__name__}.{name}"] = value
     return {key: found for name, value in offered.items() for key, found in _described(name, value)}

@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+import bayesseq
 from bayesseq import aggregate, inspect
 from tests import surface
 from tests.helpers import CROWD, FIXTURES
@@ -62,3 +63,10 @@ def test_the_keywords_for_reading_are_taken():
 def test_results_keep_their_attributes(owner, names):
     value = owner(aggregate(CROWD))
     assert [name for name in names.split() if not hasattr(value, name)] == []
+
+
+def test_a_models_methods_still_take_a_layout():
+    consensus = bayesseq.aggregate(CROWD)
+    model, layout = consensus.model, consensus.decoder.layout
+    assert model.decoder(layout).path().tolist() == consensus.decoder.path().tolist()
+    assert model.assemble(layout).tables().keys() == model.assemble(consensus.decoder.data).tables().keys()

@@ -23,7 +23,7 @@ from bayesseq.inference.tuning import Tuning, tune_priors
 from bayesseq.kernels.thresholds import LOWEST
 from bayesseq.support.errors import UsageError
 from bayesseq.support.notes import Notes
-from bayesseq.support.options import as_dict, as_names, choose, number
+from bayesseq.support.options import as_dict, as_names, choose, instance, number
 from bayesseq.taggers.choosing import TaggerChoice, TaggerOptions
 from bayesseq.vcs import make_vcs
 
@@ -119,6 +119,7 @@ def aggregate(
             if value is not None:
                 flag = name.replace("_", "-")
                 raise UsageError(f"--load uses a model as it was fitted, so --{flag} cannot apply. Drop one.")
+        instance("load", load, Model | str | os.PathLike, "a saved model's folder, or a result's .model")
         fitted = load if isinstance(load, Model) else Model.load(load, device=device)
         fitted = fitted if tagger is None else fitted.with_tagger(tagger)
     can_join = not plan.program and plan.settings.annotator is not None

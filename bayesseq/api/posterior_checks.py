@@ -9,8 +9,7 @@ from pyro import poutine
 from bayesseq.api.consensus import Consensus
 from bayesseq.api.to_pyro import to_pyro
 from bayesseq.core.arrays import Ints
-from bayesseq.ppl.batch import Batch
-from bayesseq.ppl.drawing import drawn_labels
+from bayesseq.ppl.batch import Batch, drawn_labels
 from bayesseq.support import progress
 from bayesseq.support.devices import seeded
 from bayesseq.support.options import instance, whole_number

@@ -25,8 +25,7 @@ from bayesseq.core.tags import read_tags, tag_names, write_tags
 from bayesseq.inference.model import Model
 from bayesseq.inference.priors import Priors
 from bayesseq.ppl import invented
-from bayesseq.ppl.batch import Batch
-from bayesseq.ppl.drawing import drawn, drawn_labels
+from bayesseq.ppl.batch import Batch, drawn, drawn_labels
 from bayesseq.ppl.priors import PriorTables
 from bayesseq.support import progress
 from bayesseq.support.devices import pick_float64_device, seeded

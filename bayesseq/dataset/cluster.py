@@ -9,8 +9,7 @@ from typing import Any, TypeVar
 from bayesseq.core.arrays import added
 from bayesseq.dataset.stores import DiskStore, on_one_thread
 from bayesseq.dataset.workspace import CutShort
-from bayesseq.support.errors import BayesseqError, quote
-from bayesseq.support.extras import optional
+from bayesseq.support.errors import BayesseqError, optional, quote
 from bayesseq.support.version import __version__
 
 T = TypeVar("T")

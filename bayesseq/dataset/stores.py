@@ -103,7 +103,10 @@ class Folder(Store):
         return Folder, (self.path,)
 
     def get(self, name: str) -> Any:
-        return decode((self.path / name).read_bytes())
+        try:
+            return decode((self.path / name).read_bytes())
+        except (ValueError, LookupError, TypeError):
+            raise OutputError(f"{self.path}: the shard {name} is damaged. Run this again, to start afresh.") from None
 
     def put(self, name: str, value: Any) -> None:
         """Whole or not at all. Two workers that do the same task write the same values."""
@@ -115,7 +118,7 @@ class Folder(Store):
         (self.path / name).unlink(missing_ok=True)
 
     def once(self, name: str, compute: Callable[[], T]) -> T:
-        with suppress(FileNotFoundError, ValueError):
+        with suppress(FileNotFoundError, OutputError):
             return self.get(name)
         self.put(name, result := compute())
         return result
@@ -168,7 +171,7 @@ class DiskStore(Folder):
 
     def describe(self, n_shards: int, notes: Notes) -> None:
         resumed = ", resuming an earlier run" * self.workspace.resumed
-        notes.tell(f"fitted {self.place}, from {n_shards:,} shards{resumed}")
+        notes.tell(f"fitted {self.place}, from {n_shards:,} shard{'s' * (n_shards > 1)}{resumed}")
 
     def close(self) -> None:
         self.is_closed = True

@@ -61,10 +61,11 @@ class Choices:
         try:
             b"    ".decode("utf-8" if encoding is None else encoding, "ignore")
         except (LookupError, ValueError, TypeError):
-            raise UsageError(f"{quote(encoding)} is not an encoding. Try utf-8, cp1252 or gbk.") from None
+            error = UsageError if isinstance(encoding, str) else ArgumentError
+            raise error(f"{quote(encoding)} is not an encoding. Try utf-8, cp1252 or gbk.") from None
         for name, value in given.items():
             if name not in ReadOptions.__annotations__:
-                raise ArgumentError(f"unexpected keyword argument {name!r}. Check its spelling.")
+                raise ArgumentError(f"unexpected keyword argument {name!r}. docs/api.md lists the keywords.")
             if name in ("from_", "gold_from"):
                 given[name] = format_named(value, readable())
             elif name in _VALUES:

@@ -1,5 +1,6 @@
 """The one way in: files in any format, or plain lists and dicts, become joined records."""
 
+import io
 import os
 import sys
 from collections import Counter
@@ -22,7 +23,7 @@ from bayesseq.formats.merging import merged
 from bayesseq.formats.naming import name_sources
 from bayesseq.formats.native import parse_record
 from bayesseq.formats.registry import OWN
-from bayesseq.support.errors import InputError, quote
+from bayesseq.support.errors import ArgumentError, InputError, quote
 from bayesseq.support.memory import paused_collector
 from bayesseq.support.notes import Notes
 from bayesseq.support.options import as_path
@@ -95,7 +96,9 @@ def files_in(*inputs: Inputs | None) -> list[str]:
 
 def batches_of(inputs: Inputs, notes: Notes, choices: Choices, *, plain_text: bool = False) -> Iterator[Batch]:
     """A batch for each file, and for each run of dicts. Its records must be used up before the next is asked for."""
-    single = isinstance(inputs, str | os.PathLike | Mapping) or _is_frame(inputs) or not isinstance(inputs, Iterable)
+    single = isinstance(inputs, str | os.PathLike | Mapping) or _is_frame(inputs)
+    if not single and (isinstance(inputs, bytes | io.IOBase) or not isinstance(inputs, Iterable)):
+        raise ArgumentError(f"{quote(inputs)} is no input. Give a file's path, or records as dicts or a DataFrame.")
     given: Any = [inputs] if single else inputs
     items = (row for item in given for row in (_rows_of(item) if _is_frame(item) else [item]))
     numbers = iter(range(1, 2**62))

@@ -14,8 +14,7 @@ from typing import Any
 from bayesseq.formats.files import open_archive
 from bayesseq.formats.values import Object, plain_name
 from bayesseq.support import limits
-from bayesseq.support.errors import InputError, quote
-from bayesseq.support.extras import optional
+from bayesseq.support.errors import InputError, optional, quote
 from bayesseq.support.notes import Notes
 
 Row = tuple[int, list[str]]

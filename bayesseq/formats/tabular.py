@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from bayesseq.formats.notebook import table_html
-from bayesseq.support.extras import optional
+from bayesseq.support.errors import optional
 from bayesseq.support.options import as_path
 from bayesseq.support.output import new_file
 

@@ -8,7 +8,8 @@ import re
 import zlib
 from collections.abc import Iterable, Iterator
 from functools import cached_property
-from itertools import chain, takewhile
+from itertools import chain, filterfalse, takewhile
+from json import detect_encoding
 from typing import IO, Any
 
 from bayesseq.formats.files import ZIP_FAULTS, File, file_at, too_expansive
@@ -18,8 +19,7 @@ from bayesseq.support.notes import Notes
 
 _CHUNK = 2**20
 _HEAD = 2**16
-_MARKS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)
-_WIDE = ("utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be")
+_MARKED = ("utf-8-sig", "utf-16", "utf-32")
 _NOT_WESTERN = re.compile(rb"[\x80-\xff]{4}|[\xc2-\xc5][\x80-\xbf]|[\xe0-\xef][\x80-\xbf]{2}")
 """Windows-1252 fits almost any bytes. But a long run of high ones is another alphabet, and these pairs are UTF-8."""
 
@@ -41,7 +41,8 @@ class Opened:
 
     @property
     def is_binary(self) -> bool:
-        return b"\0" in self.first_bytes[:1024] and _encoding_of(self.first_bytes) not in _WIDE
+        start = self.first_bytes[:1024]
+        return b"\0" in start and not {"\0", "\ufffd"}.isdisjoint(start.decode(detect_encoding(start), "replace")[:-1])
 
     @cached_property
     def head(self) -> str:
@@ -118,7 +119,7 @@ def _read_bytes(file: File) -> Iterator[bytes]:
         buffered = io.BufferedReader(metered)
         stream = gzip.GzipFile(fileobj=buffered) if buffered.peek(2).startswith(b"\x1f\x8b") else buffered
         unpacked = 0
-        while chunk := stream.read(_CHUNK) + stream.readline(_HEAD):  # whole lines, so that no letter is cut
+        while chunk := stream.read(_CHUNK) + stream.readline(_HEAD):
             unpacked += len(chunk)
             # In an archive, `size` is what the file takes there.
             packed = min(metered.count, file.size or metered.count)
@@ -127,39 +128,38 @@ def _read_bytes(file: File) -> Iterator[bytes]:
             yield chunk
 
 
-def _encoding_of(sample: bytes) -> str:
-    """One of the encodings that need no flag."""
-    if b"\0" not in sample and sample.decode(errors="ignore").encode() == sample:  # chardet takes 0.1 s to load
-        return "utf-8-sig"
+def _encoding_of(chunk: bytes, named: str | None) -> str:
+    """What a byte-order mark says, or else the one `named`, or else a guess among those that need no flag."""
+    found = detect_encoding(chunk)  # from a mark, or from the zeros around a first character that is ASCII
+    if named and found not in _MARKED and not found.startswith(codecs.lookup(named).name):
+        return named
+    line = next(filterfalse(bytes.isascii, chunk.splitlines(keepends=True)), b"")
+    if named or found != "utf-8" or "\ufffd" not in codecs.utf_8_decode(line, "replace")[0]:
+        return found  # chardet takes 0.1 s to load
     import chardet
 
-    among = ["utf-8", "utf-8-sig", "cp1252", *_WIDE]
-    whole_units = sample[: len(sample) // 4 * 4 or None] if b"\0" in sample else sample
-    found = chardet.detect(whole_units, max_bytes=len(sample), include_encodings=among, compat_names=False)["encoding"]
-    return "utf-8" if found is None or (found == "cp1252" and _NOT_WESTERN.search(sample)) else found
+    return chardet.detect(line, include_encodings=["utf-8", "cp1252"], compat_names=False)["encoding"] or "cp1252"
 
 
 def _decode(chunks: Iterator[bytes], name: str, notes: Notes, named: str | None) -> Iterator[str]:
     """ASCII reads the same in most encodings, so the first chunk with anything else in it decides."""
-    line, guess, decoder = 1, None, None
+    line, encoding, decoder = 1, "", None
     for number, chunk in enumerate(chain(chunks, [b""])):
-        if decoder is None and (named or not chunk.isascii() or (b"\0" in chunk and not number)):
-            guess = None if named and not chunk.startswith(_MARKS) else _encoding_of(chunk)
-            decoder = codecs.getincrementaldecoder(guess or named or "")()
-            if guess == "cp1252":
+        if decoder is None and (named or not chunk.isascii() or (b"\0" in chunk[:4] and not number)):
+            decoder = codecs.getincrementaldecoder(encoding := _encoding_of(chunk, named))()
+            if encoding == "cp1252" and not named:
                 where = f"{name}, line {line + len(list(takewhile(bytes.isascii, chunk.splitlines())))}"
                 notes.warn(f"{name} is not UTF-8 and was read as Windows-1252; --encoding names another", where)
         try:
-            if guess == "cp1252" and (odd := _NOT_WESTERN.search(chunk)):
-                raise UnicodeDecodeError(guess, chunk, odd.start(), odd.end(), "not Western text")
+            if encoding == "cp1252" and not named and (odd := _NOT_WESTERN.search(chunk)):
+                raise UnicodeDecodeError(encoding, chunk, odd.start(), odd.end(), "not Western text")
             text = decoder.decode(chunk, final=not chunk) if decoder else chunk.decode()
         except UnicodeError as error:
             line += error.object.count(10, 0, error.start) if isinstance(error, UnicodeDecodeError) else 0
-            raise InputError(
-                f"the bytes here are not {guess if guess in _WIDE else 'UTF-8' if guess else named} text. "
-                "Save the file as UTF-8, or name its encoding with --encoding.",
-                f"{name}, line {line}",
-            ) from None
+            remedy = "Save the file as UTF-8, or name its encoding with --encoding."
+            remedy = "--encoding covers every file, so save them all as UTF-8 and drop it." if named else remedy
+            wanted = encoding if named or encoding.startswith(("utf-16", "utf-32")) else "UTF-8"
+            raise InputError(f"the bytes here are not {wanted} text. {remedy}", f"{name}, line {line}") from None
         if text:
             yield text
         line += text.count("\n")

@@ -12,6 +12,7 @@ import scipy
 
 from bayesseq.core.arrays import Floats
 from bayesseq.core.schema import Schema
+from bayesseq.dataset.blocks import Layout
 from bayesseq.dataset.dataset import Dataset
 from bayesseq.inference import saving
 from bayesseq.inference.agreement import Keeper, choose_rule
@@ -52,6 +53,7 @@ class Model:
     learned: Mapping[str, Any]
     """Each table's expected counts; a posterior is its prior plus these. Very large tables are sparse arrays."""
     history: History
+    """The course of the fit: the `elbo` after each iteration, and why it `stopped`."""
     agreement: str
     """Whose agreement the consensus always keeps; see `inference.agreement`."""
     sizes: Sizes
@@ -100,10 +102,11 @@ class Model:
             )
         return replace(self, tagging=replace(self.tagging, make_tagger=lambda: tagger))
 
-    def assemble(self, layout: Dataset) -> Assembly:
-        """The model's parts for a dataset that was numbered with its schema and vocabulary."""
-        learned = self.learned_for(len(layout.schema.sources))
-        return self.recipe.assemble(layout, self.settings, learned, len(self.vocabulary))
+    def assemble(self, layout: Dataset | Layout) -> Assembly:
+        """The model's parts for records that were numbered with its schema and vocabulary."""
+        data = Dataset.holding(layout.corpus) if isinstance(layout, Layout) else layout
+        learned = self.learned_for(len(data.schema.sources))
+        return self.recipe.assemble(data, self.settings, learned, len(self.vocabulary))
 
     def weigh(self, data: Dataset) -> tuple[Floats, list[Factor], float]:
         """The legal steps and the evidence on such a dataset, and the temperature of their probabilities."""
@@ -112,11 +115,12 @@ class Model:
             return *self.tagging.blended(assembly, self.learned), 1.0
         return assembly.transitions.legal_steps(), assembly.evidence, assembly.temperature
 
-    def decoder(self, layout: Dataset) -> Decoder:
+    def decoder(self, layout: Dataset | Layout) -> Decoder:
         """The only way from evidence to spans, whatever the engine, the store or the tagger."""
-        steps, evidence, temperature = self.weigh(layout)
-        keeper = Keeper.of(layout, self.agreement, idle_dissent=self.recipe.idle_dissent)
-        return Decoder(layout, steps, evidence, keeper, temperature)
+        data = Dataset.holding(layout.corpus) if isinstance(layout, Layout) else layout
+        steps, evidence, temperature = self.weigh(data)
+        keeper = Keeper.of(data, self.agreement, idle_dissent=self.recipe.idle_dissent)
+        return Decoder(data, steps, evidence, keeper, temperature)
 
     def learned_for(self, n_sources: int) -> Mapping[str, Any]:
         """`learned` for more sources. An unseen one gets the mean counts of those with the target's tags."""

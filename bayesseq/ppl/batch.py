@@ -11,6 +11,7 @@ from torch import Tensor
 
 from bayesseq.core.arrays import OPEN, Ints, expand, offsets_of, spell
 from bayesseq.dataset.corpus import Corpus
+from bayesseq.support.errors import ProgramError
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,3 +93,20 @@ class Batch:
         result = flat.new_zeros((len(self.record), int(np.diff(self.offsets).max(initial=0)), *flat.shape[1:]))
         result[self.row, self.position] = flat
         return result
+
+
+def drawn(trace: Any, site: str, batch: Batch) -> Ints | None:
+    """[token, slot] (one slot unless it is the sources'): the values of the sites `site`_0, `site`_1 and so on."""
+    names = [f"{site}_{position}" for position in range(int(np.diff(batch.offsets).max(initial=0)))]
+    if not names or names[0] not in trace.nodes:
+        return None
+    values = torch.stack([trace.nodes[name]["value"] for name in names], dim=1)
+    return values[batch.row, batch.position].cpu().numpy().astype(np.int64)
+
+
+def drawn_labels(trace: Any, batch: Batch) -> Ints:
+    """[token, slot]: the sources' labels, O where they did not judge."""
+    labels = drawn(trace, "label", batch)
+    if labels is None:
+        raise ProgramError('the model drew no labels. Name the sources\' site f"label_{token}".')
+    return labels * batch.judged.cpu().numpy()

@@ -86,13 +86,16 @@ def fit(
     summed = sum_out_tags(partial(program, priors=priors))
     batches = svi.Batches(corpus, priors.device)
     with seeded(seed), pyro.get_param_store().scope() as params:
-        guide = guide_for(summed, first := next(batches.in_order(labelled_only=True)))
-        if fixed is None:
-            check_stateless(partial(program, priors=priors), first, guide.points(first))
+        guide, given = guide_for(summed, first := next(batches.in_order(labelled_only=True)))
+        own = partial(program, priors=priors)
+        check_again = check_stateless(own, first, guide.points(first), given) if fixed is None else lambda: None
         guide = svi.started(guide, summed, batches, all_scores(layout, start.evidence), start.transitions.legal_steps())
         history = History([0.0], "nothing to fit")
         if guide.sites or len(pyro.get_param_store().keys()):
-            guide, history = svi.optimise(guide, summed, batches, settings, batch_size)
+            try:
+                guide, history = svi.optimise(guide, summed, batches, settings, batch_size)
+            finally:
+                check_again()  # also after a failure, of which state may be the cause
         history.elbo[-1] = svi.estimate_elbo(guide, summed, batches)
 
     common = (history, choose_rule(data), Sizes.of(data))

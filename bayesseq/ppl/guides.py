@@ -126,8 +126,8 @@ def _central(site: Any) -> Tensor | None:
     return site["fn"].mean.detach() if isinstance(site["fn"], Table) else init_to_median(site, num_samples=201)
 
 
-def guide_for(summed: Callable[[Batch], Any], batch: Batch) -> Guide:
-    """A guide at the prior's centre, for a program whose tags are summed out."""
+def guide_for(summed: Callable[[Batch], Any], batch: Batch) -> tuple[Guide, list[Tensor]]:
+    """A guide at the prior's centre, for a program whose tags are summed out, and the values that it was given."""
     with poutine.block():
         trace = prune_subsample_sites(poutine.trace(InitMessenger(_central)(summed)).get_trace(batch))
     sites: dict[str, TablePosterior | NormalPosterior] = {}
@@ -143,12 +143,12 @@ def guide_for(summed: Callable[[Batch], Any], batch: Batch) -> Guide:
             )
         else:
             sites[name] = _normal_for(site, batch)
-    return Guide(sites)
+    return Guide(sites), [trace.nodes[name]["value"] for name in sites]
 
 
 def _normal_for(site: Any, batch: Batch) -> NormalPosterior:
     transform = biject_to(site["fn"].support)
-    location = transform.inv(site["value"]).detach()
+    location = transform.inv(site["value"]).detach().clone()
     event_dim = site["fn"].event_dim + location.dim() - site["value"].dim()
     plates = tuple(frame for frame in site["cond_indep_stack"] if frame.vectorized)
     if any(frame.name == "records" for frame in plates):

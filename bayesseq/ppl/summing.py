@@ -1,6 +1,6 @@
 """Summing the hidden tags out of a program with the compiled chain."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import wraps
@@ -69,42 +69,55 @@ def sum_out_tags(program: Callable[..., Any]) -> Callable[..., Potentials]:
     return summed
 
 
-def check_stateless(program: Callable[[Batch], Any], batch: Batch, values: Mapping[str, Tensor]) -> None:
+def check_stateless(
+    program: Callable[[Batch], Any], batch: Batch, values: Mapping[str, Tensor], given: Sequence[Tensor]
+) -> Callable[[], None]:
     """Refuse a program that remembers anything from one token, or one call, to the next.
 
     Summing out runs the body once for all tokens, so such a program would be fitted as another model. Here it is
-    called twice at the same `values`, and its body runs several times with the tags in other orders.
+    called twice at the same `values`, and its body runs several times with the tags in other orders. In between, the
+    values that it was `given` earlier are changed in place, in case it kept one. The function that is returned
+    calls it once more, for state that shows only during the fit.
     """
     calls: list[list[tuple[int, Tensor]]] = []
+    sites: list[set[str]] = []
 
     def again_and_again(batch: Batch, transitions: Tensor) -> loop.Loop:
         for shift in accumulate(range(min(1 + len(transitions), _MOST_PASSES))):
-            with seeded(0), _Sites(batch, len(transitions), shift) as sites:
-                yield sites.token, sites.tag
-            table = torch.cat([sites.scores().roll(-shift, dims=1), transitions])
-            calls[-1].append((sum(map(len, sites.terms.values())), table))
+            with seeded(0), _Sites(batch, len(transitions), shift) as body:
+                yield body.token, body.tag
+            table = torch.cat([body.scores().roll(-shift, dims=1), transitions])
+            calls[-1].append((sum(map(len, body.terms.values())), table))
 
     def same(one: tuple[int, Tensor], other: tuple[int, Tensor]) -> bool:
         return one[0] == other[0] and torch.allclose(one[1], other[1], equal_nan=True)
 
-    handle = loop.replacement.set(again_and_again)
-    try:
-        for _ in range(2):
-            calls.append([])
+    def call(has_learned: bool = True) -> None:
+        calls.append([])
+        handle = loop.replacement.set(again_and_again)
+        try:
             with seeded(0), torch.no_grad(), poutine.block():
                 trace = poutine.trace(poutine.condition(program, dict(values))).get_trace(batch)
-            if not all(same(calls[-1][0], later) for later in calls[-1]):
-                raise ProgramError(
-                    "the model carries something from one token to the next, so its tags cannot be summed out. Use "
-                    "token.previous for a source's last label, token.position, and the transitions for the last tag."
-                )
-            if not (values.keys() <= trace.nodes.keys() and calls[-1] and same(calls[0][0], calls[-1][0])):
-                raise ProgramError(
-                    "the model keeps state between calls: it gave two results for the same records and values. "
-                    "Sample every latent variable in each call, and keep what is learned in pyro.param."
-                )
-    finally:
-        loop.replacement.reset(handle)
+        finally:
+            loop.replacement.reset(handle)
+        sites.append(set(trace.nodes))
+        if not all(same(calls[-1][0], later) for later in calls[-1]):
+            raise ProgramError(
+                "the model carries something from one token to the next, so its tags cannot be summed out. Use "
+                "token.previous for a source's last label, token.position, and the transitions for the last tag."
+            )
+        is_alike = calls[-1] and ((has_learned and trace.param_nodes) or same(calls[0][0], calls[-1][0]))
+        if not (is_alike and values.keys() <= sites[-1] == sites[0]):
+            raise ProgramError(
+                "the model keeps state between calls: it gave two results for the same records and values. "
+                "Sample every latent variable in each call, and keep what is learned in pyro.param."
+            )
+
+    call(has_learned=False)
+    for value in given:
+        value.detach().mul_(0.5)
+    call(has_learned=False)
+    return call
 
 
 class _Sites(Messenger):

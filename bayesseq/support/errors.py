@@ -3,6 +3,8 @@
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib import import_module
+from typing import Any
 
 
 class BayesseqError(Exception):
@@ -58,3 +60,14 @@ def quote_some(values: list[str] | tuple[str, ...], most: int = 5) -> str:
     """List the first few values, and say how many are left out."""
     shown = ", ".join(quote(value) for value in values[:most])
     return shown if len(values) <= most else f"{shown} and {len(values) - most:,} more"
+
+
+def optional(module: str, extra: str, purpose: str) -> Any:
+    """Import `module`, which bayesseq's extra named `extra` installs."""
+    try:
+        return import_module(module)
+    except ImportError:
+        package = module.partition(".")[0]
+        raise BayesseqError(
+            f'{purpose} needs {package}. Run pip install {package}, or pip install ".[{extra}]" in a clone of bayesseq.'
+        ) from None

@@ -3,11 +3,9 @@
 import numbers
 import os
 from collections.abc import Callable, Iterable
-from typing import Any, TypeVar
+from typing import Any
 
 from bayesseq.support.errors import ArgumentError, UsageError, quote
-
-T = TypeVar("T")
 
 
 def choose(what: str, name: str, choices: Iterable[str]) -> str:
@@ -16,13 +14,15 @@ def choose(what: str, name: str, choices: Iterable[str]) -> str:
     try:
         return plain[str(name).strip().lower().replace("_", "-")]
     except KeyError:
-        raise UsageError(f"there is no {what} {quote(name)}. Choose from {', '.join(plain.values())}.") from None
+        error = UsageError if isinstance(name, str) else ArgumentError
+        raise error(f"there is no {what} {quote(name)}. Choose from {', '.join(plain.values())}.") from None
 
 
 def whole_number(flag: str, value: object, least: int = 1) -> int:
     """`value`, which must be a whole number from `least` up that fits in 63 bits."""
     if not isinstance(value, numbers.Integral) or not least <= int(value) < 2**63:
-        raise UsageError(f"{flag} is {quote(value)}. Give a whole number from {least} up to 2^63.")
+        error = UsageError if isinstance(value, numbers.Integral) else ArgumentError
+        raise error(f"{flag} is {quote(value)}. Give a whole number from {least} up to 2^63.")
     return int(value)
 
 
@@ -34,7 +34,7 @@ def number(flag: str, value: Any, allowed: Callable[[float], bool], wanted: str)
     return float(value)
 
 
-def instance(name: str, value: Any, kind: type[T], wanted: str) -> T:
+def instance(name: str, value: Any, kind: Any, wanted: str) -> Any:
     if not isinstance(value, kind):
         raise ArgumentError(f"{name} is {quote(value)}. Give {wanted}.")
     return value
@@ -50,7 +50,7 @@ def as_path(name: str, value: Any) -> str:
 def as_names(name: str, value: Any) -> list[str]:
     """From a list, or from one string with commas."""
     given = value.split(",") if isinstance(value, str) else value
-    return [str(each) for each in instance(name, given, Iterable, "a list of names")]  # type: ignore[type-abstract]
+    return [str(each) for each in instance(name, given, Iterable, "a list of names")]
 
 
 def as_dict(name: str, value: Any, example: str) -> dict[str, Any]:

@@ -46,15 +46,15 @@ class FeatureCache:
         self.folder = cache_folder() / "features"
 
     def _opened(self) -> diskcache.Cache:
-        (cache_folder() / "features.sqlite").unlink(missing_ok=True)  # an earlier release's cache
         options = {"eviction_policy": "least-recently-used", "disk_min_file_size": 2**62, "sqlite_mmap_size": 0}
-        return diskcache.Cache(os.fspath(self.folder), disk=_BytesAlone, size_limit=self.limit, **options)
+        # `put` culls once it is done. Inside its transaction the file cannot shrink, and everything would be dropped.
+        return diskcache.Cache(os.fspath(self.folder), disk=_BytesAlone, size_limit=self.limit, cull_limit=0, **options)
 
     @contextmanager
     def _or_without(self) -> Iterator[None]:
         try:
             yield
-        except (OSError, sqlite3.Error, diskcache.Timeout) as error:
+        except (OSError, sqlite3.Error, diskcache.Timeout, TypeError, ValueError, AttributeError) as error:
             logger.warning("features are not cached, since %s cannot be used (%s); delete it", self.folder, error)
             self.limit = 0
 

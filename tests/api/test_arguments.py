@@ -65,6 +65,15 @@ def test_it_is_named_and_still_a_type_error(wrong):
     assert isinstance(caught.value, BayesseqError)
 
 
+@pytest.mark.parametrize(
+    "wrong", [{"seed": "a"}, {"model": 3}, {"encoding": 8}, {"gold": 3}, {"gold": b"x"}, {"load": []}]
+)
+def test_any_wrong_type_is_a_type_error(wrong):
+    with pytest.raises(TypeError) as caught:
+        aggregate(RECORDS, **wrong)
+    assert isinstance(caught.value, bayesseq.UsageError)
+
+
 @pytest.mark.parametrize("kind", [np.float32, np.float64, np.array, Fraction])
 def test_any_kind_of_number_is_a_number(kind, tmp_path):
     def run(kind):

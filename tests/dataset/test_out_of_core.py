@@ -198,3 +198,10 @@ def test_a_killed_fit_resumes(run, tmp_path):
     assert [path.name for path in tmp_path.iterdir()] == ["out"]
     run("aggregate", CROWD, *flags)
     assert_same(load(tmp_path / "out"), load(tmp_path / "consensus.jsonl"))
+
+
+def test_a_damaged_shard_is_a_clear_error(tmp_path):
+    with aggregate(CROWD, memory="1MB", work=tmp_path / "work") as consensus:
+        (tmp_path / "work" / "texts-0").write_bytes(b"")
+        with pytest.raises(OutputError, match="texts-0 is damaged"):
+            list(consensus)

@@ -236,3 +236,22 @@ def test_any_damage_to_a_file_gives_a_result_or_a_clear_error(tmp_path_factory, 
     path.write_bytes(content)
     with contextlib.suppress(InputError):
         assert 1 <= len(aggregate(path)) <= 2
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"])
+def test_long_text_in_another_script_needs_no_mark(encoding, tmp_path):
+    (path := tmp_path / "crowd").write_bytes(f'{{"text": "{"北京很大" * 99}"}}\n'.encode(encoding) * 20)
+    for named in (None, encoding, encoding[:6]):
+        assert {record.text for record in read_records(path, Notes(), encoding=named)} == {"北京很大" * 99}
+
+
+def test_utf_8_is_never_read_as_windows_1252(tmp_path, monkeypatch):
+    (path := tmp_path / "crowd").write_bytes('{"text": "București"}\n'.encode() + '{"text": "café"}'.encode("cp1252"))
+    with pytest.raises(InputError, match="line 2: the bytes here are not UTF-8"):
+        read_records(path, Notes())
+    with pytest.raises(InputError, match=r"line 1.*covers every file"):
+        read_records(path, Notes(), encoding="ascii")
+    path.write_bytes('{"text": "café"}'.encode())
+    monkeypatch.setattr(text_module, "_CHUNK", 4)
+    monkeypatch.setattr(text_module, "_HEAD", 10)  # so that the first chunk ends inside the letter
+    assert read_records(path, Notes())[0].text == "café"

@@ -212,3 +212,25 @@ def test_on_a_gpu(gpu):
     if gpu == "mps":
         pytest.skip("mps has no double precision")
     assert evaluate(aggregate(CROWD, engine="pyro", device=gpu, max_iterations=60), aggregate(CROWD)).f1 > 0.93
+
+
+@pytest.mark.parametrize("state", ["a kept value", "a late change", "a late site"])
+@pytest.mark.filterwarnings("ignore:Found vars in model")
+def test_state_that_two_calls_in_a_row_do_not_show_is_refused_too(state):
+    calls, kept = [], {}
+
+    def program(batch, priors):
+        calls.append(batch)
+        confusion = pyro.sample("confusion", Table(priors.confusion))
+        if state == "a kept value":
+            confusion = kept.setdefault("confusion", confusion.detach())
+        elif len(calls) > 6 and state == "a late change":
+            confusion = confusion**2
+        elif len(calls) > 6:
+            pyro.sample("bias", Normal(priors.tensor(0.0), 1.0))
+        for token, tag in markov_tags(batch, pyro.sample("transitions", Table(priors.transitions))):
+            with token.sources:
+                token.label = pyro.sample(f"label_{token}", Row(confusion, token.source, tag), obs=token.label)
+
+    with pytest.raises(ProgramError, match="keeps state between calls"):
+        aggregate(SMALL, model=program, max_iterations=8)

@@ -148,3 +148,11 @@ def test_a_downloaded_encoder(small_encoder, fine_tune, tmp_path, monkeypatch):
         tmp_path / "tagger"
     )
     assert evaluate(predict(records[240:], tmp_path / "tagger"), records[240:]).f1 > 0.85
+
+
+def test_a_full_cache_stays_nearly_full(monkeypatch):
+    monkeypatch.setenv("BAYESSEQ_CACHE_GB", "0.003")
+    store, keys = cache.FeatureCache(), [b"%d" % number for number in range(800)]
+    for stop in range(100, 900, 100):
+        store.put(dict.fromkeys(keys[stop - 100 : stop], bytes(10_000)))
+        assert set(keys[max(0, stop - 200) : stop]) <= store.get(keys[max(0, stop - 200) : stop]).keys()

@@ -19,8 +19,7 @@ from bayesseq.formats.text import Opened
 from bayesseq.formats.tools.conll import are_chunks, is_tag
 from bayesseq.formats.values import Object, first_item, maybe, name_of, needed, whole
 from bayesseq.support import limits
-from bayesseq.support.errors import InputError, quote, quote_some
-from bayesseq.support.extras import optional
+from bayesseq.support.errors import InputError, optional, quote, quote_some
 from bayesseq.support.json_lines import json_line
 from bayesseq.support.notes import Notes
 

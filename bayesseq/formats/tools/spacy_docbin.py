@@ -14,8 +14,7 @@ from bayesseq.formats.format import Format, Reader
 from bayesseq.formats.offsets import CODE_POINTS, Drawn
 from bayesseq.formats.outgoing import CONSENSUS, Outgoing, lost, sources_of
 from bayesseq.support import limits
-from bayesseq.support.errors import InputError, quote, quote_some
-from bayesseq.support.extras import optional
+from bayesseq.support.errors import InputError, optional, quote, quote_some
 from bayesseq.support.json_lines import plain_json
 from bayesseq.support.notes import Notes
 
