@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import os
 from collections.abc import Iterator
 from dataclasses import asdict
@@ -131,6 +132,8 @@ def command(
             gold=gold or None,
             priors=named_numbers(prior or [], "--prior", "accuracy=10"),
         )
+        if consensus.in_memory:
+            gc.freeze()  # the records stay until the end, so the collector need not go through them
         with consensus:
             if save is not None:
                 consensus.model.save(save)
