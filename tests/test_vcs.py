@@ -72,6 +72,7 @@ def test_cross_fitting_never_predicts_its_training_records_and_the_papers_loop_a
         assert all(call == expected for call in Lookup.calls)
         assert not vars(tagger)
         assert f1(consensus) > f1(aggregate(WEAK)) + 0.005
+        assert f1(aggregate(CROWD, tagger=tagger, vcs=method, rounds=2)) > 0.95
 
 
 def test_equation_4_by_hand():
@@ -134,6 +135,11 @@ def test_the_saved_model_serves_load_and_predict(kind, run, tiny_encoder):
     for name in ("consensus.jsonl", "loaded.jsonl", "predictions.jsonl"):
         assert f1(name) > 0.8
         assert f1(name, UNLABELLED) > 0.6  # where IBCC alone has 0
+    options = ["--epochs", 20] if kind == "bilstm-crf" else options
+    run("aggregate", CROWD, "--tagger", kind, *options, "--rounds", 1, "--save", "model")
+    run("aggregate", CROWD, "--load", "model", "-o", "loaded.jsonl")
+    run("predict", GOLD, "--tagger", "model")
+    assert min(map(f1, ("consensus.jsonl", "loaded.jsonl", "predictions.jsonl"))) > 0.8
 
 
 def test_a_model_saved_with_a_tagger_in_format_version_1_still_opens():
@@ -164,6 +170,7 @@ def test_with_the_pyro_engine():
         for options in ({}, {"tagger": "crf", "rounds": 1})
     )
     assert f1(with_tagger) > f1(without) + 0.03
+    assert f1(with_tagger) > 0.6
 
 
 @pytest.mark.parametrize(

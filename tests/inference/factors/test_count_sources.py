@@ -101,3 +101,12 @@ def test_a_lattice_past_the_limit_is_approximated_and_reported(monkeypatch):
     consensus, gain = gain_from_counts()
     assert repairs(consensus) == {lattice.APPROXIMATED: 300}
     assert gain > 0.1
+
+
+def test_counts_do_not_spoil_a_good_crowd(monkeypatch):
+    records = with_counts(load(CROWD), convert(GOLD, to="counts"))
+    for options in ({}, {"tagger": "crf", "rounds": 1}, {"gold": load(GOLD)[:5]}):
+        consensus = aggregate(records, **options)
+        assert (repairs(consensus), evaluate(consensus, GOLD).f1 > 0.97) == ({}, True)
+    monkeypatch.setattr(lattice, "LARGEST_LATTICE", 0)
+    assert evaluate(aggregate(records[:20]), load(GOLD)[:20]).f1 > 0.85
