@@ -4,6 +4,7 @@ import codecs
 import gzip
 import io
 import lzma
+import math
 import re
 import zlib
 from collections.abc import Iterable, Iterator
@@ -133,12 +134,15 @@ def _encoding_of(chunk: bytes, named: str | None) -> str:
     found = detect_encoding(chunk)  # from a mark, or from the zeros around a first character that is ASCII
     if named and found not in _MARKED and not found.startswith(codecs.lookup(named).name):
         return named
-    line = next(filterfalse(bytes.isascii, chunk.splitlines(keepends=True)), b"")
-    if named or found != "utf-8" or "\ufffd" not in codecs.utf_8_decode(line, "replace")[0]:
-        return found  # chardet takes 0.1 s to load
-    import chardet
+    if named or found != "utf-8":
+        return found
+    from charset_normalizer import from_bytes
 
-    return chardet.detect(line, include_encodings=["utf-8", "cp1252"], compat_names=False)["encoding"] or "cp1252"
+    line = next(filterfalse(bytes.isascii, chunk.splitlines()), b"")
+    line = line.rstrip(bytes(range(128, 256))) if len(chunk) >= _CHUNK else line  # a chunk may end inside a letter
+    # All that fit are asked for: the library's own first choice turns some UTF-8 into Windows-1252.
+    fitting = from_bytes(line, cp_isolation=["utf_8", "cp1252"], threshold=math.inf, preemptive_behaviour=False)
+    return "utf-8" if any("utf_8" in match.could_be_from_charset for match in fitting) else "cp1252"
 
 
 def _decode(chunks: Iterator[bytes], name: str, notes: Notes, named: str | None) -> Iterator[str]:
