@@ -132,8 +132,7 @@ def command(
             gold=gold or None,
             priors=named_numbers(prior or [], "--prior", "accuracy=10"),
         )
-        if consensus.in_memory:
-            gc.freeze()  # the records stay until the end, so the collector need not go through them
+        gc.freeze()  # what is held now stays until the end, so the collector need not go through it
         with consensus:
             if save is not None:
                 consensus.model.save(save)

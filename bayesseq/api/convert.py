@@ -12,7 +12,7 @@ from bayesseq.core.spans import Labels
 from bayesseq.counts.data import agree, counts_of
 from bayesseq.formats.choices import Choices, ReadOptions
 from bayesseq.formats.format import format_of
-from bayesseq.formats.native_writer import as_object, counts_fields
+from bayesseq.formats.native_writer import as_object, counts_fields, head_of
 from bayesseq.formats.outgoing import outgoing
 from bayesseq.formats.reading import Inputs, files_in, load
 from bayesseq.formats.registry import OWN, format_named, writable
@@ -80,9 +80,7 @@ def _as_counts(record: Record, notes: Notes) -> dict[str, Any]:
     sources = {name: counted(labels) for name, labels in record.annotations.items()} | record.source_counts
     answers = {name: counts_fields(counts) for name, counts in sources.items() if counts}
     return {
-        "id": record.id,
-        **record.fields,
-        **({} if record.text is None else {"text": record.text}),
+        **head_of(record),
         "tokens": record.words(),
         **(counts_fields(own) if own else {}),
         **({"annotations": answers} if sources else {}),

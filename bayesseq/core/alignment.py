@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from bayesseq.core.records import Record
-from bayesseq.core.spans import Labels, Span, flatten, merge_ranges, overlapping, without
+from bayesseq.core.spans import Labels, Range, Span, flatten, merge_ranges, overlapping, without
 from bayesseq.support.notes import Notes
 
 
@@ -47,6 +47,11 @@ class TokenGrid:
         """Each span as the tokens that it touches. One that touches none is left out."""
         covers = ((*self.cover(start, end), label) for start, end, label in spans)
         return [span for span in covers if span[0] < span[1]]
+
+    def gaps(self, labels: Labels) -> tuple[list[Range], list[int]]:
+        """Their `gaps` and `continued`, in token indices."""
+        gaps = merge_ranges(gap for edges in labels.gaps if (gap := self.cover(*edges))[0] < gap[1])
+        return gaps, [self.cover(start, start)[0] for start in labels.continued]
 
 
 def split_tokens(record: Record, exact: Labels | None, notes: Notes) -> None:
@@ -127,10 +132,9 @@ def on_tokens(labels: Labels, record: Record, notes: Notes) -> Labels:
         notes.repair("span that touches no token dropped", record.where, len(spans) - len(covers))
         widened = sum(grid.split_by(a) is not None or grid.split_by(b) is not None for a, b, _ in spans)
         notes.repair("span widened to whole words", record.where, widened)
-        gaps = merge_ranges(gap for start, end in labels.gaps if (gap := grid.cover(start, end))[0] < gap[1])
         flat = flatten(sorted(covers)) if widened else covers
         dropped += len(covers) - len(flat)
-        continued = [grid.cover(start, start)[0] for start in labels.continued]
+        gaps, continued = grid.gaps(labels)
         result = Labels(without(flat, gaps), gaps, continued)
     notes.repair("span dropped for a longer or earlier one of the same source over it", record.where, dropped)
     return result

@@ -15,7 +15,7 @@ OPEN = -1
 """In place of a tag or a label: no judgement."""
 
 
-def offsets_of(lengths: Sequence[int] | Ints) -> Ints:
+def offsets_of(lengths: Sequence[int] | np.ndarray) -> Ints:
     """Where each of these runs starts when they are laid end to end, and where the last ends."""
     return np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)]).astype(np.int64)
 
@@ -47,6 +47,13 @@ def spell(starts: Ints, ends: Ints, labels: Ints) -> tuple[Ints, Ints]:
     tags = np.repeat(2 * labels + 2, ends - starts)
     tags[offsets_of(ends - starts)[:-1]] -= 1
     return expand(starts, ends), tags
+
+
+def on_token_before(values: np.ndarray, offsets: Ints, first: Any) -> np.ndarray:
+    """For each token, the row of `values` of the one before it. A record's first token gets `first`."""
+    before = np.roll(values, 1, axis=0)
+    before[offsets[:-1][np.diff(offsets) > 0]] = first
+    return before
 
 
 def normalised(marginals: Floats) -> Floats:

@@ -1,10 +1,8 @@
 """Spans, and the rule that makes overlapping ones flat."""
 
 from bisect import bisect_right
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-
-import numpy as np
 
 Span = tuple[int, int, str]
 """Start, exclusive end and label."""
@@ -41,15 +39,17 @@ def flatten(spans: Sequence[Span]) -> Sequence[Span]:
     """Drop overlaps from sorted spans: the longer wins, then the earlier, then the first label by name."""
     if not overlapping(spans):
         return spans
-    taken = np.zeros(max(end for _, end, _ in spans), dtype=np.bool_)
-    kept = []
-    for span in sorted(spans, key=lambda span: (span[0] - span[1], span[0], span[2])):
-        start, end, _ = span
-        # No kept span is shorter than this one, so any that overlaps it covers one of its two ends.
-        if not (taken[start] or taken[end - 1]):
-            taken[start:end] = True
-            kept.append(span)
-    return sorted(kept)
+    in_turn = sorted(spans, key=lambda span: (span[0] - span[1], span[0], span[2]))
+    return sorted(first_come(in_turn, max(end for _, end, _ in spans)))
+
+
+def first_come(spans: Iterable[Span], length: int) -> Iterator[Span]:
+    """Those that overlap none that was yielded before them. All lie within `length`."""
+    taken = bytearray(length)
+    for span in spans:
+        if not (taken[span[0]] or taken[span[1] - 1]) and taken.find(1, span[0], span[1]) < 0:  # the ends are quick
+            taken[span[0] : span[1]] = b"\1" * (span[1] - span[0])
+            yield span
 
 
 def merge_ranges(ranges: Iterable[Range]) -> list[Range]:

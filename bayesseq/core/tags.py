@@ -10,7 +10,7 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
-from bayesseq.core.arrays import OPEN
+from bayesseq.core.arrays import OPEN, Floats
 from bayesseq.core.records import Record
 from bayesseq.core.spans import Labels, Range, Span
 from bayesseq.support import limits
@@ -115,6 +115,16 @@ def legal_steps(n_tags: int) -> NDArray[np.bool_]:
     legal[:, inside] = False
     legal[inside - 1, inside] = legal[inside, inside] = True
     return legal
+
+
+def only_legal(steps: Floats) -> Floats:
+    """Log weights, [previous tag, tag], held to valid IOB2."""
+    return np.where(legal_steps(len(steps)), steps, -np.inf)
+
+
+def any_legal(n_tags: int) -> Floats:
+    """The steps of a chain that knows only IOB2."""
+    return only_legal(np.zeros((n_tags, n_tags)))
 
 
 def check_type_count(labels: set[str], where: str | None = None) -> None:

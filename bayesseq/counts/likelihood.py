@@ -9,6 +9,7 @@ import numpy as np
 import torch
 
 from bayesseq.core.arrays import OPEN, Floats, Ints, offsets_of
+from bayesseq.core.tags import only_legal
 from bayesseq.counts.data import CountData, is_whole
 from bayesseq.counts.rounds import Trainer
 from bayesseq.kernels.chain import forward_backward
@@ -16,7 +17,6 @@ from bayesseq.kernels.lattice import APPROXIMATED, UNCOUNTED, Axes, given_counts
 from bayesseq.support.devices import to_numpy
 from bayesseq.support.notes import Notes
 from bayesseq.taggers.neural import NeuralTagger, Optimiser
-from bayesseq.taggers.protocol import only_legal
 from bayesseq.taggers.targets import random_batches
 
 _ROUNDS, _BATCH_TOKENS, _FEWEST_UPDATES, _RATE = 5, 512, 80, 4e-3

@@ -83,7 +83,7 @@ class Block:
         events = of_event != np.repeat(left_out, np.diff(self.offsets))[self.event_token]
         return replace(
             self,
-            pair_offsets=offsets_of(kept.astype(np.int64))[self.pair_offsets],
+            pair_offsets=offsets_of(kept)[self.pair_offsets],
             pair_source=self.pair_source[kept],
             event_token=self.event_token[events],
             event_cell=self.event_cell[events],

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from bayesseq.core.arrays import OPEN, Ints, coverage, expand, offsets_of
+from bayesseq.core.arrays import OPEN, Ints, coverage, expand, offsets_of, sparse
 from bayesseq.core.records import Record
 from bayesseq.core.schema import Schema
 from bayesseq.dataset.codec import storable
@@ -34,6 +34,10 @@ class Marks:
 
     def __len__(self) -> int:
         return len(self.pair)
+
+    def tokens(self, *columns: Ints) -> tuple[Ints, ...]:
+        """Every token in them, and each of these `columns`, [mark], for every token."""
+        return expand(self.start, self.end), *(np.repeat(column, self.end - self.start) for column in columns)
 
 
 @storable
@@ -143,6 +147,12 @@ class Corpus:
         present = np.repeat(np.diff(self.pair_offsets), self.lengths)
         return present - coverage(self.gaps.start, self.gaps.end, self.n_tokens) if len(self.gaps) else present
 
+    def presence(self) -> tuple[Any, Any]:
+        """Two sparse tables of ones: [record, source] where it answered, and [token, source] where it left a gap."""
+        n_sources, gaps = len(self.schema.sources), self.gaps.tokens(self.pair_source[self.gaps.pair])
+        present = sparse(1, self.pair_record, self.pair_source, (self.n_records, n_sources))
+        return present, sparse(1, gaps[0], gaps[1], (self.n_tokens, n_sources))
+
     def record_of(self, tokens: Ints) -> Ints:
         """The record that holds each of these tokens."""
         return np.searchsorted(self.offsets, tokens, side="right") - 1
@@ -152,7 +162,7 @@ class Corpus:
         """The records about which neither a source nor the gold says anything."""
         if not len(self.gaps) and self.lengths.all() and np.diff(self.pair_offsets).all():
             return self.offsets[:0]
-        said = np.concatenate([[0], np.cumsum((self.judges > 0) | (self.gold != OPEN))])[self.offsets]
+        said = offsets_of((self.judges > 0) | (self.gold != OPEN))[self.offsets]
         return np.setdiff1d(np.flatnonzero(np.diff(said) == 0), self.counts.record)
 
     def labelled(self) -> Corpus:

@@ -59,7 +59,7 @@ class Dataset:
     n_words: int
     """How much of the vocabulary the labelled records use."""
     of_labelled: Census | None
-    """The census of the labelled records, or `None` if it has no others."""
+    """The census of the labelled records, or `None` once `labelled` has left the others out."""
     _open: Last[Layout] = field(default_factory=Last)
 
     @classmethod

@@ -7,7 +7,7 @@ from functools import partial
 
 import numpy as np
 
-from bayesseq.core.arrays import OPEN, Floats, expand, sparse
+from bayesseq.core.arrays import OPEN, Floats, sparse
 from bayesseq.dataset.corpus import Corpus
 from bayesseq.dataset.dataset import Dataset
 
@@ -67,15 +67,11 @@ def _co_occurrence(corpus: Dataset) -> tuple[Floats, Floats]:
 
 
 def _tallies(corpus: Corpus, gave: np.ndarray) -> tuple[Floats, Floats]:
-    schema, spans, gaps, n_tokens = corpus.schema, corpus.spans, corpus.gaps, corpus.n_tokens
+    schema, spans, n_tokens, (present, absent) = corpus.schema, corpus.spans, corpus.n_tokens, corpus.presence()
     n_sources, n_types, n_labels = len(schema.sources), len(schema.types), len(schema.labels)
-    token = expand(spans.start, spans.end)
-    source, label = (np.repeat(part, spans.end - spans.start) for part in (corpus.pair_source[spans.pair], spans.label))
+    token, source, label = spans.tokens(corpus.pair_source[spans.pair], spans.label)
     namesakes = schema.namesakes.astype(np.float64)
     knows = (gave @ namesakes > 0).astype(np.float64)
-    present = sparse(1, corpus.pair_record, corpus.pair_source, (corpus.n_records, n_sources))
-    gap_source = np.repeat(corpus.pair_source[gaps.pair], gaps.end - gaps.start)
-    absent = sparse(1, expand(gaps.start, gaps.end), gap_source, (n_tokens, n_sources))
     known = np.flatnonzero(corpus.gold != OPEN)
     gold = sparse(1, known, (corpus.gold[known] + 1) // 2, (n_tokens, 1 + n_types))
 

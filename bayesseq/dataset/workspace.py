@@ -72,11 +72,9 @@ class Workspace:
                 shutil.rmtree(stale) if stale.is_dir() and not stale.is_symlink() else stale.unlink()
             mark.write_bytes(key.encode())
         self._removal = weakref.finalize(self, _remove, self.folder, self._lock)
-        self.is_gone = False
 
     def remove(self) -> None:
         """Done at the latest when nothing refers to the workspace, or Python ends. One that is kept stays."""
-        self.is_gone = True
         self._removal() if self._removal.alive else self._lock.release()
 
     @contextmanager
@@ -93,7 +91,7 @@ class Workspace:
             if isinstance(error, BrokenPipeError):
                 raise
             raise OutputError(f"{self.folder}: the shards failed ({error.strerror}). Check its free space.") from None
-        if not (self._removal.alive or self.is_gone):  # a second try got through
+        if self._lock.is_locked and not self._removal.alive:  # a second try got through
             self._removal = weakref.finalize(self, _remove, self.folder, self._lock)
 
     def require_space(self, needed: int) -> None:

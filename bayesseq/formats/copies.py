@@ -57,14 +57,7 @@ def cuts_tokens(record: Record) -> int:
 def without_text(record: Record) -> Record:
     """The inverse of `with_text`. A span gets every token that it touches."""
     grid = TokenGrid(record)
-    relabel(
-        record,
-        lambda labels: Labels(
-            sorted(set(grid.spans(labels.spans))),
-            merge_ranges(gap for edges in labels.gaps if (gap := grid.cover(*edges))[0] < gap[1]),
-            [grid.cover(start, start)[0] for start in labels.continued],
-        ),
-    )
+    relabel(record, lambda labels: Labels(sorted(set(grid.spans(labels.spans))), *grid.gaps(labels)))
     record.text = record.starts = record.ends = None
     return record
 

@@ -12,6 +12,10 @@ from bayesseq.core.tags import tags_of, write_tags
 from bayesseq.support.notes import Notes
 
 
+def head_of(record: Record) -> dict[str, Any]:
+    return {"id": record.id, **record.fields} | ({} if record.text is None else {"text": record.text})
+
+
 def as_object(record: Record) -> dict[str, Any]:
     answers = {source: answer_of(labels, record) for source, labels in record.annotations.items()}
     answers |= {source: counts_fields(counts) for source, counts in record.source_counts.items()}
@@ -19,9 +23,7 @@ def as_object(record: Record) -> dict[str, Any]:
     if labels := record.labels:
         own = {"tags": _tags(labels, record)} if labels.gaps else {"spans": _spans(labels, record.scores)}
     return {
-        "id": record.id,
-        **record.fields,
-        **({} if record.text is None else {"text": record.text}),
+        **head_of(record),
         **({} if record.tokens is None else {"tokens": record.tokens}),
         **({"annotations": answers} if answers else {}),
         **own,
@@ -55,24 +57,22 @@ def output_record(
     record: Record, spans: Sequence[Span], probabilities: Sequence[float], flat: Sequence[Span] | None = None
 ) -> dict[str, Any]:
     """`record` in the output format, with `spans` given in token indices. If they overlap, `flat` gives the tags."""
-    tokens, text = record.words(), record.text
-    return {
-        "id": record.id,
-        **record.fields,
-        **({} if text is None else {"text": text}),
-        "tokens": tokens,
-        "tags": write_tags(spans if flat is None else flat, len(tokens)),
-        "spans": [
-            {
-                "start": start,
-                "end": end,
-                "label": label,
-                "text": " ".join(tokens[start:end]) if text is None else text[start:end],
-                "probability": probability,
-            }
-            for (start, end, label), probability in zip(in_record_unit(spans, record), probabilities, strict=True)
-        ],
-    }
+    tags = write_tags(spans if flat is None else flat, len(tokens := record.words()))
+    return head_of(record) | {"tokens": tokens, "tags": tags, "spans": span_objects(record, spans, probabilities)}
+
+
+def span_objects(record: Record, spans: Sequence[Span], probabilities: Sequence[float]) -> list[dict[str, Any]]:
+    text = record.text
+    return [
+        {
+            "start": start,
+            "end": end,
+            "label": label,
+            "text": " ".join(record.words()[start:end]) if text is None else text[start:end],
+            "probability": probability,
+        }
+        for (start, end, label), probability in zip(in_record_unit(spans, record), probabilities, strict=True)
+    ]
 
 
 def token_probabilities(marginals: Floats, tags: Sequence[str]) -> list[dict[str, float]]:

@@ -9,6 +9,7 @@ import numpy as np
 
 from bayesseq.core.arrays import Floats, Ints, normalised
 from bayesseq.core.labelling import Labelling, spans_of
+from bayesseq.core.tags import any_legal
 from bayesseq.dataset.blocks import Block, Layout
 from bayesseq.dataset.dataset import Dataset
 from bayesseq.inference.agreement import Keeper
@@ -93,7 +94,7 @@ class Decoder:
         path = self._best(block, scores, self.steps, kept)
         if self.by_record:
             logs = np.where(np.isfinite(scores), np.log(np.maximum(inferred.posterior.marginals, 1e-300)), -np.inf)
-            by_marginals = self._best(block, logs, np.where(np.isfinite(self.steps), 0, -np.inf), kept)
+            by_marginals = self._best(block, logs, any_legal(len(self.steps)), kept)
             for tokens in inferred.conditioned():
                 path[tokens] = by_marginals[tokens]
         return path

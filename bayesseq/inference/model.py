@@ -104,7 +104,7 @@ class Model:
 
     def assemble(self, layout: Dataset | Layout) -> Assembly:
         """The model's parts for records that were numbered with its schema and vocabulary."""
-        data = Dataset.holding(layout.corpus) if isinstance(layout, Layout) else layout
+        data = _as_dataset(layout)
         learned = self.learned_for(len(data.schema.sources))
         return self.recipe.assemble(data, self.settings, learned, len(self.vocabulary))
 
@@ -117,8 +117,7 @@ class Model:
 
     def decoder(self, layout: Dataset | Layout) -> Decoder:
         """The only way from evidence to spans, whatever the engine, the store or the tagger."""
-        data = Dataset.holding(layout.corpus) if isinstance(layout, Layout) else layout
-        steps, evidence, temperature = self.weigh(data)
+        steps, evidence, temperature = self.weigh(data := _as_dataset(layout))
         keeper = Keeper.of(data, self.agreement, idle_dissent=self.recipe.idle_dissent)
         return Decoder(data, steps, evidence, keeper, temperature)
 
@@ -146,6 +145,10 @@ class Model:
                     [counts, *[type(counts)(mean)] * len(new)], format="csr"
                 )
         return learned
+
+
+def _as_dataset(layout: Dataset | Layout) -> Dataset:
+    return Dataset.holding(layout.corpus) if isinstance(layout, Layout) else layout
 
 
 def fit(data: Dataset, settings: Settings) -> Model:

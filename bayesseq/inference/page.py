@@ -9,7 +9,7 @@ import numpy as np
 
 from bayesseq.core.arrays import Floats, normalised
 from bayesseq.core.labelling import by_record
-from bayesseq.core.spans import Span
+from bayesseq.core.spans import Span, first_come
 from bayesseq.core.tags import tag_names, write_tags
 from bayesseq.formats.native_writer import output_record, token_probabilities
 from bayesseq.inference.decode import Decoder
@@ -58,11 +58,7 @@ class Page:
             for span, probability in layer.nested.get(index, {}).items():
                 if probability >= self._threshold:
                     found.setdefault(span, probability)
-        taken, flat = bytearray(int(self.corpus.lengths[index])), []
-        for start, end, label in found:
-            if not any(taken[start:end]):
-                taken[start:end] = b"\1" * (end - start)
-                flat.append((start, end, label))
+        flat = list(first_come(found, int(self.corpus.lengths[index])))
         return sorted(found), [found[span] for span in sorted(found)], flat
 
     def record(self, index: int) -> dict[str, Any]:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from bayesseq.core.arrays import Floats
-from bayesseq.core.tags import legal_steps
+from bayesseq.core.tags import only_legal
 from bayesseq.inference.dirichlet import Dirichlets
 from bayesseq.inference.priors import Priors, transition_prior
 
@@ -25,7 +25,7 @@ class Uniform:
 
     def legal_steps(self) -> Floats:
         """`steps`, held to valid IOB2. Every model is decoded with these."""
-        return np.where(legal_steps(self.n_tags), self.steps(), -np.inf)
+        return only_legal(self.steps())
 
 
 class Independent(Uniform):

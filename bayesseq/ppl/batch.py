@@ -9,7 +9,7 @@ import pyro
 import torch
 from torch import Tensor
 
-from bayesseq.core.arrays import OPEN, Ints, expand, offsets_of, spell
+from bayesseq.core.arrays import OPEN, Ints, offsets_of, spell
 from bayesseq.dataset.corpus import Corpus
 from bayesseq.support.errors import ProgramError
 
@@ -52,7 +52,7 @@ class Batch:
         source[np.flatnonzero(read)[part.pair_record], slot] = part.pair_source
         judged = np.repeat(np.arange(source.shape[1]) < answers[:, None], part.lengths, axis=0)
         gaps, spans = part.gaps, part.spans
-        judged[expand(gaps.start, gaps.end), np.repeat(slot[gaps.pair], gaps.end - gaps.start)] = False
+        judged[gaps.tokens(slot[gaps.pair])] = False
         label = np.zeros(judged.shape, dtype=np.int64)
         token, tag = spell(spans.start, spans.end, spans.label)
         label[token, np.repeat(slot[spans.pair], spans.end - spans.start)] = tag

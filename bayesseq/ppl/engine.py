@@ -12,7 +12,7 @@ import torch
 from pyro import poutine
 
 from bayesseq.core.arrays import Floats
-from bayesseq.core.tags import legal_steps
+from bayesseq.core.tags import only_legal
 from bayesseq.dataset import tag_sets
 from bayesseq.dataset.corpus import Corpus
 from bayesseq.dataset.dataset import Dataset
@@ -61,8 +61,7 @@ class FittedProgram(Model):
             for batch in svi.Batches(data.whole().corpus, self.priors.device).in_order(labelled_only=False):
                 parts.append(poutine.condition(summed, self.guide.points(batch))(batch))
         scores = np.concatenate([to_numpy(part.scores) for part in parts])
-        steps = np.where(legal_steps(self.schema.n_tags), to_numpy(parts[0].steps), -np.inf)
-        return steps, [FixedScores(scores), Gold()], 1.0
+        return only_legal(to_numpy(parts[0].steps)), [FixedScores(scores), Gold()], 1.0
 
 
 def fit(

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from bayesseq.core.arrays import Floats, Ints, expand, span_ids, sparse, spell
+from bayesseq.core.arrays import Floats, Ints, span_ids, sparse, spell
 from bayesseq.dataset.corpus import Corpus
 from bayesseq.formats.tabular import Tabular
 
@@ -77,14 +77,11 @@ class _SpanTallies:
     """Of one layer: exact matches, matches of boundaries, and spans that the other could have matched."""
 
     def __init__(self, corpus: Corpus) -> None:
-        spans, gaps, n_sources = corpus.spans, corpus.gaps, len(corpus.schema.sources)
+        spans, n_sources, (present, absent) = corpus.spans, len(corpus.schema.sources), corpus.presence()
         source, record = corpus.pair_source[spans.pair], corpus.pair_record[spans.pair]
-        present = sparse(1, corpus.pair_record, corpus.pair_source, (corpus.n_records, n_sources))
+        token, number = spans.tokens(np.arange(len(spans)))
         # [span, source]: the source left one of the span's tokens unjudged.
-        gap_source = np.repeat(corpus.pair_source[gaps.pair], gaps.end - gaps.start)
-        absent = sparse(1, expand(gaps.start, gaps.end), gap_source, (corpus.n_tokens, n_sources))
-        number = np.repeat(np.arange(len(spans)), spans.end - spans.start)
-        blind = (sparse(1, number, expand(spans.start, spans.end), (len(spans), corpus.n_tokens)) @ absent) > 0
+        blind = (sparse(1, number, token, (len(spans), corpus.n_tokens)) @ absent) > 0
         owner = sparse(1, source, np.arange(len(spans)), (n_sources, len(spans)))
         self.shared = present.T @ present
         self.by_pair, self.by_record = [], []

@@ -8,10 +8,9 @@ from typing import Any
 import numpy as np
 
 from bayesseq.core.alignment import TokenGrid
-from bayesseq.core.labelling import in_record_unit
 from bayesseq.core.records import Record
-from bayesseq.core.spans import Span
-from bayesseq.formats.native_writer import as_object
+from bayesseq.core.spans import Span, first_come
+from bayesseq.formats.native_writer import as_object, span_objects
 from bayesseq.inference.page import Page
 from bayesseq.quality.doubts import Doubts
 
@@ -54,20 +53,14 @@ class Queue:
                 marked_by[span].append(source)
 
         def shown(span: Span, probability: float) -> dict[str, Any]:
-            ((start, end, label),) = in_record_unit([span], record)
-            text = " ".join(record.words()[start:end]) if record.text is None else record.text[start:end]
-            place = {"start": start, "end": end, "label": label, "text": text}
-            return place | {"probability": probability, "sources": marked_by.get(span, [])}
+            return span_objects(record, [span], [probability])[0] | {"sources": marked_by.get(span, [])}
 
         doubtful = []
         for options in self.options(index):
-            ordered, taken = list(options), bytearray(len(record.words()))
+            ordered, in_turn = list(options), sorted(options, key=lambda span: (span not in chosen, -options[span]))
             longest = max((end - start for start, end, _ in options), default=0)
-            for span in sorted(options, key=lambda span: (span not in chosen, -options[span])):
+            for span in first_come(in_turn, len(record.words())):
                 start, end, _ = span
-                if any(taken[start:end]):
-                    continue
-                taken[start:end] = b"\1" * (end - start)
                 if options[span] < _SURE if span in chosen else options[span] >= _WORTH_A_LOOK:
                     near = ordered[bisect_left(ordered, (start - longest,)) : bisect_left(ordered, (end,))]
                     others = sorted((s for s in near if s[1] > start and s != span), key=lambda s: -options[s])

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from bayesseq.core.arrays import OPEN, Floats, Ints, coverage
+from bayesseq.core.arrays import OPEN, Floats, Ints, coverage, offsets_of
 from bayesseq.core.labelling import Labelling, spans_of
 from bayesseq.dataset.blocks import Block, Layout
 from bayesseq.inference.assembly import Assembly
@@ -85,7 +85,7 @@ class _Referee:
         has_one = pairs < block.pair_offsets[1:]
         source = np.where(has_one, block.pair_source[np.where(has_one, pairs, 0)], OPEN)
         rest = block.without(np.where(has_one, self.kin[source], OPEN), self.kin, self.assembly.data.cells)
-        heard = np.diff(np.concatenate([[0], self.heard[rest.pair_source].cumsum()])[rest.pair_offsets])
+        heard = np.diff(offsets_of(self.heard[rest.pair_source])[rest.pair_offsets])
         witnessed = has_one & ((heard > 0) | (np.diff(np.searchsorted(block.gold_token, block.offsets)) == lengths))
         is_scored = np.zeros(len(block.pair_source), dtype=np.bool_)
         is_scored[pairs[witnessed]] = True

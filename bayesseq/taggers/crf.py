@@ -11,12 +11,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bayesseq.core.arrays import Floats, expand, offsets_of
+from bayesseq.core.tags import only_legal
 from bayesseq.core.tokens import composed, shape_of, short_shape_of
 from bayesseq.kernels.jit import kernel
 from bayesseq.support import progress
 from bayesseq.support.folders import require
 from bayesseq.taggers import store
-from bayesseq.taggers.protocol import ChainTagger, Sentences, only_legal, shared_tags
+from bayesseq.taggers.protocol import ChainTagger, Sentences, shared_tags
 from bayesseq.taggers.targets import Examples, chain_gradient, random_batches
 
 # Each feature is one attribute of the word at an offset. Saved taggers depend on these names.

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from bayesseq.core.arrays import Ints, longest_first, offsets_of
+from bayesseq.core.arrays import Ints, expand, longest_first, offsets_of
 from bayesseq.core.tokens import composed
 
 Sentence = Sequence[str]
@@ -106,10 +106,9 @@ class Encoder(torch.nn.Module):
         if first_piece:
             return states[torch.as_tensor(starts, device=device)]
         sizes = np.concatenate([np.diff(window.edges) for window in windows])
-        offsets = offsets_of(sizes)
-        pieces = np.arange(offsets[-1]) + np.repeat(starts - offsets[:-1], sizes)
-        bags = (torch.as_tensor(part, device=device) for part in (pieces, offsets[:-1]))
-        return torch.nn.functional.embedding_bag(next(bags), states, next(bags), mode="mean")
+        pieces = torch.as_tensor(expand(starts, starts + sizes), device=device)
+        bags = torch.as_tensor(offsets_of(sizes)[:-1], device=device)
+        return torch.nn.functional.embedding_bag(pieces, states, bags, mode="mean")
 
     def each_sentence(
         self, sentences: Sequence[Sentence], read: Callable[[Any], Tensor], *, first_piece: bool = False

@@ -11,14 +11,14 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from bayesseq.core.arrays import Floats, Ints, longest_first, offsets_of
-from bayesseq.core.tags import legal_steps
+from bayesseq.core.arrays import Floats, Ints, longest_first, offsets_of, on_token_before
+from bayesseq.core.tags import any_legal, legal_steps, only_legal
 from bayesseq.support import progress
 from bayesseq.support.devices import low_precision, pick_device, seeded, to_numpy
 from bayesseq.support.errors import BayesseqError
 from bayesseq.support.json_lines import write_jsonl
 from bayesseq.taggers import store
-from bayesseq.taggers.protocol import ChainTagger, Sentences, only_legal, shared_tags
+from bayesseq.taggers.protocol import ChainTagger, Sentences, shared_tags
 from bayesseq.taggers.targets import Examples, chain_gradient, random_batches
 
 CURVE = "learning-curve.jsonl"
@@ -194,7 +194,7 @@ class NeuralTagger(ChainTagger):
                     scores[offsets[number] : offsets[number + 1]] = part
                 advance(len(found))
         if network.greedy:
-            return _as_chosen(_Q_SHARPNESS * scores, offsets), only_legal(np.zeros((len(self.tags),) * 2))
+            return _as_chosen(_Q_SHARPNESS * scores, offsets), any_legal(len(self.tags))
         return scores, only_legal(to_numpy(network.steps))
 
     def _save(
@@ -224,9 +224,7 @@ class NeuralTagger(ChainTagger):
 def _as_chosen(scores: Floats, offsets: Ints) -> Floats:
     """Scores whose best valid path has the spans of each token's best tag: a stray I trades places with its B."""
     chosen = scores.argmax(axis=1)
-    previous = np.roll(chosen, 1)
-    previous[offsets[:-1][np.diff(offsets) > 0]] = 0
-    stray = np.flatnonzero(~legal_steps(scores.shape[1])[previous, chosen])
+    stray = np.flatnonzero(~legal_steps(scores.shape[1])[on_token_before(chosen, offsets, 0), chosen])
     inside = chosen[stray]
     scores[stray, inside - 1], scores[stray, inside] = scores[stray, inside], scores[stray, inside - 1]
     return scores

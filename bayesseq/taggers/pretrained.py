@@ -4,13 +4,13 @@ import numpy as np
 import torch
 
 from bayesseq.core.arrays import Floats, offsets_of
-from bayesseq.core.tags import clean_label, parse_tag, tag_names
+from bayesseq.core.tags import any_legal, clean_label, parse_tag, tag_names
 from bayesseq.support import progress
 from bayesseq.support.devices import low_precision, pick_device
 from bayesseq.support.errors import InputError
 from bayesseq.taggers import hub
 from bayesseq.taggers.encoder import Encoder
-from bayesseq.taggers.protocol import ChainTagger, Sentences, only_legal, safe_log
+from bayesseq.taggers.protocol import ChainTagger, Sentences, safe_log
 
 _AS_BEGIN = 1e-3
 """The share of an I's probability that may open a span, so that IOB1 and IO models can be read."""
@@ -46,7 +46,7 @@ class PretrainedTagger(ChainTagger):
             for number, probabilities in found:
                 scores[offsets[number] : offsets[number + 1]] = safe_log(probabilities @ self.meaning)
                 advance(len(probabilities))
-        return scores, only_legal(np.zeros((len(self.tags),) * 2))
+        return scores, any_legal(len(self.tags))
 
 
 def _role_and_type(label: str) -> tuple[str, str]:

@@ -8,7 +8,7 @@ from typing import Any, Protocol, Self
 import numpy as np
 
 from bayesseq.core.arrays import Floats, normalised, offsets_of
-from bayesseq.core.tags import legal_steps
+from bayesseq.core.tags import any_legal
 from bayesseq.kernels.chain import forward_backward
 from bayesseq.support.errors import ProgramError
 
@@ -50,16 +50,11 @@ class ChainTagger:
 
     def predict(self, sentences: Sentences) -> list[Floats]:
         offsets = offsets_of([len(sentence) for sentence in sentences])
-        marginals = normalised(forward_backward(*self.chain(sentences), offsets).marginals)
-        return np.split(marginals, offsets[1:-1]) if len(sentences) else []
+        return np.split(Opinion.of(self, sentences, len(self.tags)).probabilities, offsets[1:])[:-1]
 
     def require_fitted(self) -> None:
         if not self.tags:
             raise ProgramError("the tagger has not been fitted. Train it, or load a saved one.")
-
-
-def only_legal(steps: Floats) -> Floats:
-    return np.where(legal_steps(len(steps)), steps, -np.inf)
 
 
 def require_methods(tagger: object, *names: str) -> None:
@@ -111,7 +106,7 @@ class Opinion:
 
     @classmethod
     def from_probabilities(cls, probabilities: Floats) -> Self:
-        return cls(probabilities, safe_log(probabilities), only_legal(np.zeros((probabilities.shape[1],) * 2)))
+        return cls(probabilities, safe_log(probabilities), any_legal(probabilities.shape[1]))
 
 
 def safe_log(probabilities: Floats) -> Floats:

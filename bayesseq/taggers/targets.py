@@ -7,10 +7,11 @@ from typing import Self
 
 import numpy as np
 
-from bayesseq.core.arrays import Floats, Ints, expand, offsets_of
+from bayesseq.core.arrays import Floats, Ints, expand, offsets_of, on_token_before
+from bayesseq.core.tags import only_legal
 from bayesseq.kernels.chain import forward_backward
 from bayesseq.support.errors import InputError
-from bayesseq.taggers.protocol import Sentences, only_legal, safe_log
+from bayesseq.taggers.protocol import Sentences, safe_log
 
 _LONGEST_PIECE = 200
 
@@ -76,8 +77,7 @@ def implied_steps(marginals: Floats, offsets: Ints) -> Floats:
     Each I takes its share of the same type's mass on the token before. The rest goes on independently.
     """
     n_tags = marginals.shape[1]
-    before = np.roll(marginals, 1, axis=0)
-    before[offsets[:-1][np.diff(offsets) > 0]] = np.eye(1, n_tags)
+    before = on_token_before(marginals, offsets, np.eye(1, n_tags))
     going_on = np.minimum(1, marginals[:, 2::2] / np.maximum(before[:, 1::2] + before[:, 2::2], 1e-300))
     continued = before[:, 1:] * np.repeat(going_on, 2, axis=1)
     before[:, 1:] -= continued

@@ -8,11 +8,11 @@ import torch
 from pyro.infer import SVI, Trace_ELBO
 from pyro.infer.autoguide import AutoDelta
 
+from bayesseq.core.tags import only_legal
 from bayesseq.kernels import lattice
 from bayesseq.kernels.lattice import Axes, given_counts, log_noise, tag_counts
 from bayesseq.models.counted_spans import counted_spans
 from bayesseq.ppl import SpanCounts, TagChain
-from bayesseq.taggers.protocol import only_legal
 from tests import oracle
 
 

@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 
 from bayesseq import BayesseqError, InputError, UsageError, aggregate, evaluate, load_tagger, predict, train
+from bayesseq.core.tags import only_legal
 from bayesseq.kernels.chain import forward_backward
 from bayesseq.taggers import vectors
-from bayesseq.taggers.protocol import only_legal
 from bayesseq.taggers.targets import chain_gradient, implied_steps
 from tests import oracle
 from tests.helpers import CROWD, FIXTURES, GOLD, load

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from bayesseq.core.arrays import Floats, Ints, expand, sparse
+from bayesseq.core.arrays import Floats, Ints, sparse
 from bayesseq.dataset.corpus import Corpus
 from bayesseq.dataset.dataset import Dataset
 
@@ -78,15 +78,12 @@ def _tallies(corpus: Corpus, meanings: Floats, stride: int) -> tuple[Any, ...]:
     if (foreign := span_type >= n_types).any():
         span_type[foreign] = meanings[span_source[foreign], span_type[foreign] - n_types].argmax(axis=1)
     lengths, span_row = spans.end - spans.start, span_source * n_types + span_type
-    token, row = expand(spans.start, spans.end), np.repeat(span_row, lengths)
-
-    present = sparse(1, corpus.pair_record, corpus.pair_source, (corpus.n_records, n_sources))
+    (token, row), (present, absent) = spans.tokens(span_row), corpus.presence()
     shared = present.T @ present.multiply(corpus.lengths[:, None])
     seen = sparse(lengths, span_row, corpus.pair_record[spans.pair], (n_rows, corpus.n_records)) @ present
     lost = sparse(1, row[:0], row[:0], shared.shape)
     if len(gaps):
         gap_source, sizes = corpus.pair_source[gaps.pair], gaps.end - gaps.start
-        absent = sparse(1, expand(gaps.start, gaps.end), np.repeat(gap_source, sizes), (n_tokens, n_sources))
         one_way = sparse(sizes, gap_source, corpus.pair_record[gaps.pair], (n_sources, corpus.n_records)) @ present
         lost = one_way + one_way.T - absent.T @ absent
         seen = seen - sparse(1, row, token, (n_rows, n_tokens)) @ absent

@@ -8,10 +8,8 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
 from bayesseq.core.schema import Schema
-from bayesseq.core.tags import legal_steps
+from bayesseq.core.tags import any_legal
 from bayesseq.core.tokens import composed
 from bayesseq.dataset.dataset import Dataset
 from bayesseq.inference import vb
@@ -66,7 +64,7 @@ class AutoRecipe(Recipe):
         Among judges, some iterations of IBCC first allow for each one's bias.
         """
         assembly = self.assemble(data, settings)
-        vote, steps = vote_in(assembly), np.where(legal_steps(data.schema.n_tags), 0, -np.inf)
+        vote, steps = vote_in(assembly), any_legal(data.schema.n_tags)
         auto = vote.auto
         evidence: list[Factor] = [WeightedVote(data, auto, kept=False), Gold()]
         if auto.warm_up:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bayesseq.core.arrays import Floats
+from bayesseq.core.arrays import Floats, on_token_before
 from bayesseq.dataset.blocks import Block
 from bayesseq.inference.dirichlet import Dirichlets
 from bayesseq.inference.factors.base import Factor, Learned, saved
@@ -27,8 +27,7 @@ class SoftSource(Factor):
         labels = self.probabilities[block.tokens]
         if not self.sequential:
             return labels
-        previous = np.roll(labels, 1, axis=0)
-        previous[block.offsets[:-1][np.diff(block.offsets) > 0]] = np.eye(1, labels.shape[1])
+        previous = on_token_before(labels, block.offsets, np.eye(1, labels.shape[1]))
         return (previous[:, :, None] * labels[:, None, :]).reshape(len(labels), len(self.table.prior))
 
     def add_scores(self, block: Block, scores: Floats) -> None:

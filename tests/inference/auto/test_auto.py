@@ -5,11 +5,11 @@ import numpy as np
 import pytest
 
 from bayesseq import UsageError, aggregate, evaluate, simulate
+from bayesseq.core.tags import only_legal
 from bayesseq.dataset.tag_sets import meanings
 from bayesseq.inference.auto import overlaps
 from bayesseq.kernels.chain import forward_backward
 from bayesseq.kernels.thresholds import spans_above
-from bayesseq.taggers.protocol import only_legal
 from bayesseq.tags import read_tags
 from tests import oracle
 from tests.benchmarks.auto import CORPORA, simple_votes
