@@ -138,7 +138,7 @@ def _encoding_of(chunk: bytes, named: str | None) -> str:
         return found
     from charset_normalizer import from_bytes
 
-    line = next(filterfalse(bytes.isascii, chunk.splitlines()), b"")
+    line = next(filterfalse(bytes.isascii, chunk.splitlines(keepends=True)), b"")
     line = line.rstrip(bytes(range(128, 256))) if len(chunk) >= _CHUNK else line  # a chunk may end inside a letter
     # All that fit are asked for: the library's own first choice turns some UTF-8 into Windows-1252.
     fitting = from_bytes(line, cp_isolation=["utf_8", "cp1252"], threshold=math.inf, preemptive_behaviour=False)

@@ -245,6 +245,12 @@ def test_long_text_in_another_script_needs_no_mark(encoding, tmp_path):
         assert {record.text for record in read_records(path, Notes(), encoding=named)} == {"北京很大" * 99}
 
 
+def test_windows_1252_whose_first_accent_ends_a_line_of_a_long_file(tmp_path, monkeypatch):
+    (path := tmp_path / "crowd").write_bytes('Au café\n{"text": "São"}\n'.encode("cp1252"))
+    monkeypatch.setattr(text_module, "_CHUNK", 4)
+    assert read_records(path, Notes())[0].text == "São"
+
+
 def test_utf_8_is_never_read_as_windows_1252(tmp_path, monkeypatch):
     (path := tmp_path / "crowd").write_bytes('{"text": "București"}\n'.encode() + '{"text": "café"}'.encode("cp1252"))
     with pytest.raises(InputError, match="line 2: the bytes here are not UTF-8"):
