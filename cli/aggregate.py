@@ -37,13 +37,17 @@ from bayesseq.support.output import check_file, check_folder, is_stream
 
 if TYPE_CHECKING:
     from bayesseq.api.consensus import Consensus
+    from bayesseq.inference.result import Summary
 
 _KINDS = {
     "judge": "judges, whose O counts",
     "rule": "rules, whose O is mostly silence",
-    "copy": "copies, left out",
-    "noise": "random, left out",
+    "copy": "copies, which share their original's voice",
+    "noise": "random, with almost no voice",
+    "out": "left out",
+    "alike": "much like others, so with part of a voice",
 }
+_SHARED_ERRORS = "probabilities rest on agreement, so they are too high where the sources make the same mistakes"
 
 
 def command(
@@ -173,11 +177,25 @@ def _summary(consensus: Consensus) -> Iterator[tuple[str, str]]:
     yield "Model", name + (", loaded and not refitted" if summary.loaded else f", fitted by {summary.engine}")
     if not summary.loaded:
         yield "Fit", f"{counted(summary.iterations, 'iteration')}, ELBO {summary.elbo:,.2f}, stopped: {summary.stopped}"
-    if consensus.model.agreement in ("judges", "several") and summary.annotator:
+    if consensus.model.agreement in ("judges", "several") and summary.annotator and not summary.voices:
         yield "Fit", "few spans to learn from, so whatever a record's sources agree on is kept"
-    for kind, plural in _KINDS.items():
-        found = {name: own.removeprefix(kind) for name, own in summary.kinds.items() if own.partition(" ")[0] == kind}
-        if names := [name + rest.replace(" of ", " = ", 1) for name, rest in found.items()]:
-            more = f" and {len(names) - 8:,} more" if len(names) > 8 else ""
-            yield "Sources", f"{plural} ({len(names):,}): {', '.join(names[:8])}{more}"
+    yield from (("Sources", line) for line in _sources(summary))
     yield "Spans", span_counts(summary.spans)
+    if summary.unmarked:
+        yield "Spans", f"{summary.unmarked:,} of them given by no source"
+    yield "Caution", _SHARED_ERRORS + ("" if summary.gold_tokens else "; only gold can show that")
+
+
+def _sources(summary: Summary) -> Iterator[str]:
+    groups: dict[str, list[str]] = {kind: [] for kind in _KINDS}
+    for name, own in summary.kinds.items():
+        kind, _, original = own.partition(" of ")
+        is_heard = kind in ("judge", "rule")
+        voice = summary.voices.get(name, is_heard)  # a model of format 3 or lower left out all the others
+        groups[kind if voice else "out"].append(f"{name} = {original}" if original else name)
+        if is_heard and voice < 0.75 and f"copy of {name}" not in summary.kinds.values():
+            groups["alike"].append(name)
+    for kind, names in groups.items():
+        if names:
+            more = f" and {len(names) - 8:,} more" if len(names) > 8 else ""
+            yield f"{_KINDS[kind]} ({len(names):,}): {', '.join(names[:8])}{more}"

@@ -4,8 +4,13 @@ import json
 import random
 from pathlib import Path
 
+import numpy as np
+
+from bayesseq.core.arrays import spell
 from bayesseq.dataset.gathering import Request
 from bayesseq.dataset.preparation import Target, prepare
+from bayesseq.formats.native_writer import output_record
+from bayesseq.tags import read_tags
 
 ROOT = Path(__file__).parent.parent
 FIXTURES = ROOT / "tests" / "fixtures"
@@ -36,6 +41,17 @@ def repairs(consensus):
 
 def dataset_of(records, gold=(), types=None):
     return prepare(Request(records, gold or None), Target(types, flat=True)).layers[0]
+
+
+def simple_votes(records):
+    """Each token's commonest tag, with ties to the entity; and its commonest tag other than O."""
+    corpus = dataset_of(records).whole().corpus
+    votes, spans = np.zeros((corpus.n_tokens, corpus.schema.n_tags), dtype=np.int32), corpus.spans
+    np.add.at(votes, spell(spans.start, spans.end, spans.label), 1)
+    most, best, names = votes.max(axis=1), votes.argmax(axis=1), np.array(corpus.schema.tags, dtype=object)
+    for path in (best * (most >= corpus.judges - votes.sum(axis=1)), best):
+        found = (read_tags(tags.tolist())[0].spans for tags in np.split(names[path], corpus.offsets[1:-1]))
+        yield [output_record(record, each, [1] * len(each)) for record, each in zip(corpus.records, found, strict=True)]
 
 
 def valid_tags(chance, length, types):

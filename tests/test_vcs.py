@@ -110,7 +110,6 @@ class Contrary(Lookup):
 def test_a_tagger_does_not_change_which_agreed_spans_are_kept(others):
     records = [r | {"id": k, "annotations": {"kim": r["tags"], **others}} for k, r in enumerate(load(GOLD) * 3)]
     without, with_tagger = aggregate(records), aggregate(records, tagger=Contrary(), rounds=1)
-    assert without.model.agreement == "sources"
     assert with_tagger.tags == without.tags == [record["tags"] for record in records]
 
 
@@ -160,8 +159,9 @@ def test_a_model_with_a_users_tagger_is_saved_and_needs_it_back(tmp_path):
 
 def test_starting_from_a_saved_tagger(tmp_path):
     train(load(GOLD)[40:], tagger="crf").save(tmp_path / "tagger")
-    tuned, fresh = (aggregate(WEAK[:40], tagger=start) for start in (tmp_path / "tagger", "crf"))
-    assert evaluate(tuned, load(GOLD)[:40]).f1 > evaluate(fresh, load(GOLD)[:40]).f1 + 0.03
+    records = WEAK[:15] + [{key: record[key] for key in ("id", "tokens")} for record in WEAK[15:40]]
+    tuned, fresh = (aggregate(records, tagger=start) for start in (tmp_path / "tagger", "crf"))
+    assert evaluate(tuned, load(GOLD)[:40]).f1 > evaluate(fresh, load(GOLD)[:40]).f1 + 0.1
 
 
 def test_with_the_pyro_engine():

@@ -17,6 +17,7 @@ from bayesseq.dataset.gathering import Request
 from bayesseq.dataset.preparation import Target, open_store, prepare
 from bayesseq.formats.choices import Choices, ReadOptions
 from bayesseq.formats.reading import Inputs, files_in
+from bayesseq.inference.auto.choosing import Chooser
 from bayesseq.inference.model import Model
 from bayesseq.inference.priors import Priors
 from bayesseq.inference.tuning import Tuning, tune_priors
@@ -70,8 +71,8 @@ def aggregate(
         model: "auto", "bsc-seq", "hmm-crowd", "ibcc" or "mv"; or a Pyro program of your own.
         annotator: "seq", "cm", "cv", "acc" or "spam", in place of the model's own.
         types: The target types, if not every label that the sources use.
-        kinds: For "auto", some sources' kinds by name: "judge", "rule" or "noise". It works out the others.
-        threshold: Keep the spans that have at least this probability, in place of the most probable tagging.
+        kinds: For "auto", some sources' kinds by name. "judge" and "rule" are hints; "noise" leaves a source out.
+        threshold: Keep the spans that have at least this probability, in place of the model's own choice.
         gold: Labels that are held fixed and inform the rest.
         priors: Priors to use in place of the model's defaults.
         tune: Development labels on which the other priors are chosen. They enter no fit.
@@ -167,6 +168,12 @@ def _note_limits(consensus: Consensus, notes: Notes) -> None:
     if not consensus.decoder.by_record:
         unused = "answer in counts not used (a vote and the Pyro engine take spans alone)"
         notes.repair(unused, count=int(data.census.counted.sum()))
-    tables = 8 * sum(table.size for name, table in consensus.model.learned.items() if name.endswith(".counts"))
+    if not isinstance(consensus.decoder, Chooser):
+        notes.repair("span's own score not used (only a new fit of auto weighs it)", count=data.census.scored)
+        notes.repair('source\'s "scopes" not used (only a new fit of auto reads them)', count=len(data.schema.scopes))
+    elif data.census.scored:
+        notes.tell(f"{data.census.scored:,} spans have a score below 1, and count for that share of a vote")
+    learned = consensus.model.learned
+    tables = 8 * sum(table.size for name, table in learned.items() if name.endswith(".counts") or "lexicon" in name)
     if not tables_fit(tables, data.store.memory):
         notes.warn(f"the tables of {data.n_words:,} words may need more than --memory; --model ibcc has none")

@@ -50,6 +50,9 @@ def convert(
     elif to != OWN and not to_objects:
         raise UsageError(f"{to} is not made of JSON objects. Give output=, the place to write it.")
     records = load(inputs, notes, choices).records
+    for record in records:
+        scored = sum(len(labels.scores or ()) for labels in record.annotations.values())
+        notes.repair("span's own score left out (aggregate the original files to use it)", record.where, scored)
     if output is None and to_objects:
         return list(to_objects(outgoing(records, notes), notes))
     objects = [as_record(record, notes) if as_record else as_object(record) for record in records]

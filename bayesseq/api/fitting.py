@@ -26,6 +26,8 @@ class Plan:
     batch_size: int | None
     device: str
     seed: int
+    default: Settings | None = None
+    """With a user's `program`, those of `auto`, whose priors it may ask for."""
 
     @property
     def vb_settings(self) -> Settings:
@@ -44,15 +46,21 @@ class Plan:
     def _by_pyro(self, data: Dataset) -> Model:
         from bayesseq.ppl import engine
 
-        program, settings = self.program or program_of(self.settings), self.settings
-        first = Model.of(RECIPES[settings.model].first_guess(data.labelled(), settings), History())
-        start = fit(data, self.vb_settings) if self.start == "vb" else first
-        start = self.start if isinstance(self.start, Model) else start
-        fixed = first.learned if first.settings.model == settings.model else {}
-        if self.program:
-            settings = replace(settings, model=self.name, annotator=None)
-        options: dict[str, Any] = {"batch_size": self.batch_size, "device": self.device, "seed": self.seed}
-        return engine.fit(program, settings, start.assemble(data), None if self.program else fixed, **options)
+        def first_guess(settings: Settings) -> Model:
+            return Model.of(RECIPES[settings.model].first_guess(data.labelled(), settings), History())
+
+        start = fit(data, self.vb_settings) if self.start == "vb" else self.start
+        return engine.fit(
+            self.program or program_of(self.settings),
+            replace(self.settings, model=self.name, annotator=None) if self.program else self.settings,
+            data,
+            first_guess(self.settings),
+            start=start if isinstance(start, Model) else None,
+            default=partial(first_guess, self.default) if self.default else None,
+            batch_size=self.batch_size,
+            device=self.device,
+            seed=self.seed,
+        )
 
 
 def make_plan(
@@ -67,11 +75,14 @@ def make_plan(
     device = choose("device", device, DEVICES)
     if device not in ("auto", "cpu"):
         pick_device(device)
+    default = None
     if program:
+        annotator = None if settings.annotator == "spam" else settings.annotator
+        default = make_settings("auto", annotator=annotator, priors=chosen.get("priors"))
         name = getattr(program, "__name__", "program")
         program = bind(program, chosen["annotator"] and settings.annotator)
     batch_size = None if batch_size is None else whole_number("--batch-size", batch_size)
-    return Plan(settings, program, name, start, batch_size, device, whole_number("--seed", seed, 0))
+    return Plan(settings, program, name, start, batch_size, device, whole_number("--seed", seed, 0), default)
 
 
 def bind(program: Callable[..., Any], annotator: str | None) -> Callable[..., Any]:

@@ -12,8 +12,10 @@ from torch import Tensor
 
 from bayesseq.api.consensus import Consensus
 from bayesseq.api.fitting import program_of
-from bayesseq.inference.auto.parts import Auto
+from bayesseq.inference.auto.legacy import is_legacy
+from bayesseq.inference.auto.trust import Trust
 from bayesseq.inference.model import Model
+from bayesseq.models import annotators, legacy
 from bayesseq.ppl.batch import Batch
 from bayesseq.ppl.bridge import PyroFit
 from bayesseq.ppl.engine import FittedProgram
@@ -31,23 +33,24 @@ def to_pyro(fit: Consensus | Model, *, device: str = "cpu") -> PyroFit:
         return PyroFit(_with_params(model), model.guide, model.priors, model.corpus)
     schema = model.schema if corpus is None else corpus.schema
     learned = model.learned_for(len(schema.sources))
-    meanings = learned.get("meanings", np.zeros(0))
-    words, place, auto = model.vocabulary, pick_float64_device(device), Auto.stored(learned, schema)
-    priors = PriorTables(model.settings.priors, schema, len(words), meanings, place, auto, learned, words)
-    sites = {}
-    for name, prior in _sites(model, priors).items():
+    if isinstance(fit, Consensus) and "trust.weight" in learned:
+        learned = {**learned, **Trust.read(learned, fit.decoder.data).arrays()}
+    meanings, words, place = learned.get("meanings", np.zeros(0)), model.vocabulary, pick_float64_device(device)
+    priors = PriorTables(model.settings.priors, schema, len(words), meanings, place, None, learned, words)
+    program, sites = program_of(model.settings), {}
+    if is_legacy(learned):
+        program = partial(legacy.auto, annotator=annotators.BY_NAME[str(model.settings.annotator)])
+    for name, prior in _sites(program, priors).items():
         sites[name] = TablePosterior.of(prior, to_dense(name, learned, prior) - priors.anchor(name, prior))
-    program = partial(program_of(model.settings), priors=priors)
-    return PyroFit(program, Guide(sites), priors, corpus)
+    return PyroFit(partial(program, priors=priors), Guide(sites), priors, corpus)
 
 
-def _sites(model: Model, priors: PriorTables) -> dict[str, Tensor]:
-    """The prior of each table that the model's program samples, found by running it on no tokens."""
+def _sites(program: Callable[..., Any], priors: PriorTables) -> dict[str, Tensor]:
+    """The prior of each table that `program` samples, found by running it on no tokens."""
     nothing = torch.zeros((0, 1), dtype=torch.long, device=priors.device)
     empty = Batch(
         1, priors.n_tags, nothing.new_zeros(1), np.zeros(2, dtype=np.int64), nothing.new_zeros((1, 1)), nothing.bool()
     )
-    program = program_of(model.settings)
     with poutine.block(), torch.random.fork_rng(devices=[]):
         trace: Any = poutine.trace(program).get_trace(empty, priors)
     return {

@@ -97,7 +97,7 @@ def training_set(
     one_hot = np.eye(len(tags) + 1, len(tags))  # its last row, zeros, is row OPEN
     targets = []
     for number, (record, labels) in enumerate(zip(records, flat, strict=True)):
-        numbers = number_tags(labels, record, types)
+        numbers = number_tags(labels, len(record.words()), types)
         target = one_hot[numbers]
         if number in soft:
             given = np.array([[row.get(tag, 0.0) for tag in tags] for row in soft[number]]).reshape(target.shape)

@@ -41,12 +41,15 @@ class TokenGrid:
             if first == reached or starts[first] != start or ends[reached - 1] != end:
                 return None
             spans.append((first, reached, label))
-        return None if labels.gaps else Labels(spans)
+        return None if labels.gaps else Labels(spans, (), (), self.scores(labels))
 
     def spans(self, spans: Iterable[Span]) -> list[Span]:
         """Each span as the tokens that it touches. One that touches none is left out."""
         covers = ((*self.cover(start, end), label) for start, end, label in spans)
         return [span for span in covers if span[0] < span[1]]
+
+    def scores(self, labels: Labels) -> dict[Span, float] | None:
+        return labels.scores_after(lambda span: (*self.cover(*span[:2]), span[2])) if labels.scores else None
 
     def gaps(self, labels: Labels) -> tuple[list[Range], list[int]]:
         """Their `gaps` and `continued`, in token indices."""
@@ -125,7 +128,7 @@ def on_tokens(labels: Labels, record: Record, notes: Notes) -> Labels:
     spans: Sequence[Span] = flatten(labels.spans)
     dropped = len(labels.spans) - len(spans)
     if record.text is None:
-        result = Labels(spans, labels.gaps, labels.continued) if dropped else labels
+        result = Labels(spans, labels.gaps, labels.continued, labels.scores) if dropped else labels
     else:
         grid = TokenGrid(record)
         covers = grid.spans(spans)
@@ -135,6 +138,6 @@ def on_tokens(labels: Labels, record: Record, notes: Notes) -> Labels:
         flat = flatten(sorted(covers)) if widened else covers
         dropped += len(covers) - len(flat)
         gaps, continued = grid.gaps(labels)
-        result = Labels(without(flat, gaps), gaps, continued)
+        result = Labels(without(flat, gaps), gaps, continued, grid.scores(labels))
     notes.repair("span dropped for a longer or earlier one of the same source over it", record.where, dropped)
     return result

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from bayesseq.core.spans import Labels, Span
+from bayesseq.core.tags import clean_label
 from bayesseq.core.tokens import Offsets, composed, locate, tokenize
 
 
@@ -61,6 +62,16 @@ class Record:
         value = self.fields.get("doc")
         return None if value is None else str(value)
 
+    @property
+    def scopes(self) -> dict[str, list[str]]:
+        """By source, the types that it looked for in the whole input. A field of another shape is the user's own."""
+        given = self.fields.get("scopes")
+        if not isinstance(given, Mapping):
+            return {}
+        if not all(isinstance(own, list | tuple) and all(isinstance(x, str) for x in own) for own in given.values()):
+            return {}
+        return {clean_label(str(source)): list(map(clean_label, own)) for source, own in given.items()}
+
     def words(self) -> list[str]:
         """The tokens. Text that came without any is tokenised on the first call."""
         if self.tokens is None:
@@ -77,8 +88,13 @@ class Record:
 
 def in_characters(labels: Labels, starts: Offsets, ends: Offsets) -> Labels:
     """Labels in token indices, moved to code points."""
+
+    def moved(span: Span) -> Span:
+        return int(starts[span[0]]), int(ends[span[1] - 1]), span[2]
+
     return Labels(
-        [(int(starts[start]), int(ends[end - 1]), label) for start, end, label in labels.spans],
+        list(map(moved, labels.spans)),
         [(int(starts[start]), int(ends[end - 1])) for start, end in labels.gaps],
         [int(starts[start]) for start in labels.continued],
+        labels.scores_after(moved),
     )

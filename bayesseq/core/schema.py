@@ -1,7 +1,7 @@
 """Who the sources are, which tags each can give, and which types the consensus uses."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import compress
 from typing import Self
@@ -28,6 +28,8 @@ class Schema:
     sources: tuple[str, ...]
     uses: NDArray[np.bool_]
     outside: tuple[str, ...] = ()
+    scopes: Mapping[str, set[str]] = field(default_factory=dict)
+    """By source, the labels that the input says it looked for. A saved model keeps only what followed from them."""
 
     @property
     def n_tags(self) -> int:
@@ -62,6 +64,17 @@ class Schema:
                 matches = [_abbreviates(label, name) for label in others]
             same[len(types) :, column] = matches
         return same
+
+    @cached_property
+    def declared(self) -> NDArray[np.int8]:
+        """[source, type]: 1 if it is declared to have looked for the type, -1 if not to have, and else 0."""
+        declared = np.zeros((len(self.sources), len(self.types)), dtype=np.int8)
+        for row, source in enumerate(self.sources):
+            if source in self.scopes:
+                named = np.array([label in self.scopes[source] for label in self.labels], dtype=np.bool_)
+                is_clear = self.namesakes[named].any(axis=1).all()  # a label of its own may stand for any type
+                declared[row] = np.where(self.namesakes[named].any(axis=0), 1, -int(is_clear))
+        return declared
 
     def with_sources(self, names: Iterable[str]) -> Self:
         """This schema with those of `names` that it lacks added at the end, using the target's tags."""

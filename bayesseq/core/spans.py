@@ -1,8 +1,8 @@
 """Spans, and the rule that makes overlapping ones flat."""
 
 from bisect import bisect_right
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 
 Span = tuple[int, int, str]
 """Start, exclusive end and label."""
@@ -23,6 +23,14 @@ class Labels:
     spans: Sequence[Span] = ()
     gaps: Sequence[Range] = ()
     continued: Sequence[int] = ()
+    scores: Mapping[Span, float] | None = field(default=None, hash=False)
+    """How sure the source is of those of its spans for which it said so."""
+
+    def scores_after(self, move: Callable[[Span], Span]) -> dict[Span, float] | None:
+        """The scores by the spans' new places. Where two spans become one, the higher stands."""
+        if not self.scores:
+            return None
+        return {move(span): score for span, score in sorted(self.scores.items(), key=lambda item: item[1])}
 
 
 def overlapping(spans: Sequence[Span]) -> bool:

@@ -11,7 +11,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bayesseq.core.arrays import OPEN, Floats
-from bayesseq.core.records import Record
 from bayesseq.core.spans import Labels, Range, Span
 from bayesseq.support import limits
 from bayesseq.support.errors import InputError, quote, quote_some
@@ -138,9 +137,9 @@ def check_type_count(labels: set[str], where: str | None = None) -> None:
         )
 
 
-def number_tags(labels: Labels, record: Record, types: Sequence[str]) -> NDArray[np.int16]:
-    """[token]: the numbers of the tags that flat `labels`, in token indices, give to `record`."""
-    tags = np.zeros(len(record.words()), dtype=np.int16)
+def number_tags(labels: Labels, length: int, types: Sequence[str]) -> NDArray[np.int16]:
+    """[token]: the numbers of the tags that flat `labels`, in token indices, give to a record."""
+    tags = np.zeros(length, dtype=np.int16)
     for start, end in labels.gaps:
         tags[start:end] = OPEN
     continued = set(labels.continued)

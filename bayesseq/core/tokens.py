@@ -78,9 +78,14 @@ def composed(text: str) -> str:
     return text if text.isascii() else unicodedata.normalize("NFC", text)
 
 
+@cache
+def _kind_of(character: str) -> str:
+    return _SHAPES.get(unicodedata.category(character), character)
+
+
 def shape_of(word: str) -> str:
     """The kinds of a word's first 30 characters, as in "Xxxx-dd". Saved models and taggers depend on it."""
-    return "".join([_SHAPES.get(unicodedata.category(character), character) for character in word[:30]])
+    return "".join(map(_kind_of, word[:30]))
 
 
 def short_shape_of(word: str) -> str:

@@ -85,7 +85,7 @@ def count_data(records: Sequence[Record], notes: Notes, *, outside_runs: bool, e
     for record, report in zip(kept, reports.tolist(), strict=True) if exact else ():
         _check_possible(record, report)
     tags = [
-        None if labels is None else number_tags(labels, record, types).astype(np.int64)
+        None if labels is None else number_tags(labels, len(record.words()), types).astype(np.int64)
         for labels, record in zip(flat, kept, strict=True)
     ]
     return CountData(kept, types, reports, tags)

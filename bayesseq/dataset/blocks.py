@@ -7,6 +7,7 @@ the tokens where it does not are listed, as events. So the work follows the mark
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,7 +15,7 @@ from numpy.typing import NDArray
 from bayesseq.core.arrays import OPEN, Ints, expand, offsets_of, runs_of
 from bayesseq.core.schema import Schema
 from bayesseq.dataset.codec import storable
-from bayesseq.dataset.corpus import Corpus, Reports
+from bayesseq.dataset.corpus import Corpus, Marks, Reports
 
 _BLOCK_SCORES = 2**16
 
@@ -63,6 +64,8 @@ class Block:
     event_token: NDArray[np.int32]
     event_cell: NDArray[np.int32]
     """A cell, or the number of cells plus the source where that source left the token unjudged."""
+    marks: Marks
+    """The same judgements as whole spans and gaps."""
     unjudged: Ints
     """The tokens that no source judged."""
     gold_token: Ints
@@ -81,12 +84,14 @@ class Block:
         kept = family[self.pair_source] != np.repeat(left_out, sizes)
         of_event = np.concatenate([family[cells.source], family])[self.event_cell]
         events = of_event != np.repeat(left_out, np.diff(self.offsets))[self.event_token]
+        marks, number = self.marks[kept[self.marks.pair]], offsets_of(kept)
         return replace(
             self,
-            pair_offsets=offsets_of(kept)[self.pair_offsets],
+            pair_offsets=number[self.pair_offsets],
             pair_source=self.pair_source[kept],
             event_token=self.event_token[events],
             event_cell=self.event_cell[events],
+            marks=replace(marks, pair=number[marks.pair].astype(np.int32)),
         )
 
 
@@ -118,6 +123,7 @@ def lay_out(corpus: Corpus, cells: Cells | None = None) -> Layout:
                 pair_source=corpus.pair_source[pair_offsets[0] : pair_offsets[-1]],
                 event_token=(event_token[events] - tokens.start).astype(np.int32),
                 event_cell=event_cell[events],
+                marks=_marks_within(corpus.marks, pair_offsets[0], pair_offsets[-1], tokens.start),
                 unjudged=_within(unjudged, tokens),
                 gold_token=gold,
                 gold_tag=corpus.gold[tokens][gold].astype(np.int64),
@@ -130,6 +136,13 @@ def lay_out(corpus: Corpus, cells: Cells | None = None) -> Layout:
 
 def _within(positions: Ints, tokens: slice) -> Ints:
     return positions[slice(*positions.searchsorted([tokens.start, tokens.stop]))] - tokens.start
+
+
+def _marks_within(marks: Marks, first_pair: int, stop_pair: int, first_token: int) -> Marks:
+    own = marks[slice(*marks.pair.searchsorted([first_pair, stop_pair]))]
+    columns: list[Any] = [own.pair - first_pair, own.start - first_token, own.end - first_token, own.label]
+    pair, start, end, label = (column.astype(np.int32) for column in columns)
+    return Marks(pair, start, end, label, own.score)
 
 
 def _events(corpus: Corpus, cells: Cells | None) -> tuple[Cells, Ints, Ints, NDArray[np.int32]]:

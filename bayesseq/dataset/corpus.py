@@ -28,9 +28,11 @@ class Marks:
     start: Ints
     end: Ints
     label: Ints
+    score: NDArray[np.float32]
+    """How sure the source is; 1 unless it said otherwise."""
 
-    def __getitem__(self, index: NDArray[np.bool_] | Ints) -> Marks:
-        return Marks(self.pair[index], self.start[index], self.end[index], self.label[index])
+    def __getitem__(self, index: NDArray[np.bool_] | Ints | slice) -> Marks:
+        return Marks(self.pair[index], self.start[index], self.end[index], self.label[index], self.score[index])
 
     def __len__(self) -> int:
         return len(self.pair)
@@ -58,6 +60,8 @@ class Census(NamedTuple):
     records: int
     tokens: int
     gold_tokens: int
+    scored: int
+    """Spans of which their source is less than sure."""
     answers: Ints
     """[source]: records answered with spans."""
     counted: Ints
@@ -118,6 +122,7 @@ class Corpus:
             self.n_records,
             self.n_tokens,
             int((self.gold != OPEN).sum()),
+            int((spans.score < 1).sum()),
             np.bincount(self.pair_source, minlength=n_sources),
             np.bincount(self.counts.source, minlength=n_sources),
             np.bincount(source * n_labels + spans.label, minlength=n_sources * n_labels).reshape(n_sources, n_labels),
@@ -189,7 +194,7 @@ class Corpus:
             self.words[tokens],
             offsets_of(np.diff(self.pair_offsets)[records]),
             self.pair_source[pairs],
-            Marks(new_pair[marks.pair], marks.start + shift, marks.end + shift, marks.label),
+            Marks(new_pair[marks.pair], marks.start + shift, marks.end + shift, marks.label, marks.score),
             self.gold[tokens],
             Reports(
                 np.searchsorted(records, self.counts.record[told]), self.counts.source[told], self.counts.reports[told]

@@ -39,9 +39,11 @@ class Names:
     words: dict[str, None] = field(default_factory=dict)
     """Of records with an answer, in the order in which they occur. A fit knows only these, so they come first."""
     other_words: dict[str, None] = field(default_factory=dict)
+    scopes: dict[str, set[str]] = field(default_factory=dict)
+    """By source, the labels that it is declared to have looked for."""
 
     def add(self, other: Self) -> None:
-        for mine, theirs in ((self.given, other.given), (self.counted, other.counted)):
+        for mine, theirs in ((self.given, other.given), (self.counted, other.counted), (self.scopes, other.scopes)):
             for source, labels in theirs.items():
                 mine.setdefault(source, set()).update(labels)
         self.gold |= other.gold
@@ -112,7 +114,10 @@ def draft(records: Sequence[Record], gold: Mapping[str, Record], notes: Notes, *
     fixed: dict[int, Labels] = {}
     given: dict[str, set[str]] = defaultdict(set)
     counted: dict[str, set[str]] = defaultdict(set)
+    scopes: dict[str, set[str]] = defaultdict(set)
     for index, record in enumerate(records):
+        for name, own in record.scopes.items() if "scopes" in record.fields else ():
+            scopes[name].update(own)
         exact = gold[record.key].labels if gold and record.key in gold else None
         answers.append(answers_on_tokens(record, exact, notes, split=split))
         for name, labels in answers[-1].items():
@@ -131,13 +136,13 @@ def draft(records: Sequence[Record], gold: Mapping[str, Record], notes: Notes, *
     vocabulary, n_known, words = _number_words(records, int(offsets[-1]), answered)
     held, closed = np.full(len(words), OPEN, dtype=np.int16), list[int]()
     for index, labels in fixed.items():
-        held[offsets[index] : offsets[index + 1]] = tags = number_tags(labels, records[index], types)
+        held[offsets[index] : offsets[index + 1]] = tags = number_tags(labels, len(records[index].words()), types)
         if gold[records[index].key].fields.get("whole_spans") is True:
             closed += [offsets[index] + end for _, end, _ in labels.spans if end < len(tags) and tags[end] == OPEN]
     arrays = {"offsets": offsets, "words": words, "gold": held, "closed": np.array(closed, dtype=np.int64)}
     reports = [(k, record.where, record.source_counts) for k, record in enumerate(records) if record.source_counts]
     known, others = dict.fromkeys(vocabulary[:n_known]), dict.fromkeys(vocabulary[n_known:])
-    names = Names(dict(given), dict(counted), gold_types, known, others)
+    names = Names(dict(given), dict(counted), gold_types, known, others, dict(scopes))
     return Draft(sources, types, vocabulary, arrays | _number_marks(answers, offsets, sources, types), reports), names
 
 
@@ -162,18 +167,24 @@ def _number_marks(
     source_number, label_number = ({name: index for index, name in enumerate(names)} for names in (sources, labels))
     pair_source: list[int] = []
     rows: list[int] = []
+    scores: dict[int, float] = {}
     for answer, base in zip(answers, offsets.tolist(), strict=False):
         for name in sorted(answer):
             pair = len(pair_source)
             pair_source.append(source_number[name])
+            if given := answer[name].scores:
+                scores.update(enumerate((given.get(span, 1.0) for span in answer[name].spans), len(rows) // 4))
             for start, end, label in answer[name].spans:
                 rows += pair, base + start, base + end, label_number[label]
             for start, end in answer[name].gaps:
                 rows += pair, base + start, base + end, OPEN
+    score = np.ones(len(rows) // 4, dtype=np.float32)
+    score[list(scores)] = list(scores.values())
+    pairs, starts, ends, numbers = np.ascontiguousarray(np.array(rows, dtype=np.int64).reshape(-1, 4).T)
     return {
         "pair_offsets": offsets_of([len(answer) for answer in answers]),
         "pair_source": np.array(pair_source, dtype=np.int64),
-        "marks": Marks(*np.ascontiguousarray(np.array(rows, dtype=np.int64).reshape(-1, 4).T)),
+        "marks": Marks(pairs, starts, ends, numbers, score),
     }
 
 

@@ -8,7 +8,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from typing import NamedTuple, Self
 
@@ -29,7 +29,7 @@ from bayesseq.dataset.workspace import Workspace, fingerprint
 from bayesseq.formats import editing
 from bayesseq.formats.choices import Choices
 from bayesseq.formats.reading import Inputs, files_in
-from bayesseq.support.errors import InputError, quote_some
+from bayesseq.support.errors import InputError, quote, quote_some
 from bayesseq.support.memory import paused_collector
 from bayesseq.support.notes import Notes
 from bayesseq.support.output import is_stream
@@ -94,6 +94,7 @@ def prepare(request: Request, target: Target | None = None, store: Store | None 
         editing.check_source_names(sorted(found.layers[0].given), notes)
     if request.needs_answers and not found.layers[0].given:
         raise no_answers(store.get("texts-0")[0], bool(found.layers[0].counted))
+    _check_scopes(found.layers, target, notes)
     store.discard(SPOOL)
     layers = [_layer(k, names, later, target, store, range(n_shards), notes) for k, names in enumerate(found.layers)]
     _describe_layers([layer.schema for layer in layers], found.n_nested, notes)
@@ -231,6 +232,7 @@ def _layer(
         for source, own in names.given.items():
             given.setdefault(source, set()).update(own)
         schema = make_schema(given, names.gold, types, notes)
+    schema = replace(schema, scopes=names.scopes)
     words = {word: number for number, word in enumerate(dict.fromkeys(known) | names.words | names.other_words)}
 
     def shelved(schema: Schema) -> tuple[Dataset, Notes]:
@@ -258,6 +260,16 @@ def _shelve(store: Store, layer: int, schema: Schema, words: dict[str, int], sha
         return shelve(store, layer, shard, own.corpus(schema, words, notes, lambda number: texts()[number])), notes
 
     return store.once(f"shelved-{layer}-{len(schema.outside)}-{shard}", work)
+
+
+def _check_scopes(layers: Sequence[Names], target: Target, notes: Notes) -> None:
+    """Point out what may be a slip in the spelling of a source or a type."""
+    scopes, sources = layers[0].scopes, layers[0].given.keys() | layers[0].counted.keys()
+    if not target.fitted and (unknown := sorted(scopes.keys() - sources)):
+        notes.warn(f'"scopes" names {quote_some(unknown)}, but the sources are {quote_some(sorted(sources))}')
+    for source in sorted(scopes):
+        if beyond := sorted(set().union(*(names.given.get(source, ()) for names in layers)) - scopes[source]):
+            notes.warn(f'{quote(source)} marks {quote_some(beyond)}, which its "scopes" lack; those marks still count')
 
 
 def _describe_layers(schemas: Sequence[Schema], n_nested: int, notes: Notes) -> None:

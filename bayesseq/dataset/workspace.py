@@ -22,7 +22,7 @@ from bayesseq.support.errors import BayesseqError, OutputError
 from bayesseq.support.version import __version__
 
 _MARK = "bayesseq-work"
-_LAYOUT = 2
+_LAYOUT = 3
 """Raise it when what the folder holds changes, so that an older run is not resumed."""
 
 

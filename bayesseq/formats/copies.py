@@ -57,7 +57,7 @@ def cuts_tokens(record: Record) -> int:
 def without_text(record: Record) -> Record:
     """The inverse of `with_text`. A span gets every token that it touches."""
     grid = TokenGrid(record)
-    relabel(record, lambda labels: Labels(sorted(set(grid.spans(labels.spans))), *grid.gaps(labels)))
+    relabel(record, lambda own: Labels(sorted(set(grid.spans(own.spans))), *grid.gaps(own), grid.scores(own)))
     record.text = record.starts = record.ends = None
     return record
 
@@ -98,7 +98,8 @@ def move_onto(reference: Record, copy: Record, notes: Notes) -> None:
         notes.repair("span on words that only its own copy has dropped", copy.where, len(labels.spans) - len(spans))
         unjudged = merge_ranges([*gaps, *filter(None, (moved(*gap) for gap in labels.gaps))])
         kept, after_gap = without(spans, gaps), {end for _, end in unjudged}
-        return Labels(kept, unjudged, [start for start, _, _ in kept if start in after_gap])
+        scores = labels.scores_after(lambda span: (*(moved(*span[:2]) or (0, 0)), span[2]))
+        return Labels(kept, unjudged, [start for start, _, _ in kept if start in after_gap], scores)
 
     relabel(copy, change)
     if len(copy.words()) != len(reference.words()):

@@ -45,7 +45,8 @@ class Editor:
 
         def spans(labels: Labels) -> Labels:
             kept = {(start, end, names.get(label, label)) for start, end, label in labels.spans if label not in dropped}
-            return replace(labels, spans=sorted(kept))
+            scores = labels.scores_after(lambda span: (*span[:2], names.get(span[2], span[2])))
+            return replace(labels, spans=sorted(kept), scores=scores)
 
         def counts(given: Counts) -> Counts:
             by_type: dict[str, int | None] = {}
@@ -57,6 +58,9 @@ class Editor:
             return Counts(by_type, given.outside_runs if runs_hold else None)
 
         relabel(record, spans)
+        if scopes := record.scopes:
+            kept = {source: [label for label in own if label not in dropped] for source, own in scopes.items()}
+            record.fields["scopes"] = {source: [names.get(x, x) for x in own] for source, own in kept.items()}
         record.source_counts = {source: counts(given) for source, given in record.source_counts.items()}
         record.counts = record.counts and counts(record.counts)
         if isinstance(record.probabilities, list):
@@ -88,6 +92,10 @@ class Editor:
                 labels = _united(known, labels)
             answers[name] = labels
         record.annotations = answers
+        if given := record.scopes:
+            scopes = record.fields["scopes"] = {}
+            for source in (source for source in given if source not in dropped):
+                scopes.setdefault(names.get(source, source), []).extend(given[source])
         record.source_counts = {
             names.get(k, k): counts for k, counts in record.source_counts.items() if k not in dropped
         }
@@ -112,7 +120,9 @@ def _united(one: Labels, other: Labels) -> Labels:
         start, end = max(mine[-1][0], theirs[-1][0]), min(mine[-1][1], theirs[-1][1])
         gaps += [(start, end)] * (start < end)
         (mine if mine[-1][0] == start else theirs).pop()
-    return Labels(sorted({*one.spans, *other.spans}), merge_ranges(gaps))
+    spans = sorted({*one.spans, *other.spans})
+    scores = {s: max((own.scores or {}).get(s, 1.0) for own in (one, other) if s in own.spans) for s in spans}
+    return Labels(spans, merge_ranges(gaps), (), {span: x for span, x in scores.items() if x < 1} or None)
 
 
 def set_gold_aside(batch: Batch) -> None:

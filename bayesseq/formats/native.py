@@ -2,6 +2,7 @@
 
 import numbers
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from bayesseq.core.records import Counts, Record, in_characters
@@ -9,7 +10,7 @@ from bayesseq.core.spans import Labels, Span
 from bayesseq.core.tags import clean_label, parse_tag, read_tags
 from bayesseq.core.tokens import composed
 from bayesseq.formats.offsets import trimmed
-from bayesseq.formats.values import given_id, present, whole
+from bayesseq.formats.values import given_id, present, score_in, whole
 from bayesseq.support.errors import InputError, quote
 from bayesseq.support.notes import Notes
 
@@ -191,7 +192,11 @@ def _read_answer(given: Any, record: Record, notes: Notes) -> Labels | Counts | 
         raise InputError(f'{quote(given)} is not a list of tags, a list of spans or {{"counts": ...}}.')
     if given and (given[0] is None or isinstance(given[0], str | numbers.Number)):
         return tags_on(given, record, notes)
-    return _read_spans(given, record, notes)
+    labels, scores = _read_spans(given, record, notes), dict[Span, float]()
+    for item in given:
+        if (score := score_in(item, notes, record.where)) is not None and (span := _read_span(item, record, Notes())):
+            scores[span] = max(score, scores.get(span, 0))
+    return replace(labels, scores=scores) if scores else labels
 
 
 def tags_on(tags: list[Any], record: Record, notes: Notes) -> Labels:

@@ -34,6 +34,7 @@ class Drawn(NamedTuple):
     end: int
     label: str
     covered: str | None = None
+    score: float | None = None
 
 
 def drawn(start: Any, end: Any, label: Any, covered: Any = None) -> Drawn:
@@ -157,16 +158,18 @@ class Placer:
         elif self.unit != self._usual:
             moved = sum(a[:2] != b[:2] for a, b in zip(spans, found, strict=True))
             self.notes.repair(f"span whose offsets count {self.unit} converted (--offsets names a unit)", where, moved)
-        kept = []
+        kept, scores = [], {}
         for given, span in zip(spans, found, strict=True):
             if given.covered is not None and (piece := text[span[0] : span[1]]) != given.covered:
                 differs = composed(piece).split() != composed(given.covered).split()
                 self.notes.repair("span whose stored string has other spacing read from the text", where, differs)
             if span := trimmed(span, text, self.notes, where):  # type: ignore[assignment]
                 kept.append(span)
+                if given.score is not None:
+                    scores[span] = given.score
         distinct = sorted(set(kept))
         self.notes.repair("repeated span counted once", where, len(kept) - len(distinct))
-        return Labels(distinct)
+        return Labels(distinct, scores=scores or None)
 
     def _fitting(self, text: str, spans: Sequence[Drawn], unit: str) -> list[Span] | None:
         found = Ruler(text, unit).spans(spans) if spans else []

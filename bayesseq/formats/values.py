@@ -2,14 +2,17 @@
 
 import numbers
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any, TypeVar
 
 from bayesseq.core.tags import clean_label
 from bayesseq.support.errors import InputError, quote
+from bayesseq.support.notes import Notes
 
 T = TypeVar("T")
 Object = dict[str, Any]
 
+SCORES = ("probability", "score", "confidence")
 _KINDS: dict[type, str] = {str: "text", list: "a list", dict: "an object"}
 
 
@@ -27,6 +30,17 @@ def whole(value: Any) -> int | None:
         return int(digits) if len(digits) < 19 and digits.removeprefix("-").isdecimal() else None
     if isinstance(value, numbers.Real) and not isinstance(value, bool) and float(value).is_integer():
         return int(float(value))
+    return None
+
+
+def score_in(span: Any, notes: Notes, where: str) -> float | None:
+    """How sure a source says that it is of a span, if that is an object with a probability or a score."""
+    keys = [key for key in span if str(key).strip().lower() in SCORES] if isinstance(span, Mapping) else []
+    for value in (str(span[key]).strip() for key in keys if present(span[key]) is not None):
+        with suppress(ValueError):
+            if 0 <= (score := float(value.replace(",", ".").removesuffix("%")) / 100 ** value.endswith("%")) <= 1:
+                return score
+        notes.repair("span's score that is no number from 0 to 1 ignored", where, bool(value))
     return None
 
 

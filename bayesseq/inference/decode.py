@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from bayesseq.core.arrays import Floats, Ints, normalised
+from bayesseq.core.arrays import Floats, Ints, normalised, spell
 from bayesseq.core.labelling import Labelling, spans_of
 from bayesseq.core.tags import any_legal
 from bayesseq.dataset.blocks import Block, Layout
@@ -62,12 +62,21 @@ class Decoder:
 
     def marginals(self) -> Floats:
         """[token, tag] for the whole corpus."""
-        return np.concatenate([normalised(each.posterior.marginals) for each in self.posteriors(self.layout)])
+        return np.concatenate(list(map(self.tag_probabilities, self.posteriors(self.layout))))
+
+    def tag_probabilities(self, inferred: Inferred) -> Floats:
+        """[token, tag]: what is reported for a block."""
+        return normalised(inferred.posterior.marginals)
 
     def path(self) -> Ints:
         """[token]: the consensus tags of the whole corpus."""
-        kept = self.keeper.tags(self.layout.corpus)
-        return np.concatenate([self._path(each, kept) for each in self.posteriors(self.layout)])
+        found, tags = self.decode(self.layout)[0], np.zeros(self.layout.corpus.n_tokens, dtype=np.int64)
+        np.put(tags, *spell(found.start, found.end, found.type))
+        return tags
+
+    def reported(self, inferred: Inferred, spans: tuple[Ints, Ints, Ints], probability: Floats) -> Floats:
+        """What is reported for `spans` (starts, ends, types) that have this `probability` in the posterior."""
+        return probability
 
     def decode(self, layout: Layout, threshold: float | None = None) -> tuple[Labelling, set[tuple[int, str]]]:
         """A shard's best spans, or else those that reach `threshold`; and each repair with its record."""
@@ -78,7 +87,7 @@ class Decoder:
 
     def _spans(self, kept: Ints | None, threshold: float | None, block: Block) -> tuple[Any, ...]:
         inferred = self._infer(block)
-        starts, ends, types = spans_of(self._path(inferred, kept))
+        starts, ends, types = spans_of(self._path(inferred, None if kept is None else kept[block.tokens]))
         probability = span_probabilities(inferred.posterior, starts, ends, types)
         inferred.revise(self.steps, (starts, ends, types), probability)
         if threshold is not None:
@@ -102,7 +111,7 @@ class Decoder:
     def _best(self, block: Block, scores: Floats, steps: Floats, kept: Ints | None) -> Ints:
         scores = scores + tie_breaker(len(self.steps))
         if kept is not None:
-            kept = kept[block.tokens, None]
+            kept = kept[:, None]
             held = np.flatnonzero(kept >= 0)
             scores[held] -= _OVERRULE * (kept[held] != np.arange(len(self.steps)))
             # A kept span must also end where it does: the token after it may not go on with it.

@@ -15,7 +15,6 @@ from bayesseq.core.schema import Schema
 from bayesseq.dataset.blocks import Layout
 from bayesseq.dataset.dataset import Dataset
 from bayesseq.inference import saving
-from bayesseq.inference.agreement import Keeper, choose_rule
 from bayesseq.inference.assembly import Assembly
 from bayesseq.inference.decode import Decoder
 from bayesseq.inference.dirichlet import sum_by
@@ -66,7 +65,7 @@ class Model:
     def of(cls, assembly: Assembly, history: History) -> Model:
         data, uses_words = assembly.data, any(factor.uses_words for factor in assembly.evidence)
         vocabulary = data.vocabulary[: assembly.n_words * uses_words]
-        rule, sizes = choose_rule(data), Sizes.of(data)
+        rule, sizes = RECIPES[assembly.settings.model].agreement(data), Sizes.of(data)
         return cls(assembly.settings, data.schema, vocabulary, assembly.learned(), history, rule, sizes)
 
     def save(self, folder: str | os.PathLike[str]) -> None:
@@ -85,7 +84,7 @@ class Model:
 
     @property
     def recipe(self) -> Recipe:
-        return RECIPES[self.settings.model]
+        return RECIPES[self.settings.model].behind(self.learned)
 
     @property
     def tagger(self) -> Any:
@@ -117,9 +116,10 @@ class Model:
 
     def decoder(self, layout: Dataset | Layout) -> Decoder:
         """The only way from evidence to spans, whatever the engine, the store or the tagger."""
-        steps, evidence, temperature = self.weigh(data := _as_dataset(layout))
-        keeper = Keeper.of(data, self.agreement, idle_dissent=self.recipe.idle_dissent)
-        return Decoder(data, steps, evidence, keeper, temperature)
+        return self._decoder(_as_dataset(layout))
+
+    def _decoder(self, data: Dataset) -> Decoder:
+        return self.recipe.decoder(self, data, *self.weigh(data))
 
     def learned_for(self, n_sources: int) -> Mapping[str, Any]:
         """`learned` for more sources. An unseen one gets the mean counts of those with the target's tags."""

@@ -2,12 +2,12 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from itertools import islice, pairwise
+from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from bayesseq.core.arrays import Floats, normalised
+from bayesseq.core.arrays import OPEN, Floats, Ints, span_ids
 from bayesseq.core.labelling import by_record
 from bayesseq.core.spans import Span, first_come
 from bayesseq.core.tags import tag_names, write_tags
@@ -23,6 +23,10 @@ class Tally(NamedTuple):
     spans: Counter[str]
     tokens: int
     unanswered: int
+    unmarked: int
+    """Spans that neither a source nor the gold gave."""
+    beside: Ints
+    """[source]: the spans of the consensus that start on tokens which it judged."""
     notes: Notes
 
 
@@ -37,8 +41,25 @@ class Found:
 
     def marginals(self) -> Iterator[Floats]:
         for inferred in self.decoder.posteriors(self.layout):
-            for first, stop in pairwise(inferred.block.offsets.tolist()):
-                yield normalised(inferred.posterior.marginals[first:stop])
+            yield from np.split(self.decoder.tag_probabilities(inferred), inferred.block.offsets[1:-1])
+
+    def unmarked(self, size: int) -> int:
+        """In the first `size` records. A label that is no target type may stand for any."""
+        found, given, corpus = self.labelling, self.corpus.spans, self.corpus
+        n_types, unknown = len(corpus.schema.types), np.full(len(found.start), len(corpus.schema.types))
+        ids = span_ids(
+            np.concatenate([found.start, found.start, given.start]),
+            np.concatenate([found.end, found.end, given.end]),
+            np.concatenate([found.type, unknown, np.minimum(given.label, n_types)]),
+        )[0]
+        is_given = np.isin(ids[: 2 * len(unknown)], ids[2 * len(unknown) :]).reshape(2, -1).any(axis=0)
+        return int((~is_given & (corpus.gold[found.start] == OPEN) & (found.start < corpus.offsets[size])).sum())
+
+    def beside(self) -> Ints:
+        corpus, before, gaps = self.corpus, self.labelling.start.searchsorted, self.corpus.gaps
+        in_pair = np.diff(before(corpus.offsets))[corpus.pair_record]
+        np.subtract.at(in_pair, gaps.pair, before(gaps.end) - before(gaps.start))
+        return np.bincount(corpus.pair_source, in_pair, len(corpus.schema.sources)).astype(np.int64)
 
 
 class Page:
@@ -89,4 +110,5 @@ class Page:
             notes.repair(what, corpus.records[record].where)
         answered = np.union1d(corpus.pair_record, corpus.counts.record)
         spans = Counter(span[2] for index in range(size) for span in self.spans_in(index)[0])
-        return Tally(spans, int(corpus.offsets[size]), size - int((answered < size).sum()), notes)
+        unanswered, unmarked = size - int((answered < size).sum()), sum(layer.unmarked(size) for layer in self.layers)
+        return Tally(spans, int(corpus.offsets[size]), unanswered, unmarked, self.layers[0].beside(), notes)

@@ -1,13 +1,16 @@
 """A named model is a recipe: a chain, a list of factors, its defaults and its start. The paper's four are here."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
-from bayesseq.core.schema import Schema
+from bayesseq.core.arrays import Floats
 from bayesseq.dataset.dataset import Dataset
 from bayesseq.inference import vb
+from bayesseq.inference.agreement import Keeper, choose_rule
 from bayesseq.inference.assembly import Assembly
+from bayesseq.inference.decode import Decoder
 from bayesseq.inference.factors.annotators import ANNOTATORS
 from bayesseq.inference.factors.base import Factor, Learned, Setup
 from bayesseq.inference.factors.count_sources import CountSources
@@ -42,6 +45,13 @@ class Recipe:
     """Whether a source that marks nothing anywhere keeps the others from being unanimous."""
     with_encoder: Blend = field(default_factory=Blend)
     """How it is weighed against a pretrained tagger that has learned from many short spans."""
+
+    format_version = 1
+    """The lowest in which its models can be saved."""
+
+    def behind(self, learned: Learned) -> "Recipe":
+        """The recipe of a model of this name that `learned` these arrays. An earlier release's may be another."""
+        return self
 
     @property
     def uses_words(self) -> bool:
@@ -108,8 +118,22 @@ class Recipe:
             assembly = self.started(data, settings, advance)
             return assembly, vb.iterate(assembly, advance)
 
-    def kinds(self, learned: Learned, schema: Schema) -> dict[str, str]:
+    def agreement(self, data: Dataset) -> str:
+        """Whose agreement a fit to `data` always keeps."""
+        return choose_rule(data)
+
+    def decoder(
+        self, model: Any, data: Dataset, steps: Floats, evidence: Sequence[Factor], temperature: float
+    ) -> Decoder:
+        keeper = Keeper.of(data, model.agreement, idle_dissent=self.idle_dissent)
+        return Decoder(data, steps, evidence, keeper, temperature)
+
+    def kinds(self, learned: Learned, data: Dataset) -> dict[str, str]:
         """What a fit took each source to be, if the model tells kinds apart."""
+        return {}
+
+    def voices(self, learned: Learned, data: Dataset) -> dict[str, float]:
+        """Up to 1 for each source, if the model allows for sources that are not independent."""
         return {}
 
 

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
-from typing import IO
+from typing import IO, Any
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from bayesseq.formats.outgoing import CONSENSUS, Outgoing
 from bayesseq.inference.decode import Decoder
 from bayesseq.inference.model import Model
 from bayesseq.inference.page import Page, Tally
+from bayesseq.inference.surprises import surprises
 from bayesseq.support import limits, progress
 from bayesseq.support.json_lines import json_line
 from bayesseq.support.memory import Last, paused_collector
@@ -48,6 +49,10 @@ class Summary:
     """What `auto` took each source to be: "judge", "rule", "noise" or "copy of NAME". Empty for other models."""
     repairs: list[Note]
     warnings: list[Note]
+    unmarked: int = 0
+    """Spans of the consensus that neither a source nor the gold gave."""
+    voices: dict[str, float] = field(default_factory=dict)
+    """For `auto`, how much of a voice each source has: 1, or less if it is much like others or marks at random."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -135,13 +140,16 @@ class Result:
             yield Outgoing.of(record, answers, scores, to_review=to_review)
 
     def _add_up(self, tallies: Iterable[Tally], doing: str) -> Tally:
-        spans, tokens, unanswered, notes = Counter[str](), 0, 0, Notes()
-        for each in self.data.store.track(tallies, doing, self.data.shards):
-            spans.update(each.spans)
-            tokens, unanswered = tokens + each.tokens, unanswered + each.unanswered
-            notes.add(each.notes)
+        sums: list[Any] = [Counter(), 0, 0, 0, 0]
+        notes = Notes()
+        for *counts, own in self.data.store.track(tallies, doing, self.data.shards):
+            sums = [total + count for total, count in zip(sums, counts, strict=True)]
+            notes.add(own)
+        self._tally = Tally(*sums, notes)  # type: ignore[call-arg]
+        has_more = bool(self.model.tagging or self.data.census.counted.any())
+        for warning in surprises(self._tally, self.data, self._book.threshold, knows_more=has_more):
+            notes.warn(warning)
         self._notes.add_new_kinds(notes)
-        self._tally = Tally(spans, tokens, unanswered, notes)
         return self._tally
 
     def tally(self) -> Tally:
@@ -161,6 +169,8 @@ class Result:
     def summary(self) -> Summary:
         census, model, tally, schema = self.data.census, self.model, self.tally(), self.data.schema
         answering = {schema.sources[k] for k in np.flatnonzero(census.answers)}
+        learned = model.learned_for(len(schema.sources))
+        kinds, voices = model.recipe.kinds(learned, self.data), model.recipe.voices(learned, self.data)
         return Summary(
             records=self.n_records,
             tokens=tally.tokens,
@@ -176,7 +186,9 @@ class Result:
             iterations=0 if model.history.stopped == "nothing to fit" else model.history.iterations,
             elbo=model.history.elbo[-1],
             stopped=model.history.stopped,
-            kinds={name: kind for name, kind in model.recipe.kinds(model.learned, schema).items() if name in answering},
+            kinds={name: kind for name, kind in kinds.items() if name in answering},
             repairs=self.notes.repairs,
             warnings=self.notes.warnings,
+            unmarked=tally.unmarked,
+            voices={name: voice for name, voice in voices.items() if name in answering},
         )

@@ -23,8 +23,8 @@ from bayesseq.support.output import saved_kind
 from bayesseq.taggers.choosing import TAGGER_FOLDER, load_tagger
 from bayesseq.taggers.protocol import require_methods
 
-FORMAT_VERSION = 3
-"""2 adds `layers`, and 3 `sparse`. A model is saved in the lowest version that holds it."""
+FORMAT_VERSION = 4
+"""2 adds `layers`, 3 `sparse`, and 4 the `trust` of `auto`. A model is saved in the lowest version that holds it."""
 _SPARSE_PARTS = ("data", "indices", "indptr")
 
 
@@ -60,7 +60,8 @@ def save(model: Any, folder: str | os.PathLike[str]) -> None:
         for name in sparse:
             table = arrays.pop(name)
             arrays |= {f"{name}.{part}": getattr(table, part) for part in _SPARSE_PARTS}
-    save_folder(folder, "model", 3 if sparse else 2 if model.layers else 1, content, arrays, add_folders)
+    version = max(model.recipe.format_version, 3 if sparse else 2 if model.layers else 1)
+    save_folder(folder, "model", version, content, arrays, add_folders)
 
 
 @contextmanager

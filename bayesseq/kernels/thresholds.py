@@ -13,7 +13,7 @@ def spans_above(posterior: Posterior, threshold: float) -> tuple[Ints, Ints, Int
     """Start, end, type and probability of each span that reaches `threshold`. In an overlap the likelier stays."""
     starts, ends, types, probability = candidates_above(posterior, threshold)
     kept = np.flatnonzero(
-        _without_overlaps(starts, ends, np.argsort(-probability, kind="stable"), len(posterior.marginals))
+        without_overlaps(starts, ends, np.argsort(-probability, kind="stable"), len(posterior.marginals))
     )
     return starts[kept], ends[kept], types[kept], probability[kept]
 
@@ -44,7 +44,7 @@ def _candidates(marginals: Floats, extends: Floats, threshold: float) -> Floats:
 
 
 @kernel
-def _without_overlaps(starts: Ints, ends: Ints, order: Ints, n_tokens: int) -> np.ndarray:
+def without_overlaps(starts: Ints, ends: Ints, order: Ints, n_tokens: int) -> np.ndarray:
     taken, kept = np.zeros(n_tokens, dtype=np.bool_), np.zeros(len(starts), dtype=np.bool_)
     for span in order:
         if not taken[starts[span] : ends[span]].any():

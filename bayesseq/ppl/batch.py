@@ -38,6 +38,8 @@ class Batch:
     """[token, slot]"""
     gold: Tensor | None = None
     """[token]: the tag, or -1."""
+    score: Tensor | None = None
+    """[token, slot]: how sure the source is of its label. `None` if all are sure."""
 
     @classmethod
     def of(cls, corpus: Corpus, records: Ints, device: torch.device, *, skipping: Ints | None = None) -> Self:
@@ -55,18 +57,23 @@ class Batch:
         judged[gaps.tokens(slot[gaps.pair])] = False
         label = np.zeros(judged.shape, dtype=np.int64)
         token, tag = spell(spans.start, spans.end, spans.label)
-        label[token, np.repeat(slot[spans.pair], spans.end - spans.start)] = tag
+        marked = token, np.repeat(slot[spans.pair], spans.end - spans.start)
+        label[marked], score = tag, None
+        if (spans.score < 1).any():
+            sure = np.ones(judged.shape)
+            sure[marked] = np.repeat(spans.score, spans.end - spans.start)
+            score = torch.as_tensor(sure, device=device)
 
         def tensor(array: np.ndarray) -> Tensor:
             return torch.as_tensor(array if array.dtype == np.bool_ else array.astype(np.int64), device=device)
 
         gold = tensor(part.gold) if (part.gold != OPEN).any() else None
         tensors = map(tensor, (source, judged, part.words, label))
-        return cls(corpus.n_records, corpus.schema.n_tags, tensor(records), offsets_of(lengths), *tensors, gold)  # type: ignore[call-arg]
+        return cls(corpus.n_records, corpus.schema.n_tags, tensor(records), offsets_of(lengths), *tensors, gold, score)  # type: ignore[call-arg]
 
     def blank(self) -> Self:
         """The same records, sources and gaps with nothing observed. A program run on it draws new data."""
-        return replace(self, word=None, label=None, gold=None)
+        return replace(self, word=None, label=None, gold=None, score=None)
 
     @cached_property
     def records(self) -> Any:

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -16,9 +16,10 @@ from bayesseq.core.tags import only_legal
 from bayesseq.dataset import tag_sets
 from bayesseq.dataset.corpus import Corpus
 from bayesseq.dataset.dataset import Dataset
-from bayesseq.inference.agreement import choose_rule
-from bayesseq.inference.assembly import Assembly
-from bayesseq.inference.auto.parts import Auto
+from bayesseq.inference.auto.choosing import Chooser
+from bayesseq.inference.auto.recipe import AUTO
+from bayesseq.inference.auto.trust import Trust
+from bayesseq.inference.decode import Decoder
 from bayesseq.inference.factors.base import Factor, Learned
 from bayesseq.inference.factors.gold import Gold
 from bayesseq.inference.model import Model, Sizes
@@ -47,6 +48,8 @@ class FittedProgram(Model):
     params: Any
     """The state of the param store, with any `pyro.param` of the program's."""
     corpus: Corpus
+    trust: Trust | None = None
+    """If it took the priors of `auto`. Its spans are then chosen as that model's are."""
 
     def save(self, folder: str | os.PathLike[str]) -> None:
         raise UsageError("a model of your own is code, and is not saved. Keep its guide.points() instead.")
@@ -54,6 +57,12 @@ class FittedProgram(Model):
     @property
     def recipe(self) -> Recipe:
         return BSC_SEQ  # it lent its priors
+
+    def _decoder(self, data: Dataset) -> Decoder:
+        if self.trust is None:
+            return super()._decoder(data)
+        steps, evidence, _ = self.weigh(data)
+        return Chooser(data, steps, evidence, self.trust.temperature, self.trust, tagged=False)
 
     def weigh(self, data: Dataset) -> tuple[Floats, list[Factor], float]:
         summed, parts = sum_out_tags(partial(self.program, priors=self.priors)), []
@@ -67,28 +76,39 @@ class FittedProgram(Model):
 def fit(
     program: Program,
     settings: Settings,
-    start: Assembly,
-    fixed: Learned | None,
+    data: Dataset,
+    first: Model,
     *,
+    start: Model | None,
+    default: Callable[[], Model] | None,
     batch_size: int | None,
     device: str,
     seed: int,
 ) -> Model:
-    """Fit `program` to the dataset of `start`, whose posterior is the first guess.
+    """Fit `program` from the posterior of `start`, or else from the `first` guess, which may also settle priors.
 
-    `fixed` has the arrays that a named model settles before its fit. It is `None` for a user's own program.
+    A user's own program has a `default`, the first guess of `auto`. That takes over if it asks for `priors.default`.
     """
-    data, layout = start.data, start.data.whole("--engine pyro")
-    corpus, n_words = layout.corpus, len(data.vocabulary) if fixed is None else data.n_words
-    meanings, auto, place = tag_sets.meanings(data), Auto.stored(fixed or {}, data.schema), pick_float64_device(device)
-    priors = PriorTables(settings.priors, data.schema, n_words, meanings, place, auto, fixed or {}, data.vocabulary)
+    layout, meanings, place = data.whole("--engine pyro"), tag_sets.meanings(data), pick_float64_device(device)
+    corpus, n_words = layout.corpus, len(data.vocabulary) if default else data.n_words
+    fixed: Learned = first.learned if first.settings.model == settings.model and not default else {}
+
+    def of_default() -> PriorTables:
+        nonlocal first, fixed
+        first = default() if default else first
+        fixed = first.learned
+        return replace(priors, values=first.settings.priors, auto=None, anchors=fixed)
+
+    lend = of_default if default else None
+    priors = PriorTables(settings.priors, data.schema, n_words, meanings, place, lend, fixed, data.vocabulary)
     summed = sum_out_tags(partial(program, priors=priors))
     batches = svi.Batches(corpus, priors.device)
     with seeded(seed), pyro.get_param_store().scope() as params:
-        guide, given = guide_for(summed, first := next(batches.in_order(labelled_only=True)))
+        guide, given = guide_for(summed, batch := next(batches.in_order(labelled_only=True)))
         own = partial(program, priors=priors)
-        check_again = check_stateless(own, first, guide.points(first), given) if fixed is None else lambda: None
-        guide = svi.started(guide, summed, batches, all_scores(layout, start.evidence), start.transitions.legal_steps())
+        check_again = check_stateless(own, batch, guide.points(batch), given) if default else lambda: None
+        guess = (start or first).assemble(data)
+        guide = svi.started(guide, summed, batches, all_scores(layout, guess.evidence), guess.transitions.legal_steps())
         history = History([0.0], "nothing to fit")
         if guide.sites or len(pyro.get_param_store().keys()):
             try:
@@ -97,10 +117,11 @@ def fit(
                 check_again()  # also after a failure, of which state may be the cause
         history.elbo[-1] = svi.estimate_elbo(guide, summed, batches)
 
-    common = (history, choose_rule(data), Sizes.of(data))
-    if fixed is None:
+    common = (history, (AUTO if fixed else BSC_SEQ).agreement(data), Sizes.of(data))
+    if default:
+        trust = Trust.read(fixed, data) if fixed else None
         return FittedProgram(
-            settings, corpus.schema, corpus.vocabulary, {}, *common, program, priors, guide, params, corpus
+            settings, corpus.schema, corpus.vocabulary, {}, *common, program, priors, guide, params, corpus, trust
         )
     learned = {name: array for name, array in fixed.items() if f"{name.split('.')[0]}.counts" not in fixed}
     for name, site in guide.tables().items():

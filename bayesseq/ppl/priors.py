@@ -1,9 +1,8 @@
 """The priors of `inference.priors` as dense tensors, and the way between those and the kernels' tables."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -12,31 +11,13 @@ from torch import Tensor
 from bayesseq.core.arrays import Floats
 from bayesseq.core.schema import Schema
 from bayesseq.inference import priors as prior_of
-from bayesseq.inference.auto import weighted_vote
-from bayesseq.inference.auto.parts import Auto
-from bayesseq.inference.auto.views import view_classes
+from bayesseq.inference.auto.legacy import Saved, is_legacy
+from bayesseq.inference.auto.lexicon import Lexicon, view_classes
 from bayesseq.inference.priors import Priors
+from bayesseq.ppl.weights import Trust, View, Weights
 from bayesseq.support.errors import InputError, ProgramError
 
 MOST_ENTRIES = 20_000_000
-
-
-class View(NamedTuple):
-    prior: Tensor
-    """[tag, class]"""
-    classes: Tensor
-    """[word]"""
-    power: float
-
-
-class Trust(NamedTuple):
-    source_power: Tensor
-    """[source]"""
-    word_power: float
-    vote: Tensor
-    """[source, label, tag]: log weights."""
-    bias: Tensor
-    """[tag]: log weights."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +29,8 @@ class PriorTables:
     n_words: int
     meanings: Floats
     device: torch.device
-    auto: Auto | None = None
+    auto: "Callable[[], PriorTables] | None" = None
+    """Works out `default`, where these are the priors of a user's program."""
     anchors: Mapping[str, np.ndarray] = field(default_factory=dict)
     """For `auto`: arrays as a model learns them, whose "NAME.anchor" counts join the priors."""
     vocabulary: Sequence[str] = ()
@@ -74,10 +56,30 @@ class PriorTables:
         return prior + self.anchor(name, prior) if self.anchors else prior
 
     @cached_property
+    def default(self) -> "PriorTables":
+        """The priors of `auto` on this data, which also have `weights` and `lexicon`."""
+        if self.auto is not None:
+            return self.auto()
+        if "trust.weight" not in self.anchors:
+            raise ProgramError("priors.default is worked out from labelled records, and there are none here.")
+        return self
+
+    @cached_property
+    def weights(self) -> Weights:
+        """The powers and the votes that `auto` gives to each source."""
+        return Weights.of(self.default.anchors, self.schema, self.tensor)
+
+    @cached_property
+    def lexicon(self) -> Tensor:
+        """[tag, word]: what `auto` takes P(word | tag) to be."""
+        self._check_size("words", self.n_tags * self.n_words)
+        return self.tensor(Lexicon.read(self.default.anchors, self.vocabulary, self.n_tags).table.T).exp()
+
+    @cached_property
     def views(self) -> dict[str, View]:
-        """The coarser views of a word that `auto` also observes."""
+        """For `models.legacy` and copies of it, as is `trust`."""
         views = {}
-        for name, power in self.auto.view_powers.items() if self.auto else ():
+        for name, power in Saved(self.anchors, self.schema).view_powers.items() if is_legacy(self.anchors) else ():
             classes, size = view_classes(name, self.vocabulary[: self.n_words], self.n_words)
             prior = self._anchored(name, self.tensor(np.full((self.n_tags, size), self.values.words)))
             views[name] = View(prior, torch.tensor(classes, device=self.device).long(), power)
@@ -85,16 +87,7 @@ class PriorTables:
 
     @cached_property
     def trust(self) -> Trust:
-        """The powers and the vote of `auto`."""
-        if self.auto is None:
-            raise ProgramError('priors.trust is there only for the model "auto".')
-        profiles, settings, size = self.auto.profiles, self.auto.settings, self.schema.n_source_tags
-        source, label = np.divmod(np.arange(self.n_sources * size), size)
-        vote = weighted_vote.vote_table(source, label, profiles, self.meanings, settings)
-        vote *= weighted_vote.by_kind(settings.vote, profiles)[source, None]
-        bias = weighted_vote.prior_scores(self.n_tags, profiles, settings, kept=True)
-        powers = self.tensor(self.auto.source_powers)
-        return Trust(powers, self.auto.word_power, self.tensor(vote).reshape(-1, size, self.n_tags), self.tensor(bias))
+        return Trust.of((self if is_legacy(self.anchors) else self.default).anchors, self.schema, self.tensor)
 
     def _check_size(self, name: str, entries: int) -> None:
         if entries > MOST_ENTRIES:

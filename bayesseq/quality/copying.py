@@ -7,7 +7,7 @@ import numpy as np
 
 from bayesseq.core.arrays import OPEN, Ints, span_ids
 from bayesseq.dataset.corpus import Corpus
-from bayesseq.inference.auto.profiles import Profiles
+from bayesseq.inference.auto.trust import Trust
 from bayesseq.quality.agreement import PairAgreement
 
 _ALIKE, _FEWEST_SPANS, _MOST_PAIRS = 0.8, 40, 300
@@ -15,13 +15,13 @@ _SHARED, _FEWEST_SHARED = 0.7, 6
 _FLAWLESS = 0.01
 
 
-def originals(corpus: Corpus, profiles: Profiles, pairs: Sequence[PairAgreement]) -> Ints:
+def originals(corpus: Corpus, trust: Trust, pairs: Sequence[PairAgreement]) -> Ints:
     """[source]: the source that it copies, or -1.
 
     `auto` takes any twin for a copy. Here one with few spans or no mistakes is cleared, and a source that shares
     most of another's mistakes, of both kinds, is added.
     """
-    names, result, heard = corpus.schema.sources, profiles.original.copy(), profiles.weight > 0
+    names, result, heard = corpus.schema.sources, trust.original.copy(), trust.is_witness
     number, compare = {name: index for index, name in enumerate(names)}, _Comparer(corpus, heard)
     answers = corpus.census.answers
     for copy in np.flatnonzero(result != OPEN)[:_MOST_PAIRS].tolist():

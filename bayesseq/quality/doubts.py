@@ -12,7 +12,7 @@ from bayesseq.dataset.blocks import Block
 from bayesseq.inference.assembly import Assembly
 from bayesseq.inference.page import Found
 from bayesseq.inference.sweep import Tempered, block_scores
-from bayesseq.kernels.chain import Posterior, forward_backward, span_probabilities
+from bayesseq.kernels.chain import forward_backward, span_probabilities
 from bayesseq.kernels.thresholds import candidates_above
 
 _SOURCES, _WORDS, _STEPS = 0.1, 0.7, 0.55
@@ -37,12 +37,14 @@ def find_doubts(layer: Found, referee: Assembly, *, has_tagger: bool) -> Doubts:
     for inferred in layer.decoder.posteriors(layer.layout):
         block, posterior = inferred.block, inferred.posterior
         mine = _inside(block, chosen.start, chosen.end, chosen.type, chosen.probability)
-        own[block.records] = _errors(block, posterior, mine[0], mine[3])
+        own[block.records] = _errors(block, layer.decoder.tag_probabilities(inferred), mine[0], mine[3])
         theirs = _inside(block, marks.start, marks.end, marks.label)
         found: Any = zip(
             mine, (*theirs, span_probabilities(posterior, *theirs)), candidates_above(posterior, _LEAST), strict=True
         )
         start, end, kind, probability = (np.asarray(np.concatenate(column)) for column in found)
+        own_end = len(mine[0])
+        probability[own_end:] = layer.decoder.reported(inferred, (start, end, kind), probability)[own_end:]
         first = np.unique(span_ids(start, end, kind)[0], return_index=True)[1]
         parts.append(
             (start[first] + block.tokens.start, end[first] + block.tokens.start, kind[first], probability[first])
@@ -58,9 +60,9 @@ def _inside(block: Block, start: Ints, end: Ints, *more: np.ndarray) -> tuple[np
     return start[within] - block.tokens.start, end[within] - block.tokens.start, *(column[within] for column in more)
 
 
-def _errors(block: Block, posterior: Posterior, starts: Ints, probabilities: Floats) -> Floats:
+def _errors(block: Block, marginals: Floats, starts: Ints, probabilities: Floats) -> Floats:
     """Each span is false with 1 - p, and the true spans less the sum of p are missed."""
-    by_token = posterior.marginals[:, 1::2].sum(axis=1)
+    by_token = marginals[:, 1::2].sum(axis=1)
     by_token[starts] += 1 - 2 * probabilities
     return np.maximum(np.diff(np.concatenate([[0], by_token.cumsum()])[block.offsets]), 0)
 
@@ -71,4 +73,4 @@ def _sceptical_errors(layer: Found, assembly: Assembly) -> Iterator[Floats]:
     for block in layer.layout.blocks:
         posterior = forward_backward(block_scores(block, evidence, len(steps)), steps, block.offsets, spans=True)
         start, end, kind = _inside(block, layer.labelling.start, layer.labelling.end, layer.labelling.type)
-        yield _errors(block, posterior, start, span_probabilities(posterior, start, end, kind))
+        yield _errors(block, posterior.marginals, start, span_probabilities(posterior, start, end, kind))

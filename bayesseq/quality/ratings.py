@@ -12,8 +12,8 @@ from bayesseq.core.arrays import OPEN, Floats
 from bayesseq.formats.notebook import table_html
 from bayesseq.formats.tabular import Tabular
 from bayesseq.inference.assembly import Assembly
-from bayesseq.inference.auto.parts import vote_in
-from bayesseq.inference.auto.profiles import KINDS, NOISE
+from bayesseq.inference.auto.trust import KINDS, NOISE
+from bayesseq.inference.auto.vote import trust_in
 from bayesseq.inference.page import Found
 from bayesseq.quality.agreement import Agreement
 from bayesseq.quality.copying import families, originals
@@ -143,8 +143,8 @@ def _rates(marked: Floats, matched: Floats, expected: Floats) -> list[list[Rates
 def rate_sources(
     layers: Sequence[Found], referees: Sequence[Assembly], agreement: Agreement, input_files: Sequence[str]
 ) -> Ratings:
-    corpus, profiles = layers[0].corpus, vote_in(referees[0]).auto.profiles
-    names, original = corpus.schema.sources, originals(corpus, profiles, agreement.pairs)
+    corpus, trust = layers[0].corpus, trust_in(referees[0])
+    names, original = corpus.schema.sources, originals(corpus, trust, agreement.pairs)
     kin, all_types = families(original), [name for layer in layers for name in layer.corpus.schema.types]
     tallies = [hold_out(layer.layout, own, kin, layer.labelling) for layer, own in zip(layers, referees, strict=True)]
     columns = [
@@ -161,7 +161,7 @@ def rate_sources(
     spans = np.sum([layer.corpus.census.spans.sum(axis=1) for layer in layers], axis=0)
 
     def faults(source: int, own: Outcomes) -> list[str]:
-        if profiles.kind[source] == NOISE:
+        if trust.kind[source] == NOISE:
             return ["answers at random"]
         return [f"copies {names[original[source]]}"] * bool(original[source] != OPEN) + name_faults(own)
 
@@ -169,7 +169,7 @@ def rate_sources(
         Rating(
             **vars(rates[k][0]),
             source=names[k],
-            kind=KINDS[profiles.kind[k]],
+            kind=KINDS[trust.kind[k]],
             records=int(answers[k]),
             spans=int(spans[k]),
             faults=faults(k, outcomes[k]),

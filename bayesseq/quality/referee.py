@@ -9,7 +9,7 @@ from bayesseq.core.arrays import OPEN, Floats, Ints, coverage, offsets_of
 from bayesseq.core.labelling import Labelling, spans_of
 from bayesseq.dataset.blocks import Block, Layout
 from bayesseq.inference.assembly import Assembly
-from bayesseq.inference.auto.parts import vote_in
+from bayesseq.inference.auto.vote import trust_in
 from bayesseq.inference.decode import tie_breaker
 from bayesseq.inference.sweep import block_scores
 from bayesseq.kernels.chain import forward_backward, span_probabilities, viterbi
@@ -65,10 +65,10 @@ def _overlapped(starts: Ints, ends: Ints, others: tuple[Ints, ...]) -> tuple[Int
 
 class _Referee:
     def __init__(self, layout: Layout, assembly: Assembly, kin: Ints, consensus: Labelling) -> None:
-        auto = vote_in(assembly).auto
+        trust = trust_in(assembly)
         self.assembly, self.kin, self.corpus = assembly, kin, layout.corpus
         self.consensus = (consensus.start, consensus.end, consensus.type)
-        self.heard = auto.profiles.weight > 0
+        self.heard = trust.is_witness
         self.steps = assembly.transitions.legal_steps()
         self.powers = (assembly.temperature, assembly.temperature**0.5, 1.0)
         shape = (len(kin), len(self.corpus.schema.types))
@@ -76,7 +76,7 @@ class _Referee:
         spans, n_types = self.corpus.spans, shape[1]
         self.span_type = spans.label.copy()
         if (foreign := spans.label >= n_types).any():
-            meant = auto.meanings[self.corpus.pair_source[spans.pair[foreign]], spans.label[foreign] - n_types]
+            meant = trust.meanings[self.corpus.pair_source[spans.pair[foreign]], spans.label[foreign] - n_types]
             self.span_type[foreign] = np.where(meant.any(axis=1), meant.argmax(axis=1), OPEN)
 
     def score(self, block: Block, turn: int) -> None:

@@ -25,7 +25,7 @@ def test_learned_models_beat_the_vote_on_the_sample():
     assert learned[-1] > 0.95
 
 
-@pytest.mark.parametrize(("model", "annotator"), VARIANTS)
+@pytest.mark.parametrize(("model", "annotator"), [each for each in VARIANTS if each[0] != "auto"])
 def test_output_is_valid_and_its_probabilities_equal_enumeration(model, annotator):
     records, gold = ragged_crowd(3)
     consensus = aggregate(records, model=model, annotator=annotator, gold=gold)
@@ -75,7 +75,7 @@ def test_a_single_source_comes_through_unchanged(model):
     records = [record | {"id": number} for number, record in enumerate(records)]
     expected = aggregate(records, model="mv").tags
     consensus = aggregate(records, model=model)
-    assert consensus.model.agreement == "sources"
+    assert consensus.model.agreement == ("judges" if model == "auto" else "sources")
     assert consensus.tags == expected
 
 
@@ -161,10 +161,11 @@ def test_gold_in_another_unit_and_beyond_the_input():
 
 def test_records_that_nobody_labelled_do_not_change_the_fit():
     unlabelled = {"id": "new", "tokens": ["Ana", "flew", "to", "Oslo", "yesterday"]}
-    consensus = aggregate([unlabelled, *load(CROWD)])
-    assert consensus.summary.elbo == pytest.approx(aggregate(CROWD).summary.elbo)
-    assert consensus.tags[0][:4] == ["B-PER", "O", "O", "B-LOC"]
-    assert aggregate([unlabelled, *load(CROWD)], model="mv").tags[0] == ["O"] * 5
+    fits = {model: aggregate([unlabelled, *load(CROWD)], model=model) for model in ("auto", "bsc-seq", "mv")}
+    for model, consensus in fits.items():
+        assert consensus.summary.elbo == pytest.approx(aggregate(CROWD, model=model).summary.elbo)
+    assert fits["bsc-seq"].tags[0][:4] == ["B-PER", "O", "O", "B-LOC"]
+    assert fits["auto"].tags[0] == fits["mv"].tags[0] == ["O"] * 5
 
 
 @pytest.mark.parametrize(("model", "annotator"), [(model, None) for model in MODELS] + [("ibcc", "spam")])

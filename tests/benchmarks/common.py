@@ -31,6 +31,7 @@ class Corpus(NamedTuple):
 
 NER = Corpus("ner-crowd", "test", "strict-f1")
 PICO = Corpus("pico-crowd", "all", "relaxed-f1")
+LARGE = (NER, PICO, *(Corpus(f"rules-{name}", "test", "strict-f1") for name in ("conll", "bc5cdr", "wikigold")))
 SMALL_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 
 

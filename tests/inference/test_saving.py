@@ -31,11 +31,14 @@ def test_unseen_words_sources_and_labels(model):
     assert evaluate(aggregate(load(CROWD)[200:], load=fitted), load(GOLD)[200:]).f1 > 0.7
 
 
-@pytest.mark.parametrize(("model", "output"), [("model-v1", "model-v1-output"), ("model-v1-auto", "model-v1-auto")])
-def test_format_version_1_still_opens(model, output):
-    consensus = aggregate(FIXTURES / "model-v1-input.jsonl", load=FIXTURES / model)
-    for found, expected in zip(consensus, load(FIXTURES / f"{output}.jsonl"), strict=True):
-        assert found["spans"] == [pytest.approx(span) for span in expected["spans"]]
+@pytest.mark.parametrize("model", ["model-v1", "model-v1-auto", "model-v4"])
+def test_a_saved_model_gives_the_labels_that_it_gave_and_is_saved_in_its_own_version(model, tmp_path):
+    Model.load(FIXTURES / model).save(tmp_path / "again")
+    output = load(FIXTURES / f"{'model-v1-output' if model == 'model-v1' else model}.jsonl")
+    for folder in (FIXTURES / model, tmp_path / "again"):
+        assert json.loads((folder / "manifest.json").read_bytes())["format_version"] == int(model[7])
+        for found, expected in zip(aggregate(FIXTURES / "model-v1-input.jsonl", load=folder), output, strict=True):
+            assert found["spans"] == [pytest.approx(span) for span in expected["spans"]]
 
 
 @pytest.mark.parametrize(

@@ -34,8 +34,8 @@ def test_the_elbo_never_falls(model, annotator, case):
 
 def test_the_reason_for_stopping_is_true():
     data = dataset_of(CROWD)
-    assert fit(data, make_settings(max_iterations=2)).history.stopped == "iteration limit"
-    history = fit(data, make_settings(max_iterations=500, tolerance=1e-5)).history
+    assert fit(data, make_settings("bsc-seq", max_iterations=2)).history.stopped == "iteration limit"
+    history = fit(data, make_settings("bsc-seq", max_iterations=500, tolerance=1e-5)).history
     gains = np.diff(history.elbo) / data.census.tokens
     assert history.stopped == "converged"
     assert gains[-1] < 1e-5 <= gains[:-1].min()

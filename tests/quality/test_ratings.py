@@ -53,9 +53,9 @@ def test_a_source_is_not_scored_on_what_it_alone_decided():
             record | {"id": f"twin{record['id']}", "annotations": {"a": ["O", "B-LOC"], "b": ["O", "B-LOC"]}},
         ]
     ratings = aggregate(records).ratings
-    assert [(ratings[name].f1.value, ratings[name].f1.low, ratings[name].f1.high) for name in ("alone", "a", "b")] == [
-        (None, 0, 1)
-    ] * 3
+    assert (ratings["alone"].f1.value, ratings["alone"].f1.low, ratings["alone"].f1.high) == (None, 0, 1)
+    assert ratings["a"].f1.value == pytest.approx(ratings["b"].f1.value, abs=0.01)  # each is the other's witness
+    assert ratings["a"].f1.value > 0.8
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,7 @@ import pytest
 from bayesseq import aggregate
 from bayesseq.support import limits
 from tests.dataset.test_layers import nested_crowd
-from tests.helpers import CROWD, load, spans_of
+from tests.helpers import CROWD, dump, load, spans_of
 from tests.report.browser import CHROMIUM, chromium, show
 
 pytestmark = pytest.mark.skipif(CHROMIUM is None, reason="no Chromium is on the PATH")
@@ -49,8 +49,10 @@ def word(page, number):
 
 
 def test_filter_correct_download_and_aggregate_again(opened, run, tmp_path):
-    run("aggregate", CROWD, "--report", "report.html")
-    page, records = opened(), load(CROWD)
+    records = load(CROWD)
+    records[132]["annotations"]["careful-1"] = [[3, 4, "PER"], [5, 7, "PER"], [8, 10, "LOC"]]
+    run("aggregate", dump("crowd.jsonl", records), "--report", "report.html")
+    page = opened()
     page.select_option("#source", label="cutter")
     assert page.inner_text("#status").startswith(f"{sum('cutter' in r['annotations'] for r in records)} of 300")
     page.fill("#doubt", "99")
@@ -75,7 +77,7 @@ def test_filter_correct_download_and_aggregate_again(opened, run, tmp_path):
     (gold,) = download(page, tmp_path)
     assert gold["tags"] == ["B-PER", "I-PER", None, "O", None, None, None, None, "B-ORG", "O", None]
 
-    run("aggregate", CROWD, "--gold", "reviewed.jsonl")
+    run("aggregate", "crowd.jsonl", "--gold", "reviewed.jsonl")
     (record,) = (r for r in load(tmp_path / "consensus.jsonl") if r["id"] == "s133")
     assert spans_of(record) == [(0, 2, "PER"), (5, 7, "PER"), (8, 9, "ORG")]
 

@@ -10,7 +10,7 @@ from bayesseq.formats.batch import SKIPPED, UNNAMED, Batch, Objects, remember, r
 from bayesseq.formats.format import Format, Reader
 from bayesseq.formats.offsets import CODE_POINTS, Drawn, drawn
 from bayesseq.formats.outgoing import CONSENSUS, Outgoing
-from bayesseq.formats.values import Object, first_item, maybe, name_of, needed, objects_at, truth, whole
+from bayesseq.formats.values import Object, first_item, maybe, name_of, needed, objects_at, score_in, truth, whole
 from bayesseq.support.errors import InputError, quote, quote_some
 from bayesseq.support.json_lines import json_line
 from bayesseq.support.notes import Notes
@@ -96,12 +96,13 @@ class _Reader:
         record = batch.record(task.get("id"), where, text, fields=data, used=[key])
         controls: dict[str, str] = {}
 
-        def spans(answer: Object) -> Any:
+        def spans(answer: Object, *, scored: bool = False) -> Any:
+            """Only a model is `scored`: a person who accepts a suggestion takes over its score."""
             found = []
             values = (maybe(region, "value", dict) or {} for region in objects_at(answer, "result"))
             batch.notes.repair("span without a label dropped", where, sum(v.get("labels") == [] for v in values))
             for region, span in self._regions(answer):
-                found.append(span)
+                found.append(span._replace(score=score_in(region, batch.notes, where)) if scored else span)
                 controls[span.label] = name_of(region.get("from_name")) or "label"
                 if (target := name_of(region.get("to_name"))) and (self.to_name or target) != target:
                     raise InputError(
@@ -132,7 +133,7 @@ class _Reader:
             source = name_of(prediction.get("model_version")) or "model"
             batch.models.add(source)
             batch.local.add(source)
-            batch.answer(record, source, spans(prediction))
+            batch.answer(record, source, spans(prediction, scored=True))
         layout = {"text": key, "to_name": self.to_name, "from_name": controls or None, "meta": task.get("meta") or None}
         remember(record, NAME, id=None if task.get("id") is None else record.id, **layout)
         return record

@@ -5,7 +5,7 @@ import re
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from bayesseq.core.records import Record
 from bayesseq.core.spans import Labels, Range, Span
@@ -14,7 +14,7 @@ from bayesseq.core.tokens import tokenize
 from bayesseq.formats.batch import UNNAMED, Batch, Objects, Waiting
 from bayesseq.formats.copies import with_text
 from bayesseq.formats.format import Format, Reader
-from bayesseq.formats.values import Object, first_item, maybe, name_of, plain_name
+from bayesseq.formats.values import Object, first_item, maybe, name_of, plain_name, score_in
 from bayesseq.support.errors import InputError, quote, quote_some
 from bayesseq.support.notes import Notes
 
@@ -30,6 +30,18 @@ _BRACKET, _JSON_START, _MOST_BRACKETS = re.compile(r"[\[{]"), re.compile(r'[\[{\
 _LOOK_ALIKES = str.maketrans("\u2010\u2011\u2012\u2013\u2014\u2212\u2018\u2019\u201c\u201d", "------''\"\"")
 
 
+class _Pair(NamedTuple):
+    """An item of a reply, with "" for what is missing."""
+
+    string: str = ""
+    label: str = ""
+    item: Any = None
+
+    @property
+    def is_whole(self) -> bool:
+        return bool(self.string and self.label)
+
+
 def looks_like(data: Object) -> bool:
     if data.get("entities") == [] and "tokens" not in data:
         return True
@@ -41,11 +53,11 @@ def _is_answer(key: str, value: Any) -> bool:
         return False
     if key == "spans" and isinstance(item := first_item(value), dict) and "start" in map(plain_name, item):
         return False
-    return any(string and label for string, label in _pairs(value) or ())
+    return any(pair.is_whole for pair in _pairs(value) or ())
 
 
-def _pairs(value: Any) -> list[tuple[str, str]] | None:
-    """(string, label) for each item of a reply, with "" for what is missing. `None` if it is no such reply."""
+def _pairs(value: Any) -> list[_Pair] | None:
+    """`None` if it is no such reply."""
     if isinstance(value, str):
         return _pairs_in_prose(value)
     if isinstance(value, dict):
@@ -61,16 +73,16 @@ def _pairs(value: Any) -> list[tuple[str, str]] | None:
         return None
     pairs = []
     for item in value:
+        parts = item
         if isinstance(item, dict):
-            item = [next((item[key] for key in keys if key in item), None) for keys in (_STRINGS, _LABELS)]
-        string, label = item if isinstance(item, list) and len(item) == 2 else (None, None)
-        pairs.append(
-            (string.strip(), clean_label(label)) if isinstance(string, str) and isinstance(label, str) else ("", "")
-        )
+            parts = [next((item[key] for key in keys if key in item), None) for keys in (_STRINGS, _LABELS)]
+        string, label = parts if isinstance(parts, list) and len(parts) == 2 else (None, None)
+        is_text = isinstance(string, str) and isinstance(label, str)
+        pairs.append(_Pair(str(string).strip(), clean_label(label), item) if is_text else _Pair())
     return pairs
 
 
-def _pairs_in_prose(reply: str) -> list[tuple[str, str]] | None:
+def _pairs_in_prose(reply: str) -> list[_Pair] | None:
     """The first JSON in a reply that names spans. An empty one counts only if it stands alone or in a code fence."""
     empty, position = None, 0
     for _ in range(_MOST_BRACKETS):
@@ -84,14 +96,14 @@ def _pairs_in_prose(reply: str) -> list[tuple[str, str]] | None:
             position = bracket.end()
             continue
         pairs, before = _pairs(value), reply[: bracket.start()].strip()
-        if any(map(all, pairs or ())):
+        if any(pair.is_whole for pair in pairs or ()):
             return pairs
         if pairs == [] and (value or not before or before.endswith(("```", "```json"))):
             empty = pairs
     return empty
 
 
-def _failed(data: Object, pairs: list[tuple[str, str]]) -> bool:
+def _failed(data: Object, pairs: list[_Pair]) -> bool:
     """A script often records an empty list beside a reply that it could not parse."""
     if data.get("finish_reason") in ("length", "content_filter", "error") or data.get("refusal") or data.get("error"):
         return True
@@ -131,7 +143,7 @@ def read(objects: Objects, sample: Sequence[Object], batch: Batch) -> Iterator[R
                 batch.local.add(source)
                 batch.listed.add(source)
                 who, pairs = quote(source or batch.file.stem), _pairs(data.get(key))
-                usable = [pair for pair in pairs or () if all(pair)]
+                usable = [pair for pair in pairs or () if pair.is_whole]
                 if pairs is None or _failed(data, pairs) or (pairs and not usable):
                     batch.notes.repair(f"{who}: refused, cut-off or unparsable reply left unjudged", where)
                 else:
@@ -141,7 +153,7 @@ def read(objects: Objects, sample: Sequence[Object], batch: Batch) -> Iterator[R
                     batch.answer(record, source, finder.labels(usable, who, batch.notes))
             if gold and (pairs := _pairs(data.get(gold[0]))) is not None:
                 record.labels = finder.labels(
-                    [pair for pair in pairs if all(pair)], "the gold", batch.notes if not keys else Notes()
+                    [pair for pair in pairs if pair.is_whole], "the gold", batch.notes if not keys else Notes()
                 )
 
         if text is None:
@@ -159,7 +171,7 @@ def _text_key(sample: Sequence[Object], answers: list[str], batch: Batch) -> str
         return usual
     held: dict[str, list[int]] = defaultdict(lambda: [0, 0])
     for data in sample[:100]:
-        strings = [string for key in answers for string, _ in (_pairs(data.get(key)) or ())[:20] if string]
+        strings = [string for key in answers for string, *_ in (_pairs(data.get(key)) or ())[:20] if string]
         for key, value in data.items():
             if isinstance(value, str) and key not in (*answers, *_REPLIES, *_ABOUT_THE_RUN, "id"):
                 held[key][0] += sum(string in value for string in strings)
@@ -197,13 +209,13 @@ class _Finder:
         exact = [(a, b) for a, b in loose if self.text[self.starts[a] : self.ends[b - 1]] == string]
         return exact or loose, bool(exact)
 
-    def labels(self, pairs: Sequence[tuple[str, str]], who: str, notes: Notes) -> Labels:
+    def labels(self, pairs: Sequence[_Pair], who: str, notes: Notes) -> Labels:
         """Longer strings go first, so that a shorter one lies inside them only if it occurs nowhere else."""
-        by_string: dict[str, list[str]] = defaultdict(list)
-        for string, label in pairs:
-            by_string[string].append(label)
+        by_string: dict[str, list[tuple[str, float | None]]] = defaultdict(list)
+        for string, label, item in pairs:
+            by_string[string].append((label, score_in(item, notes, self.where)))
         taken = bytearray(len(self.words))
-        spans: set[Span] = set()
+        spans: dict[Span, float | None] = {}
         for string in sorted(by_string, key=len, reverse=True):
             labels, (found, exact) = by_string[string], self._occurrences(string)
             if not found:
@@ -222,9 +234,10 @@ class _Finder:
             size = max(len(labels), len(places) if self.every else 0)
             for number in range(size):
                 first, stop = places[min(number, len(places) - 1)]
-                spans.add((self.starts[first], self.ends[stop - 1], labels[min(number, len(labels) - 1)]))
+                label, score = labels[min(number, len(labels) - 1)]
+                spans.setdefault((self.starts[first], self.ends[stop - 1], label), score)
                 taken[first:stop] = b"\1" * (stop - first)
-        return Labels(sorted(spans))
+        return Labels(sorted(spans), scores={span: x for span, x in spans.items() if x is not None} or None)
 
 
 FORMAT = Format(objects=Reader(looks_like, read), keys=KEYS)

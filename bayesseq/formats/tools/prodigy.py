@@ -11,7 +11,18 @@ from bayesseq.formats.batch import REPLACED, SKIPPED, UNNAMED, Batch, Objects, r
 from bayesseq.formats.format import Format, Reader
 from bayesseq.formats.offsets import CODE_POINTS, Drawn, Placer, drawn
 from bayesseq.formats.outgoing import CONSENSUS, Outgoing, sources_of
-from bayesseq.formats.values import Object, first_item, given_id, maybe, name_of, needed, objects_at, truth, whole
+from bayesseq.formats.values import (
+    Object,
+    first_item,
+    given_id,
+    maybe,
+    name_of,
+    needed,
+    objects_at,
+    score_in,
+    truth,
+    whole,
+)
 from bayesseq.support.errors import InputError, quote
 from bayesseq.support.notes import Notes
 
@@ -76,7 +87,10 @@ def read(objects: Objects, sample: Sequence[Object], batch: Batch) -> Iterator[R
             time = whole(data.get("_timestamp")) or 0
             batch.notes.repair(REPLACED, where, (record, source) in times)
             if time >= times.get((record, source), 0):
-                record.annotations[source], times[record, source] = _labels(data, text, placer, where), time
+                # Only a suggestion is scored: a person who accepts one takes over its score.
+                scores = (None if answer else score_in(s, batch.notes, where) for s in objects_at(data, "spans"))
+                scored = [span._replace(score=score) for span, score in zip(_drawn(data), scores, strict=True)]
+                record.annotations[source], times[record, source] = placer.labels(text, scored, where), time
         elif answer:
             batch.listed.add(source)
             batch.notes.repair(SKIPPED, where)

@@ -12,7 +12,7 @@ from bayesseq.formats.native import counts_on, tags_on
 from bayesseq.formats.offsets import CODE_POINTS, Drawn, drawn
 from bayesseq.formats.tables import Row, Table, is_index, parsed_cell
 from bayesseq.formats.tools import conll
-from bayesseq.formats.values import plain_name, whole
+from bayesseq.formats.values import SCORES, plain_name, score_in, whole
 from bayesseq.support.errors import InputError, UsageError, located, quote, quote_some
 from bayesseq.support.notes import Notes
 
@@ -141,13 +141,16 @@ class _Spans(_Reader):
         if "text" in self.roles and "covered" not in self.roles and self._text_is_covered(rows):
             self.roles["covered"] = self.roles.pop("text")
         answers: dict[Record, dict[str, list[Drawn]]] = defaultdict(dict)
+        scores = {name: k for k in self.others if (name := plain_name(self.table.header[k])) in SCORES}
+        others = [k for k in self.others if "source" in self.roles or k not in scores.values()]
         for line, cells in rows:
-            record = self.record((line, cells), self.cell(cells, "text"), self.others)
+            record = self.record((line, cells), self.cell(cells, "text"), others)
             spans = answers[record].setdefault(self.source((line, cells)), [])
             start, end, label = (self.cell(cells, role) for role in ("start", "end", "label"))
             if (start or end or label) and label != "O":
-                with located(self.table.where(line)):
-                    spans.append(drawn(start, end, label, self.cell(cells, "covered")))
+                with located(where := self.table.where(line)):
+                    score = score_in({name: cells[k] for name, k in scores.items()}, self.batch.notes, where)
+                    spans.append(drawn(start, end, label, self.cell(cells, "covered"))._replace(score=score))
         placer = self.batch.placer(CODE_POINTS)
         placer.learn((r.text, spans) for r, given in answers.items() if r.text for spans in given.values())
 

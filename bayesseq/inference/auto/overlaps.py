@@ -32,8 +32,14 @@ class Overlaps:
     """[source, type]"""
     tokens: Floats
     """[source]: tokens judged."""
-    repeats: Floats
-    """[source]: how much better than chance its marks on a word foretell its marks on that word elsewhere."""
+    answered: Floats
+    """[source]: tokens in its records, judged or not."""
+    repeatable: Floats
+    """[source]: its marked tokens whose word it is likely to have met elsewhere too."""
+    repeated: Floats
+    """[source]: the sum, over those, of how much oftener than by chance it marked the word there."""
+    steady: Floats
+    """[source], up to 1: how often a word that it marked is marked so by it elsewhere, wherever the word occurs."""
 
     def sum(self, values: Floats) -> Floats:
         """[source]: `values`, [pair], added up for each one."""
@@ -66,7 +72,8 @@ def measure(corpus: Dataset, meanings: Floats) -> Overlaps:
         by_pair(seen),
         marks[:, : len(corpus.schema.types)],
         tokens,
-        _repeats(on_words.tocoo(), words, marks, tokens, corpus.census.tokens),
+        shared.diagonal(),
+        *_repeats(on_words.tocoo(), words, marks, tokens, corpus.census.tokens),
     )
 
 
@@ -96,12 +103,14 @@ def _tallies(corpus: Corpus, meanings: Floats, stride: int) -> tuple[Any, ...]:
     return shared, lost, both, seen, marks, on_words, np.bincount(corpus.words, minlength=n_words)
 
 
-def _repeats(on_words: Any, words: Ints, marks: Floats, judged: Floats, n_tokens: int) -> Floats:
+def _repeats(on_words: Any, words: Ints, marks: Floats, judged: Floats, n_tokens: int) -> tuple[Floats, ...]:
     """A word's other occurrences are taken to fall in a source's records as often as any token does."""
     n_sources, n_types = marks.shape
     (owner, kind), given = np.divmod(on_words.row, n_types), on_words.data
     elsewhere = (words[on_words.col] - 1) * (judged / max(1, n_tokens))[owner]
     informative = given * np.minimum(elsewhere, 1)
     excess = (given - 1) / np.maximum(elsewhere, 1e-9) - (marks / np.maximum(judged, 1)[:, None])[owner, kind]
-    # With few repeated words nothing is shown, and the source gets the benefit of the doubt.
-    return (np.bincount(owner, informative * excess, n_sources) + 1) / (np.bincount(owner, informative, n_sources) + 1)
+    recurring = given * (words[on_words.col] > 1)
+    again = recurring * (given - 1) / np.maximum(words[on_words.col] - 1, 1)
+    sums: Any = [np.bincount(owner, each, n_sources) for each in (informative, informative * excess, again, recurring)]
+    return sums[0], sums[1], sums[2] / (sums[3] + 1)

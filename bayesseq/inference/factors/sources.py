@@ -79,7 +79,7 @@ class Sources(CellScores):
         super().__init__(setup.data, sparse=not all(isinstance(each, np.ndarray) for each in learned.values()))
         self.is_exact = not self.sparse
         self._counts: Any = SparseCounts if self.sparse else DenseCounts
-        self._power = (np.ones(self.n_sources) if powers is None else powers)[self.cells.source]
+        self.powers = np.ones(self.n_sources) if powers is None else powers
         chosen = ANNOTATORS[str(setup.settings.annotator)]
         apart = self.schema.foreign[self.cells.source] & (not issubclass(chosen, Confusion))
         groups = [(np.flatnonzero(~apart), chosen)] + [(np.flatnonzero(apart), Confusion)] * bool(apart.any())
@@ -98,7 +98,7 @@ class Sources(CellScores):
         for index, annotator in self.parts:
             for term in annotator.terms():
                 row, weight = np.zeros(len(self.cells), dtype=np.int64), np.zeros(len(self.cells))
-                row[index], weight[index] = term.row, term.weight * self._power[index]
+                row[index], weight[index] = term.row, term.weight * self.powers[self.cells.source[index]]
                 terms.append(Term(term.table, row, weight))
         self.set_scores(terms)
 
@@ -112,7 +112,8 @@ class Sources(CellScores):
         return counts.totals()
 
     def update(self, totals: Any) -> None:
-        counts = scaled(self._counts.by_cell(totals, self._event_source, self.n_sources), self._power[:, None])
+        counts = self._counts.by_cell(totals, self._event_source, self.n_sources)
+        counts = scaled(counts, self.powers[self.cells.source, None])
         for index, annotator in self.parts:
             annotator.update(counts if len(self.parts) == 1 else counts[index])
         self.refresh()

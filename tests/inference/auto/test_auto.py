@@ -12,8 +12,8 @@ from bayesseq.kernels.chain import forward_backward
 from bayesseq.kernels.thresholds import spans_above
 from bayesseq.tags import read_tags
 from tests import oracle
-from tests.benchmarks.auto import CORPORA, simple_votes
-from tests.helpers import CROWD, GOLD, dataset_of, load, ragged_crowd, relabelled, spans_of
+from tests.benchmarks.common import LARGE
+from tests.helpers import CROWD, GOLD, dataset_of, load, ragged_crowd, relabelled, simple_votes, spans_of
 
 
 def f1(found, gold=GOLD):
@@ -92,7 +92,7 @@ def test_careful_simulated_sources_are_judges():
 def test_kinds_can_be_declared(run):
     result = run("aggregate", CROWD, "--kind", "cutter=rule", "--kind", "careful-1=Noise")
     assert "mostly silence (1): cutter" in result.stderr
-    assert "careful-1" in result.stderr.split("random, left out")[1]
+    assert "left out (1): careful-1" in result.stderr
     without = [
         r | {"annotations": {k: v for k, v in r["annotations"].items() if k != "careful-1"}} for r in load(CROWD)
     ]
@@ -169,7 +169,7 @@ def test_a_threshold_trades_precision_for_recall():
 
 @pytest.mark.parametrize(
     ("corpus", "target"),
-    list(zip(CORPORA, (77.5, 72.8, 68, 80.6, 59.7), strict=True)),
+    list(zip(LARGE, (78.3, 72.8, 68.45, 82, 63.3), strict=True)),
     ids=lambda value: getattr(value, "name", None),
 )
 def test_real_corpora(real_data, corpus, target):

@@ -8,6 +8,7 @@ from scipy.special import digamma, gammaln
 
 from bayesseq import aggregate, evaluate, to_pyro
 from bayesseq.dataset import blocks
+from bayesseq.inference.auto import start
 from bayesseq.inference.factors import cell_counts, sources
 from bayesseq.kernels.gamma import digamma_and_log_gamma
 from tests.helpers import CROWD, FIXTURES, GOLD, VARIANTS, load, ragged_crowd, relabelled
@@ -22,6 +23,7 @@ def test_with_nothing_pruned_they_give_the_dense_fit(model, annotator, other_tag
     dense = aggregate(records, **options)
     monkeypatch.setattr(sources, "DENSE_ENTRIES", 0)
     monkeypatch.setattr(cell_counts, "LEAST_COUNT", 1e-300)
+    monkeypatch.setattr(start, "_NEGLIGIBLE", 0)
     sparse = aggregate(records, **options)
     assert sparse.model.history.elbo == pytest.approx(dense.model.history.elbo, abs=1e-8)
     np.testing.assert_allclose(np.vstack(sparse.marginals), np.vstack(dense.marginals), atol=1e-9)

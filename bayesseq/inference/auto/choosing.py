@@ -1,0 +1,125 @@
+"""Which spans `auto` gives: the plain answer first, and then the likeliest of those that the sources allow."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from bayesseq.core.arrays import OPEN, Floats, Ints, coverage, spell
+from bayesseq.core.labelling import spans_of
+from bayesseq.dataset.blocks import Block
+from bayesseq.dataset.dataset import Dataset
+from bayesseq.inference.agreement import Keeper
+from bayesseq.inference.auto.poll import Poll
+from bayesseq.inference.auto.trust import Trust
+from bayesseq.inference.auto.unanimity import Spans, keys_of, most, spans_with, unanimous
+from bayesseq.inference.decode import Decoder
+from bayesseq.inference.factors.base import Factor, Inferred
+from bayesseq.kernels.chain import forward_backward, span_probabilities
+from bayesseq.kernels.thresholds import candidates_above, without_overlaps
+from bayesseq.kernels.vote import Ballots, readers
+
+
+class Chooser(Decoder):
+    def __init__(
+        self,
+        data: Dataset,
+        steps: Floats,
+        evidence: Sequence[Factor],
+        temperature: float,
+        trust: Trust,
+        *,
+        tagged: bool,
+    ) -> None:
+        """A `tagged` model has a tagger, which may also give spans where no source judged."""
+        super().__init__(data, steps, evidence, Keeper("nobody"), temperature)
+        self.temperature, self.trust, self.tagged, self.n_types = temperature, trust, tagged, len(data.schema.types)
+
+    def reported(self, inferred: Inferred, spans: Spans, probability: Floats) -> Floats:
+        return self._poll(inferred).of_spans(spans, probability)
+
+    def tag_probabilities(self, inferred: Inferred) -> Floats:
+        return self._poll(inferred).of_tags(super().tag_probabilities(inferred))
+
+    def _poll(self, inferred: Inferred) -> Poll:
+        is_decided = _under_gold_or_counts(inferred)[0] | self.tagged
+        is_decided[inferred.block.unjudged] = True
+        return Poll(inferred.block, self.trust, is_decided)
+
+    def _spans(self, kept: Ints | None, threshold: float | None, block: Block) -> tuple[Any, ...]:
+        poll = self._poll(inferred := self._infer(block))
+        keys, is_settled = self._candidates(inferred, poll, threshold)
+        spans = spans_with(block, self.n_types, keys)
+        probability = span_probabilities(inferred.posterior, *spans)
+        inferred.revise(self.steps, spans, probability)
+        probability = poll.of_spans(spans, probability)
+        if threshold is None:
+            scores, steps = inferred.scores / self.temperature, self.steps / self.temperature
+            untempered = forward_backward(scores, steps, block.offsets, spans=True)
+            merit = poll.of_spans(spans, span_probabilities(untempered, *spans))
+            is_wanted = is_settled | (merit > self.trust.cut)
+        else:
+            merit, is_wanted = probability, probability >= threshold
+        chosen = _flat(block, spans, merit + 2 * is_settled, is_wanted)
+        start, end, kind = (column[chosen] for column in spans)
+        repairs = [(block.records.start + record, what) for what, record in inferred.repairs()]
+        return start + block.tokens.start, end + block.tokens.start, kind, probability[chosen], repairs
+
+    def _candidates(self, inferred: Inferred, poll: Poll, threshold: float | None) -> tuple[Ints, np.ndarray]:
+        """The sorted keys of the spans that may be given, and which of them are settled.
+
+        The best tagging that keeps the unanimous spans settles those, what touches gold, and each record with counts.
+        """
+        block, trust, n_types = inferred.block, self.trust, self.n_types
+        agreed = unanimous(block, trust, self.data.schema)
+        agreed = agreed[trust.firm[spans_with(block, n_types, agreed)[2]]]
+        best = spans_of(self._path(inferred, self._tags_to_keep(inferred, spans_with(block, n_types, agreed))))
+        (is_either, is_counted), path = _under_gold_or_counts(inferred), keys_of(block, n_types, best)
+        settled = path[np.isin(path, agreed) | most(is_either, best)]
+
+        ballots, given = poll.ballots, poll.given
+        others = [best] if threshold is None else [best, candidates_above(inferred.posterior, threshold)[:3]]
+        allowed = [keys_of(block, n_types, each)[self._may_add(ballots, given, each)] for each in others]
+        keys = np.unique(np.concatenate([keys_of(block, n_types, given), *allowed]))
+        keys = np.union1d(keys[~is_counted[spans_with(block, n_types, keys)[0]]], settled)
+        return keys, np.isin(keys, settled)
+
+    def _tags_to_keep(self, inferred: Inferred, agreed: Spans) -> Ints:
+        """[token], or `OPEN`: those of the `agreed` spans that gold allows.
+
+        A token that nobody judged is kept at O, unless a tagger or counts can speak there.
+        """
+        block = inferred.block
+        tags, (token, tag) = np.full(block.n_tokens, OPEN), spell(*agreed)
+        if not self.tagged:
+            tags[block.unjudged] = 0
+            for tokens in inferred.conditioned():
+                tags[tokens] = OPEN
+        span = np.repeat(np.arange(len(agreed[0])), agreed[1] - agreed[0])
+        possible = np.bincount(span, np.isinf(inferred.scores[token, tag]), len(agreed[0])) == 0
+        kept = _flat(block, agreed, span_probabilities(inferred.posterior, *agreed), possible)[span]
+        tags[token[kept]] = tag[kept]
+        return tags
+
+    def _may_add(self, ballots: Ballots, given: Spans, spans: Spans) -> np.ndarray:
+        """Of `spans` that nobody gave: those that no careful source read, and that cut no mark at a new place."""
+        is_marked = coverage(given[0], given[1], ballots.offsets[-1]) > 0
+        opens = ~is_marked[spans[0]] | np.isin(spans[0], given[0])
+        closes = ~is_marked[spans[1] - 1] | np.isin(spans[1], given[1])
+        is_read = self.tagged or most(readers(ballots, 1.0 * self.trust.judges), spans) > 0
+        return opens & closes & is_read & (most(readers(ballots, 1.0 * self.trust.careful), spans) == 0)
+
+
+def _under_gold_or_counts(inferred: Inferred) -> np.ndarray:
+    """[2, token]: whether either bears on it, and whether counts do."""
+    found = np.zeros((2, inferred.block.n_tokens), dtype=np.bool_)
+    found[0, inferred.block.gold_token] = True
+    for tokens in inferred.conditioned():
+        found[:, tokens] = True
+    return found
+
+
+def _flat(block: Block, spans: Spans, merit: Floats, is_wanted: np.ndarray) -> np.ndarray:
+    """[span]: the wanted ones, best first and without overlap. A tie goes to the longer, then to the first."""
+    order = np.lexsort((spans[0] - spans[1], -merit.round(9)))
+    return without_overlaps(spans[0], spans[1], order[is_wanted[order]], block.n_tokens)

@@ -1,0 +1,40 @@
+"""The last step of `auto`: the chain sits beside the sources, with more seats the more data it has learned from."""
+
+import numpy as np
+
+from bayesseq.core.arrays import Floats, spell
+from bayesseq.dataset.blocks import Block
+from bayesseq.inference.auto.trust import Trust
+from bayesseq.inference.auto.unanimity import Spans, keys_of, most
+from bayesseq.inference.auto.vote import ballots_of
+from bayesseq.kernels.vote import turnout
+
+
+class Poll:
+    """A probability is a share of all the votes, and the chain divides its own as its posterior does."""
+
+    def __init__(self, block: Block, trust: Trust, is_decided: np.ndarray) -> None:
+        """On a token that `is_decided`, the chain knows what no vote does, and speaks alone."""
+        self.block, self.trust, self.ballots = block, trust, ballots_of(block, trust.meanings)
+        said = (self.ballots.type >= 0) & (trust.weight[self.ballots.source] > 0)
+        self.given: Spans = self.ballots.start[said], self.ballots.end[said], self.ballots.type[said]
+        self._votes = self.ballots.amount[said] * trust.mark[self.ballots.source[said], self.given[2]]
+        self._all = turnout(self.ballots, trust.mark, trust.silence) + trust.doubt + trust.seats
+        self._is_decided = is_decided
+
+    def of_spans(self, spans: Spans, chain: Floats) -> Floats:
+        """[span], from what the `chain` gives each. A source votes for a span only by giving just that one."""
+        n_types = self._all.shape[1]
+        keys = np.concatenate([keys_of(self.block, n_types, each) for each in (self.given, spans)])
+        number = np.unique(keys, return_inverse=True)[1]
+        votes = np.bincount(number[: len(self._votes)], self._votes, len(keys))[number[len(self._votes) :]]
+        shares = (votes + self.trust.seats * chain) / most(self._all, spans)
+        return np.where(most(self._is_decided, spans), chain, shares)
+
+    def of_tags(self, chain: Floats) -> Floats:
+        """[token, tag], from the marginals of the `chain`."""
+        shares = self.trust.seats * chain
+        np.add.at(shares, spell(*self.given), np.repeat(self._votes, self.given[1] - self.given[0]))
+        shares[:, 1:] /= np.repeat(self._all, 2, axis=1)
+        shares[:, 0] = np.maximum(1 - shares[:, 1:].sum(axis=1), 0)
+        return np.where(self._is_decided[:, None], chain, shares)
