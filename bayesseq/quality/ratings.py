@@ -112,8 +112,8 @@ def _row(rating: Rating, type_name: str, rates: Rates) -> dict[str, Any]:
 
 
 def _estimates(hits: Floats, chances: Floats) -> Floats:
-    """[(value, low, high), ...] from the three posteriors. The interval runs from the doubtful one's lower end of 95%
-    to the sure one's upper end, so it holds both the sampling error and the doubt about the truth."""
+    """[(value, low, high), ...] from the three posteriors. The interval runs from the lowest of their lower ends of
+    95% to the highest upper end, so it holds both the sampling error and the doubt about the truth."""
     hits = np.minimum(hits, chances)
     low, high = (betaincinv(hits + 0.5, chances - hits + 0.5, level) for level in (0.025, 0.975))
     usual = hits[1].sum(axis=0) / np.maximum(chances[1].sum(axis=0), 1e-9)

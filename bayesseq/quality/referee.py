@@ -19,13 +19,15 @@ from bayesseq.support import progress
 OUTCOMES = ("right", "other type", "too short", "too long", "shifted", "invented", "missed")
 RIGHT, OTHER_TYPE, TOO_SHORT, TOO_LONG, SHIFTED, INVENTED, MISSED = range(len(OUTCOMES))
 NO_SPAN = -1
+_POWERS = (0.16, 0.55, 0.4)
+"""Of the others' posterior, for the doubtful figure, the middling one, and the one that allows for its own doubt."""
 
 
 @dataclass(eq=False)
 class Tallies:
     """Over the records in which a source has a witness: gold, or another source that is heard and is not its kin.
 
-    The first axis of `matched` and `expected` is the others' posterior taken as doubtful, middling and sure.
+    The first axis of `matched` and `expected` is the power of the others' posterior, in `_POWERS`.
     """
 
     marked: Floats
@@ -35,7 +37,7 @@ class Tallies:
     expected: Floats
     """[3, source, type]: the expected number of true spans on the tokens that it judged."""
     certain: Floats
-    """[source, type]: the sum of the squared probabilities of those spans, under the sure posterior."""
+    """[source, type]: the sum of the squared probabilities of those spans, under the last posterior."""
     outcomes: Counter[tuple[int, int, int, int]] = field(default_factory=Counter)
     """By (source, outcome, true type, its type). An error counts only if the consensus, too, goes against it."""
 
@@ -50,7 +52,7 @@ def hold_out(layout: Layout, assembly: Assembly, kin: Ints, consensus: Labelling
         for turn in range(int(np.diff(block.pair_offsets).max(initial=0))):
             referee.score(block, turn)
     tallies = referee.tallies
-    # A flawless source would match only this share of an unsure reference. The sure figure allows for that.
+    # A flawless source would match only this share of an unsure reference. The last figure allows for that.
     attainable = (tallies.certain + 1) / (tallies.expected[2] + 1)
     most = np.maximum(np.minimum(tallies.marked, tallies.expected[2]), tallies.matched[2])
     tallies.matched[2] = np.minimum(tallies.matched[2] / attainable, most)
@@ -70,7 +72,7 @@ class _Referee:
         self.consensus = (consensus.start, consensus.end, consensus.type)
         self.heard = trust.is_witness
         self.steps = assembly.transitions.legal_steps()
-        self.powers = (assembly.temperature, assembly.temperature**0.5, 1.0)
+
         shape = (len(kin), len(self.corpus.schema.types))
         self.tallies = Tallies(np.zeros(shape), np.zeros((3, *shape)), np.zeros((3, *shape)), np.zeros(shape))
         spans, n_types = self.corpus.spans, shape[1]
@@ -106,7 +108,7 @@ class _Referee:
 
         scores = block_scores(rest, self.assembly.evidence, len(self.steps))
         filled = np.flatnonzero(lengths)
-        for number, power in enumerate(self.powers if len(filled) else ()):
+        for number, power in enumerate(_POWERS if len(filled) else ()):
             posterior = forward_backward(power * scores, power * self.steps, block.offsets, spans=True)
             np.add.at(tallies.matched[number], cells, span_probabilities(posterior, *mine))
             begins = np.add.reduceat(posterior.marginals[:, 1::2] * judged[:, None], block.offsets[filled])

@@ -45,7 +45,13 @@ def _behind(scores):
 
 
 def main():
-    whole, small = ([run.score() for run in runs(dev=False)] for runs in (board.runs, board.draws))
+    """Through the installed command."""
+    whole, small = [], []
+    for family, name, cases in board.corpora(dev=False):
+        parts = [cases, *board.scoreboard.subsets(cases)]
+        own, *drawn = (board.scoreboard.against_votes(part, name == PICO.name, ()) for part in parts)
+        whole.append(board.Score(family, name, *own))
+        small += [board.Score(family, name, *each) for each in drawn]
     header("corpus", "best vote", "`auto`", "gain", "calibration error", "gain on three small draws")
     for score in whole:
         draws = ", ".join(f"{each.gain:+.1f}" for each in small if each.name == score.name)

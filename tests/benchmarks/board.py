@@ -38,7 +38,7 @@ class Score(NamedTuple):
 
 
 class Run:
-    """A fit to all of `cases`, scored on those that have gold."""
+    """A fit to all of `cases`, as with `--flat`, scored on those that have gold."""
 
     def __init__(self, family, name, cases):
         self.family, self.name, self.relaxed = family, name, name == "pico-crowd"
@@ -79,11 +79,6 @@ def corpora(*, dev):
 
 def runs(*, dev):
     return [Run(*corpus) for corpus in corpora(dev=dev)]
-
-
-def draws(*, dev):
-    """Three small ones from each corpus."""
-    return [Run(family, name, part) for family, name, cases in corpora(dev=dev) for part in scoreboard.subsets(cases)]
 
 
 def mean(scores, what="gain"):
