@@ -8,6 +8,7 @@ import pytest
 from bayesseq import ProgramError, UsageError, aggregate, evaluate, predict, train
 from bayesseq.inference.factors.soft_source import SoftSource
 from tests.helpers import CROWD, FIXTURES, GOLD, dataset_of, dump, load, ragged_crowd
+from tests.inference.auto import crowds
 
 WEAK = [r | {"annotations": {k: v for k, v in r["annotations"].items() if "careful" not in k}} for r in load(CROWD)]
 PARTLY = WEAK[:260] + [{key: record[key] for key in ("id", "tokens")} for record in WEAK[260:]]
@@ -198,3 +199,11 @@ def test_a_tagger_that_breaks_the_protocol_is_told_how(members, message):
 def test_bad_options(options):
     with pytest.raises(UsageError):
         aggregate(CROWD, **options)
+
+
+def test_one_round_labels_the_records_that_nobody_read():
+    def answer(chance, number, tokens, truth):
+        return {name: crowds.person(chance, truth, 0.97, 0) for name in "abc" if number < 240}
+
+    records, truth = crowds.crowd(300, answer, names=20, seed=1)
+    assert crowds.f1(crowds.found(aggregate(records, tagger="crf", rounds=1)), truth) > 0.98

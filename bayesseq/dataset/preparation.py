@@ -267,7 +267,10 @@ def _check_scopes(layers: Sequence[Names], target: Target, notes: Notes) -> None
     scopes, sources = layers[0].scopes, layers[0].given.keys() | layers[0].counted.keys()
     if not target.fitted and (unknown := sorted(scopes.keys() - sources)):
         notes.warn(f'"scopes" names {quote_some(unknown)}, but the sources are {quote_some(sorted(sources))}')
+    labels = set(target.types or ()).union(*(own for names in layers for own in (names.gold, *names.given.values())))
     for source in sorted(scopes):
+        if not target.fitted and scopes[source] and scopes[source].isdisjoint(labels):
+            notes.warn(f'the "scopes" of {quote(source)} name no label in use, so its silence counts for nothing')
         if beyond := sorted(set().union(*(names.given.get(source, ()) for names in layers)) - scopes[source]):
             notes.warn(f'{quote(source)} marks {quote_some(beyond)}, which its "scopes" lack; those marks still count')
 

@@ -61,8 +61,8 @@ class Decoder:
         return infer(block, self.evidence, self.steps, spans=True)
 
     def marginals(self) -> Floats:
-        """[token, tag] for the whole corpus."""
-        return np.concatenate(list(map(self.tag_probabilities, self.posteriors(self.layout))))
+        """[token, tag] for the whole corpus, under the chain alone."""
+        return np.concatenate([normalised(each.posterior.marginals) for each in self.posteriors(self.layout)])
 
     def tag_probabilities(self, inferred: Inferred) -> Floats:
         """[token, tag]: what is reported for a block."""

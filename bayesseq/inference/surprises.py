@@ -14,7 +14,7 @@ def surprises(tally: Tally, data: Dataset, threshold: float | None, *, knows_mor
     """A model `knows_more` than the sources' spans if it has a tagger or counts."""
     given, total = data.census.spans, tally.spans.total()
     own, by_type = given.sum(axis=1), (given @ data.schema.namesakes).sum(axis=0)
-    remedy = "a lower --threshold keeps more" if threshold else "--report shows where they differ"
+    remedy = "a lower --threshold keeps more" if threshold else "--report shows the spans that were dropped"
     if own.sum() >= _FEWEST and (2 * tally.beside < own)[own > 0].all():
         yield f"the consensus has under half as many spans as each source gave on the same text; {remedy}"
     elif lost := [

@@ -38,6 +38,9 @@ from bayesseq.support.errors import UsageError
 Program = Callable[..., Any]
 
 
+_RULED_OUT = 1e-100
+
+
 @dataclass(frozen=True, eq=False)
 class FittedProgram(Model):
     """A user's own program with its posterior. It is code, so it cannot be saved, and it labels only its own corpus."""
@@ -62,7 +65,7 @@ class FittedProgram(Model):
         if self.trust is None:
             return super()._decoder(data)
         steps, evidence, _ = self.weigh(data)
-        return Chooser(data, steps, evidence, self.trust.temperature, self.trust, tagged=False)
+        return Chooser(data, steps, evidence, self.trust.temperature, self.trust, tagged=False, least=_RULED_OUT)
 
     def weigh(self, data: Dataset) -> tuple[Floats, list[Factor], float]:
         summed, parts = sum_out_tags(partial(self.program, priors=self.priors)), []

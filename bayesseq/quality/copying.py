@@ -18,8 +18,8 @@ _FLAWLESS = 0.01
 def originals(corpus: Corpus, trust: Trust, pairs: Sequence[PairAgreement]) -> Ints:
     """[source]: the source that it copies, or -1.
 
-    `auto` takes any twin for a copy. Here one with few spans or no mistakes is cleared, and a source that shares
-    most of another's mistakes, of both kinds, is added.
+    `auto` calls a twin that makes mistakes a copy. Here one that the others show to be flawless is cleared, and a
+    source that shares most of another's mistakes, of both kinds, is added.
     """
     names, result, heard = corpus.schema.sources, trust.original.copy(), trust.is_witness
     number, compare = {name: index for index, name in enumerate(names)}, _Comparer(corpus, heard)

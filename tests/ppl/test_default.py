@@ -35,9 +35,9 @@ def test_a_copy_has_the_priors_and_the_result_of_the_fast_fit(tmp_path):
 
 
 def test_a_change_to_the_copy_changes_the_result(tmp_path):
-    changed = copy_of_the_default(tmp_path, "vote[token.row, token.position, tag]", "-50.0 * (tag > 0)")
-    plain, sparing = aggregate(CROWD), aggregate(CROWD, model=changed, **STEPS)
-    assert sum(sparing.summary.spans.values()) < 0.8 * sum(plain.summary.spans.values())
+    changed = copy_of_the_default(tmp_path, "vote[token.row, token.position, tag]", "-1e4 * (tag > 4)")
+    spans = aggregate(CROWD, model=changed, **STEPS).summary.spans
+    assert spans["PER"] == 0 < min(spans["LOC"], spans["ORG"])
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -121,7 +121,8 @@ class _Reader:
             self.records[doc, name or key] = self.batch.record(name, self.table.where(line), fields=fields)
         record = self.records[doc, name or key]
         for k in keep if "source" not in self.roles else ():
-            if cells[k] and record.fields.get(heading := self.table.header[k].strip(), cells[k]) != cells[k]:
+            heading = self.table.header[k].strip()
+            if cells[k] and record.fields.get(heading, cells[k]) != cells[k] and plain_name(heading) not in SCORES:
                 self.batch.notes.warn(
                     f"all rows count as one source's; if a column such as {quote(heading)} says whose each is, "
                     "name it with --column source=HEADING"
@@ -142,9 +143,8 @@ class _Spans(_Reader):
             self.roles["covered"] = self.roles.pop("text")
         answers: dict[Record, dict[str, list[Drawn]]] = defaultdict(dict)
         scores = {name: k for k in self.others if (name := plain_name(self.table.header[k])) in SCORES}
-        others = [k for k in self.others if "source" in self.roles or k not in scores.values()]
         for line, cells in rows:
-            record = self.record((line, cells), self.cell(cells, "text"), others)
+            record = self.record((line, cells), self.cell(cells, "text"), self.others)
             spans = answers[record].setdefault(self.source((line, cells)), [])
             start, end, label = (self.cell(cells, role) for role in ("start", "end", "label"))
             if (start or end or label) and label != "O":

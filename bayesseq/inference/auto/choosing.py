@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from bayesseq.core.arrays import OPEN, Floats, Ints, coverage, spell
+from bayesseq.core.arrays import OPEN, Floats, Ints, coverage, expand, spell
 from bayesseq.core.labelling import spans_of
 from bayesseq.dataset.blocks import Block
 from bayesseq.dataset.dataset import Dataset
@@ -30,8 +30,13 @@ class Chooser(Decoder):
         trust: Trust,
         *,
         tagged: bool,
+        least: float = 0.0,
     ) -> None:
-        """A `tagged` model has a tagger, which may also give spans where no source judged."""
+        """A `tagged` model has a tagger, which may also give spans where no source judged.
+
+        A span to which the chain gives less than `least` is ruled out, whatever the votes.
+        """
+        self.least = least
         super().__init__(data, steps, evidence, Keeper("nobody"), temperature)
         self.temperature, self.trust, self.tagged, self.n_types = temperature, trust, tagged, len(data.schema.types)
 
@@ -41,10 +46,15 @@ class Chooser(Decoder):
     def tag_probabilities(self, inferred: Inferred) -> Floats:
         return self._poll(inferred).of_tags(super().tag_probabilities(inferred))
 
-    def _poll(self, inferred: Inferred) -> Poll:
+    def _poll(self, inferred: Inferred, *, decisive: bool = False) -> Poll:
+        """If `decisive`, a label that may mean several types votes for the likeliest alone."""
+        lean, marginals = None, inferred.posterior.marginals
+        if self.trust.meanings.shape[1] and self.n_types:
+            lean = marginals[:, 1::2] + marginals[:, 2::2]
+            lean = np.eye(self.n_types)[lean.argmax(axis=1)] if decisive else lean
         is_decided = _under_gold_or_counts(inferred)[0] | self.tagged
         is_decided[inferred.block.unjudged] = True
-        return Poll(inferred.block, self.trust, is_decided)
+        return Poll(inferred.block, self.trust, is_decided, lean)
 
     def _spans(self, kept: Ints | None, threshold: float | None, block: Block) -> tuple[Any, ...]:
         poll = self._poll(inferred := self._infer(block))
@@ -52,15 +62,16 @@ class Chooser(Decoder):
         spans = spans_with(block, self.n_types, keys)
         probability = span_probabilities(inferred.posterior, *spans)
         inferred.revise(self.steps, spans, probability)
-        probability = poll.of_spans(spans, probability)
+        is_possible, probability = probability >= self.least, poll.of_spans(spans, probability)
         if threshold is None:
             scores, steps = inferred.scores / self.temperature, self.steps / self.temperature
             untempered = forward_backward(scores, steps, block.offsets, spans=True)
-            merit = poll.of_spans(spans, span_probabilities(untempered, *spans))
-            is_wanted = is_settled | (merit > self.trust.cut)
+            merit = self._poll(inferred, decisive=True).of_spans(spans, span_probabilities(untempered, *spans))
+            is_given = np.isin(keys, keys_of(block, self.n_types, poll.given))
+            is_wanted = is_settled | (merit > self.trust.cut) & (is_given | (probability > self.trust.cut))
         else:
             merit, is_wanted = probability, probability >= threshold
-        chosen = _flat(block, spans, merit + 2 * is_settled, is_wanted)
+        chosen = _flat(block, spans, merit + 2 * is_settled, is_wanted & is_possible)
         start, end, kind = (column[chosen] for column in spans)
         repairs = [(block.records.start + record, what) for what, record in inferred.repairs()]
         return start + block.tokens.start, end + block.tokens.start, kind, probability[chosen], repairs
@@ -69,17 +80,30 @@ class Chooser(Decoder):
         """The sorted keys of the spans that may be given, and which of them are settled.
 
         The best tagging that keeps the unanimous spans settles those, what touches gold, and each record with counts.
+        Where it would give a piece of a source's span there, it keeps the whole, if the gold allows that.
         """
         block, trust, n_types = inferred.block, self.trust, self.n_types
         agreed = unanimous(block, trust, self.data.schema)
         agreed = agreed[trust.firm[spans_with(block, n_types, agreed)[2]]]
-        best = spans_of(self._path(inferred, self._tags_to_keep(inferred, spans_with(block, n_types, agreed))))
-        (is_either, is_counted), path = _under_gold_or_counts(inferred), keys_of(block, n_types, best)
+        (is_either, is_counted), ballots, given = _under_gold_or_counts(inferred), poll.ballots, poll.given
+
+        def best_with(keys: Ints) -> Spans:
+            return spans_of(self._path(inferred, self._tags_to_keep(inferred, spans_with(block, n_types, keys))))
+
+        best = best_with(agreed)
+        if (is_piece := most(is_either, best) & ~_has_given_edges(block, given, best)).any():
+            pieces = np.zeros((block.n_tokens, n_types), dtype=np.bool_)
+            pieces[expand(best[0], best[1]), np.repeat(best[2], best[1] - best[0])] = np.repeat(
+                is_piece, best[1] - best[0]
+            )
+            is_whole = most(pieces, given) & (span_probabilities(inferred.posterior, *given) > 0)
+            is_whole &= ~most(coverage(*spans_with(block, n_types, agreed)[:2], block.n_tokens) > 0, given)
+            best = best_with(np.union1d(agreed, keys_of(block, n_types, given)[is_whole]))
+        path = keys_of(block, n_types, best)
         settled = path[np.isin(path, agreed) | most(is_either, best)]
 
-        ballots, given = poll.ballots, poll.given
         others = [best] if threshold is None else [best, candidates_above(inferred.posterior, threshold)[:3]]
-        allowed = [keys_of(block, n_types, each)[self._may_add(ballots, given, each)] for each in others]
+        allowed = [keys_of(block, n_types, each)[self._may_add(block, ballots, given, each)] for each in others]
         keys = np.unique(np.concatenate([keys_of(block, n_types, given), *allowed]))
         keys = np.union1d(keys[~is_counted[spans_with(block, n_types, keys)[0]]], settled)
         return keys, np.isin(keys, settled)
@@ -101,13 +125,21 @@ class Chooser(Decoder):
         tags[token[kept]] = tag[kept]
         return tags
 
-    def _may_add(self, ballots: Ballots, given: Spans, spans: Spans) -> np.ndarray:
+    def _may_add(self, block: Block, ballots: Ballots, given: Spans, spans: Spans) -> np.ndarray:
         """Of `spans` that nobody gave: those that no careful source read, and that cut no mark at a new place."""
-        is_marked = coverage(given[0], given[1], ballots.offsets[-1]) > 0
-        opens = ~is_marked[spans[0]] | np.isin(spans[0], given[0])
-        closes = ~is_marked[spans[1] - 1] | np.isin(spans[1], given[1])
         is_read = self.tagged or most(readers(ballots, 1.0 * self.trust.judges), spans) > 0
-        return opens & closes & is_read & (most(readers(ballots, 1.0 * self.trust.careful), spans) == 0)
+        return (
+            _has_given_edges(block, given, spans)
+            & is_read
+            & (most(readers(ballots, 1.0 * self.trust.careful), spans) == 0)
+        )
+
+
+def _has_given_edges(block: Block, given: Spans, spans: Spans) -> np.ndarray:
+    """[span]: whether each of its edges is one of the `given` spans', or lies outside them."""
+    is_marked = coverage(given[0], given[1], block.n_tokens) > 0
+    opens = ~is_marked[spans[0]] | np.isin(spans[0], given[0])
+    return opens & (~is_marked[spans[1] - 1] | np.isin(spans[1], given[1]))
 
 
 def _under_gold_or_counts(inferred: Inferred) -> np.ndarray:

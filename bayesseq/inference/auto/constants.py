@@ -13,7 +13,7 @@ class Constants:
     """The power of the words, which are the only evidence that reaches from one record to another."""
     against: float = 2
     """More power for a shape that speaks against a tag. A shape rules out far better than it rules in."""
-    precision: float = 8
+    precision: float = 9
     """How steeply a mark's votes rise with precision. Sources that agree look more alike than they are."""
     prior: float = 0.25
     """The votes for a span, and against it, before any source speaks."""
@@ -24,7 +24,7 @@ class Constants:
     likeness: float = 8
     """The power of the Jaccard index that makes sources kin. Only nearly equal ones are, as good ones agree too."""
     steady: float = 10
-    """The power that turns "how often" into "nearly always", for a word list's marks and for a veto's abstaining."""
+    """The power that turns "how often" into "nearly always", for a source that marks a word wherever it occurs."""
     spans: float = 15
     """With this many spans, a source's own rates count as much as those of all the sources."""
     data: float = 300

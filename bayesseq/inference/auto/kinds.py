@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from bayesseq.core.arrays import OPEN, Ints
-from bayesseq.inference.auto.panel import CAREFUL, Panel
-from bayesseq.inference.auto.rates import Tallies
+from bayesseq.inference.auto.panel import Panel
+from bayesseq.inference.auto.rates import CAREFUL, Tallies
 from bayesseq.inference.auto.trust import COPY, JUDGE, NOISE, RULE, Trust
 
 _SAME = 0.97

@@ -8,13 +8,11 @@ from bayesseq.dataset.dataset import Dataset
 from bayesseq.inference.auto import rates, voices
 from bayesseq.inference.auto.constants import Constants
 from bayesseq.inference.auto.overlaps import measure
-from bayesseq.inference.auto.rates import Tallies
+from bayesseq.inference.auto.rates import CAREFUL, Tallies
 from bayesseq.inference.auto.trust import JUDGE, KINDS, NOISE, RULE, Trust, declared_scopes
 
-CAREFUL = 0.8
-"""A source that finds this share of the spans is careful. It defines the word, and was not tuned."""
-_VETO = 4
-"""The votes of a veto, which is meant to overrule any one mark."""
+_VETO = 30
+"""The votes of a veto, which is meant to overrule several sources and the words."""
 _FLAWLESS = 0.02
 """Sources with about this share of mistakes, or fewer, may be alike just because they are right."""
 
@@ -31,16 +29,18 @@ class Panel:
         self.declared, self.heard = declared_scopes(data), self.stated != NOISE
         self.overlaps = overlaps = measure(data, self.meanings)
         self.spans = given[:, :n_types] + np.einsum("sl,slt->st", given[:, n_types:], self.meanings)
-        self.rank, self.twins = voices.seniority(overlaps, self.stated == OPEN), voices.twins(overlaps)
-        self.twins *= self.heard[overlaps.other]
+        self.rank, same = voices.seniority(overlaps, self.stated == OPEN), voices.twins(overlaps)
+        self.twins = same * (self.heard * voices.telling(self.spans.sum(axis=1)))[overlaps.other]
         is_other = (1 - self.twins) / (1 + overlaps.sum(self.twins))[overlaps.other]
         shown = voices.purpose(overlaps, self.heard, is_other)
         self.purpose = self.heard * np.where(self.stated == OPEN, shown, 1)
-        self.likeness = voices.likeness(overlaps, c.likeness) * (1 - self.twins)
+        self.likeness = voices.likeness(overlaps, c.likeness) * (1 - same)
         self.is_list = np.select([self.stated == JUDGE, self.stated == RULE], [0, 1], overlaps.steady**c.steady)
         self.suspicion = voices.suspicion(overlaps, self.twins, is_other * self.purpose[overlaps.other])
         weight = self._weights(self.suspicion)[0]
         self.peers = rates.against_the_others(overlaps, weight, 1 - self.twins, self.spans)
+        checked = rates.checked(overlaps, self.peers, weight, 1 - self.twins)
+        self.listed = 2 - checked * (2 - self._by_precision(self.peers, weight))
 
     def _weights(self, erring: Floats) -> tuple[Floats, Floats]:
         """[source] twice: its voice in the vote, and in the tables.
@@ -57,28 +57,33 @@ class Panel:
         voice = self.purpose / (1 + kin / 2)
         return voice * share, voice * own_table
 
-    def _marks(self, fared: Tallies | None, weight: Floats) -> Floats:
-        """[source, type]: the votes for a span. They rise with precision, from 0 through 1 for the average to 2.
+    def _by_precision(self, tallies: Tallies, weight: Floats) -> Floats:
+        """[source, type]: the votes for a span. They rise with precision, from 0 through 1 for the average to 2."""
+        precision = rates.shrunk(tallies.right, tallies.marks, weight, self.c.spans)
+        lead = rates.relative(precision, tallies, weight) ** self.c.precision
+        return 2 * lead / (lead + 1)
 
-        That others did not confirm a word list shows only that they do not know its words, so it gets the most.
+    def _marks(self, fared: Tallies | None, weight: Floats) -> Floats:
+        """[source, type]. A declared judge gets halfway to the most.
+
+        A fit cannot rate a word list, since the words only repeat it. So a list is rated by the other sources, as far
+        as they cover the same ground. Where they do not, it gets the most.
         """
-        c, mark = self.c, np.ones(self.spans.shape)
-        if fared:
-            precision = rates.shrunk(fared.right, fared.marks, weight, c.spans)
-            lead = rates.relative(precision, fared, weight) ** c.precision
-            mark = 2 * lead / (lead + 1)
-        return mark + self.is_list[:, None] * (2 - mark)
+        mark = self._by_precision(fared, weight) if fared else np.ones(self.spans.shape)
+        mark += self.is_list[:, None] * (self.listed - mark)
+        return mark + (self.stated == JUDGE)[:, None] * (2 - mark) / 2
 
     def _silences(self, recall: Floats) -> Floats:
         """[source, type]: the votes of an O. They are the source's recall, unless it chose where to say O.
 
-        One that mostly abstains means its few O's as it does a mark. If they are all that it says, it is a veto.
+        One that mostly abstains means its few O's as it does a mark. If they are all that it says, and it abstains
+        much more than the sources that mark spans, it is a veto.
         """
-        overlaps = self.overlaps
-        choosy = (1 - overlaps.tokens / np.maximum(overlaps.answered, 1))[:, None] * (self.declared >= 0)
-        silence = recall + choosy * (1 - recall)
-        is_veto = ~self.spans.any(axis=1, keepdims=True) * choosy**self.c.steady
-        return silence + is_veto * (_VETO - silence)
+        overlaps, own = self.overlaps, self.spans.sum(axis=1)
+        choosy, asked = 1 - overlaps.tokens / np.maximum(overlaps.answered, 1), self.declared >= 0
+        silence = recall + choosy[:, None] * asked * (1 - recall)
+        is_veto = (own == 0) * (2 * (choosy - own @ choosy / max(1, own.sum()))).clip(0, 1) ** 4
+        return silence + is_veto[:, None] * asked * (_VETO - silence)
 
     def trust(self, fared: Tallies | None = None) -> Trust:
         """The weights after a round in which the sources `fared` so, or else those of the first vote."""

@@ -13,9 +13,12 @@ from bayesseq.kernels.vote import turnout
 class Poll:
     """A probability is a share of all the votes, and the chain divides its own as its posterior does."""
 
-    def __init__(self, block: Block, trust: Trust, is_decided: np.ndarray) -> None:
-        """On a token that `is_decided`, the chain knows what no vote does, and speaks alone."""
-        self.block, self.trust, self.ballots = block, trust, ballots_of(block, trust.meanings)
+    def __init__(self, block: Block, trust: Trust, is_decided: np.ndarray, lean: Floats | None) -> None:
+        """On a token that `is_decided`, the chain knows what no vote does, and speaks alone.
+
+        A label that may mean several types votes for them as the chain does in `lean`, [token, type].
+        """
+        self.block, self.trust, self.ballots = block, trust, ballots_of(block, trust.meanings, lean)
         said = (self.ballots.type >= 0) & (trust.weight[self.ballots.source] > 0)
         self.given: Spans = self.ballots.start[said], self.ballots.end[said], self.ballots.type[said]
         self._votes = self.ballots.amount[said] * trust.mark[self.ballots.source[said], self.given[2]]

@@ -3,12 +3,15 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import expit
 
-from bayesseq.core.arrays import Floats
+from bayesseq.core.arrays import Floats, sparse
 from bayesseq.inference.auto.overlaps import Overlaps
 from bayesseq.inference.dirichlet import sum_by
 from bayesseq.inference.factors.source_tables import scaled
 
+CAREFUL = 0.8
+"""A source that finds this share of the spans is careful. It defines the word, and was not tuned."""
 _TINY = 1e-9
 
 
@@ -41,12 +44,24 @@ def against_the_others(overlaps: Overlaps, weight: Floats, is_other: Floats, spa
     return Tallies(spans, spans * found / np.maximum(seen, _TINY), chances * unit, found * unit)
 
 
+def checked(overlaps: Overlaps, peers: Tallies, weight: Floats, is_other: Floats) -> Floats:
+    """[source, type], up to 1: how far it finds the others' spans, and its fellow readers are borne out by somebody."""
+    entries, best = overlaps.both.tocoo(), np.zeros_like(peers.found)
+    if entries.nnz:
+        pair, kind = entries.row, entries.col
+        f1 = 2 * entries.data / (overlaps.seen[pair, kind] + overlaps.seen[overlaps.reverse[pair], kind] + 1)
+        np.maximum.at(best, (overlaps.one[pair], kind), f1 * is_other[pair])
+    beside = overlaps.judged / np.maximum(overlaps.tokens, 1)[overlaps.one] * weight[overlaps.other]
+    all_miss = sparse(beside, overlaps.one, overlaps.other, (len(weight),) * 2) @ np.log1p(-best)
+    return expit(20 * (peers.found / (peers.chances + 1) - CAREFUL)) * -np.expm1(all_miss)
+
+
 def shrunk(hits: Floats, chances: Floats, weight: Floats, strength: float, prior: Floats | None = None) -> Floats:
-    """[source, type]: each rate drawn toward its source's, and that toward the rate of all.
+    """[source, type]: each rate drawn toward its source's, that toward the rate of all, and that toward care.
 
     Where `prior`, [source], is not NaN, it stands in for the rate of all.
     """
-    pool = (weight @ hits.sum(axis=1) + 0.5) / (weight @ chances.sum(axis=1) + 1)
+    pool = (weight @ hits.sum(axis=1) + strength * CAREFUL) / (weight @ chances.sum(axis=1) + strength)
     pool = pool if prior is None else np.where(np.isnan(prior), pool, prior)
     own = (hits.sum(axis=1) + strength * pool) / (chances.sum(axis=1) + strength)
     return np.clip((hits + strength * own[:, None]) / (chances + strength), _TINY, 1)
@@ -64,12 +79,12 @@ def in_scope(tallies: Tallies, weight: Floats, declared: np.ndarray) -> Floats:
     by_chance = (1 + rate * np.maximum(tallies.chances, 0) / 2) ** -2.0  # no hit, at a gamma-distributed rate
     telling = weight[:, None] * (1 - by_chance)
     scope = np.ones_like(by_chance)
-    for group in (has_another, ~has_another):
-        prior = 0.5
+    for group, usual, strength in ((has_another, 0.5, 1), (~has_another, CAREFUL, 4)):
+        prior = usual
         for _ in range(10):
             unmarked = prior * by_chance[group] / (prior * by_chance[group] + 1 - prior)
             scope[group] = np.where(marked[group], 1, unmarked)
-            prior = (telling[group] @ scope[group] + 0.5) / (telling[group].sum() + 1)
+            prior = (telling[group] @ scope[group] + usual * strength) / (telling[group].sum() + strength)
     return np.where(marked | (declared == 0), scope, declared > 0)
 
 

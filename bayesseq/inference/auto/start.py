@@ -64,8 +64,10 @@ def warmed_up(setup: Setup, c: Constants, rounds: int, advance: progress.Advance
         _refit(sources, answers, trust.table_power, trust.weight, c.data)
         evidence = [sources, Vote(trust), lexicon, Gold()]
         advance(1)
-    voices = trust.weight @ panel.overlaps.tokens / max(1, data.census.judges[1:].sum())
-    seats = voices * size / c.seats * recurrence(classes, words) ** 0.5
+    judged, gold = max(1, data.census.judges[1:].sum()), data.census.gold_tokens
+    by_gold = gold / max(judged - gold, gold / 10, 1) * size / (size + c.spans)  # the tables then know who is right
+    learned = size / c.seats * recurrence(classes, words) ** 0.5 + by_gold
+    seats = trust.weight @ panel.overlaps.tokens / judged * learned
     trust = described(replace(trust, seats=seats), panel, Tallies(*tallies))
     return Assembly(setup, chain, [sources, Vote(trust), lexicon])
 

@@ -7,6 +7,8 @@ from bayesseq.inference.auto.overlaps import Overlaps
 
 _ONLY_TWINS = 100
 """The power of a Jaccard index that leaves only those within a percent or so of 1."""
+_BY_CARE = 100
+"""Two people who differ on one span in a hundred are identical for about this many spans."""
 _RANDOM = 0.1
 """A source that closes this share of the gap between chance and a perfect match gets half a voice."""
 
@@ -16,6 +18,11 @@ def twins(overlaps: Overlaps) -> Floats:
     both, seen = overlaps.both.sum(axis=1), overlaps.seen.sum(axis=1)
     same = (both / np.maximum(seen + seen[overlaps.reverse] - both, 1)) ** _ONLY_TWINS
     return same * seen / np.maximum(overlaps.marks.sum(axis=1), 1)[overlaps.one]
+
+
+def telling(spans: Floats) -> Floats:
+    """[source], up to 1: how far a match on so many `spans` is more than careful people would have."""
+    return spans**4 / (spans**4 + _BY_CARE**4)
 
 
 def suspicion(overlaps: Overlaps, twins: Floats, is_other: Floats) -> Floats:

@@ -11,13 +11,16 @@ from bayesseq.inference.factors.base import Factor
 from bayesseq.kernels.vote import Ballots, add_vote, check_marks
 
 
-def ballots_of(block: Block, meanings: Floats) -> Ballots:
-    """A label that is no target type gives each type its share in `meanings`."""
+def ballots_of(block: Block, meanings: Floats, lean: Floats | None = None) -> Ballots:
+    """A label that is no target type gives each type its share in `meanings`, tilted by `lean`, [token, type]."""
     marks, n_types = block.marks, meanings.shape[2]
     source, kind, amount = block.pair_source[marks.pair], marks.label, marks.score
     if meanings.shape[1]:
         own, foreign = np.flatnonzero(kind < n_types), np.flatnonzero(kind >= n_types)
         shares = meanings[source[foreign], kind[foreign] - n_types]
+        if lean is not None:
+            tilted = shares * (lean[marks.start[foreign]] + 1e-200)
+            shares = tilted * (shares.sum(axis=1) / np.maximum(tilted.sum(axis=1), 1e-300))[:, None]
         row, meant = np.nonzero(shares)
         taken = np.concatenate([own, foreign[row]])
         kind = np.concatenate([kind[own], meant]).astype(kind.dtype)

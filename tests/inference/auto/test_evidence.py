@@ -6,7 +6,7 @@ import pytest
 
 from bayesseq import Notes, aggregate, convert
 from tests.helpers import dump, repairs, spans_of
-from tests.inference.auto.crowds import TYPES, crowd, f1, found, person
+from tests.inference.auto.crowds import TYPES, crowd, f1, found, gold_of, person
 
 TEXT = "Ana left Oslo"
 
@@ -41,7 +41,10 @@ def test_a_declared_scope_holds_for_the_whole_input(tmp_path):
     assert list(aggregate(with_scopes(scopes), memory="1kB")) == list(declared)
 
 
-@pytest.mark.parametrize(("scopes", "warning"), [({"citys": ["LOC"]}, '"citys"'), ({"cities": ["PER"]}, 'marks "LOC"')])
+@pytest.mark.parametrize(
+    ("scopes", "warning"),
+    [({"citys": ["LOC"]}, '"citys"'), ({"cities": ["PER"]}, 'marks "LOC"'), ({"a": ["PERSON"]}, "no label in use")],
+)
 def test_a_slip_in_a_scope_is_pointed_out(scopes, warning):
     assert warning in str(aggregate(with_scopes(scopes)).summary.warnings[0])
 
@@ -63,6 +66,52 @@ def test_a_veto_counts_against_its_own_tokens_alone(size, vetoes):
 
     records, truth = crowd(size, answer, names=60)
     assert found(aggregate(records)) == truth
+
+
+def test_a_veto_on_short_records_holds_against_two_lists():
+    good = [{"tokens": ["to", f"Loc{k % 9}"], "annotations": {n: [[1, 2, "LOC"]] for n in "ab"}} for k in range(500)]
+    answers = {"a": [[0, 1, "LOC"]], "b": [[0, 1, "LOC"]], "veto": ["O", None, None]}
+    consensus = aggregate(good + [{"tokens": ["Nice", "work", "!"], "annotations": answers}] * 20)
+    assert consensus.summary.spans == {"LOC": 500}
+    assert not consensus[-1]["spans"]
+
+
+@pytest.mark.parametrize("people", ["ab", "abc"])
+@pytest.mark.parametrize("size", [50, 500])
+def test_a_word_list_does_not_overrule_people_who_agree(size, people):
+    def answer(chance, number, tokens, truth):
+        tokens[0], wrong = ("Monday", [(0, 1, "LOC")]) if number % 2 else (tokens[0], [])
+        return {k: person(chance, truth, 0.92, 0) for k in people} | {
+            "list": wrong + [s for s in truth if s[2] == "LOC"]
+        }
+
+    records, truth = crowd(size, answer, names=15)
+    consensus = aggregate(records)
+    assert f1(found(consensus), truth) > 0.95
+    assert {consensus.summary.kinds[k] for k in people} == {"judge"}
+
+
+def test_one_mark_against_four_who_found_nothing():
+    assert not aggregate({"text": TEXT, "annotations": {"a": [[0, 3, "PER"]]} | {k: [] for k in "bcde"}})[0]["spans"]
+
+
+def test_a_coarser_label_votes_for_the_type_that_the_words_suggest():
+    def answer(chance, number, tokens, truth):
+        coarse = {name: [(a, b, "ENT") for a, b, _ in person(chance, truth, 0.95, 0)] for name in "abc"}
+        return coarse | ({"fine": truth} if number < 200 else {})
+
+    records, truth = crowd(300, answer, names=20)
+    assert f1(found(aggregate(records, types=TYPES)), truth) > 0.98
+
+
+def test_plenty_of_gold_overrules_a_wrong_majority():
+    def answer(chance, number, tokens, truth):
+        swapped = [(a, b, label.replace("LOC", "ORG")) for a, b, label in truth]
+        return {"expert": truth} | {name: person(chance, swapped, 0.9, 0) for name in "abc"}
+
+    records, truth = crowd(300, answer)
+    assert f1(found(aggregate(records)), truth) < 0.9
+    assert f1(found(aggregate(records, gold=gold_of(records[:150], truth))), truth) > 0.99
 
 
 def test_a_majority_of_yes_or_no_answers_decides():

@@ -28,8 +28,11 @@ class Contrary:
 
 
 def fitted(way, records, truth):
-    """The gold is that of one more record."""
+    """The gold is that of one more record, and the last token of the first five."""
     extra = [{"id": -1, "tokens": ["w1", "Per1"], "spans": [[1, 2, "PER"]]}]
+    extra += [
+        {"id": r["id"], "tokens": r["tokens"], "tags": [None] * (len(r["tokens"]) - 1) + ["O"]} for r in records[:5]
+    ]
     options = {"gold": {"gold": extra}, "shards": {"memory": "1kB"}, "tagger": {"tagger": Contrary(), "rounds": 1}}
     with aggregate(records, **options.get(way, {})) as consensus:
         assert consensus.in_memory == (way != "shards")
@@ -149,6 +152,32 @@ def test_two_careful_people_are_two_votes(seed, size):
     consensus = aggregate(records)
     assert found(consensus) == truth
     assert min(consensus.summary.voices["kim"], consensus.summary.voices["lee"]) > 0.6
+
+
+@pytest.mark.parametrize(("careful", "careless"), [("ab", "yz"), ("abcde", "yz"), ("abcd", "y")])
+@pytest.mark.parametrize("size", [3, 10, 30, 70, 150])
+def test_people_who_agree_outvote_careless_ones_on_little_data(size, careful, careless):
+    def answer(chance, number, tokens, truth):
+        slips = {k: [(a, b, chance.choice(TYPES)) for a, b, _ in person(chance, truth, 0.7, 0.25)] for k in careless}
+        return dict.fromkeys(careful, truth) | slips
+
+    for seed in range(3):
+        records, truth = crowd(size, answer, seed=seed)
+        assert found(aggregate(records)) == truth
+
+
+@pytest.mark.parametrize("more", ["counts", "gold"])
+def test_nor_do_counts_or_partial_gold_leave_a_fragment(more):
+    def answer(chance, number, tokens, truth):
+        tokens[:] = ["Bank", "of", f"Loc{chance.randrange(60)}", "."]
+        answers = {name: chance.choice([[(0, 3, "ORG")], [(2, 3, "LOC")]]) for name in "bc"} | {"a": [(0, 3, "ORG")]}
+        return answers | {"n": {"counts": {"ORG": 1, "LOC": 1}} if more == "counts" else [(2, 3, "LOC")]}
+
+    records, _ = crowd(60, answer)
+    gold = [{"id": r["id"], "tokens": r["tokens"], "tags": ["B-ORG", None, None, None]} for r in records[:30]]
+    spans = found(aggregate(records, gold=gold if more == "gold" else None))
+    assert spans <= {(number, *span) for number in range(60) for span in [(0, 3, "ORG"), (2, 3, "LOC")]}
+    assert more == "counts" or {(number, 0, 3, "ORG") for number in range(30)} <= spans
 
 
 @settings(max_examples=15)
