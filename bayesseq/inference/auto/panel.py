@@ -30,7 +30,7 @@ class Panel:
         self.overlaps = overlaps = measure(data, self.meanings)
         self.spans = given[:, :n_types] + np.einsum("sl,slt->st", given[:, n_types:], self.meanings)
         self.rank, same = voices.seniority(overlaps, self.stated == OPEN), voices.twins(overlaps)
-        self.twins = same * (self.heard * voices.telling(self.spans.sum(axis=1)))[overlaps.other]
+        self.twins = same * (self.heard * voices.telling(overlaps, same, self.spans.sum(axis=1)))[overlaps.other]
         is_other = (1 - self.twins) / (1 + overlaps.sum(self.twins))[overlaps.other]
         shown = voices.purpose(overlaps, self.heard, is_other)
         self.purpose = self.heard * np.where(self.stated == OPEN, shown, 1)

@@ -1,6 +1,7 @@
 """How much of a voice of its own each source has: less for each source like it, and less if it marks at random."""
 
 import numpy as np
+from scipy.special import expit
 
 from bayesseq.core.arrays import Floats, Ints
 from bayesseq.inference.auto.overlaps import Overlaps
@@ -20,9 +21,16 @@ def twins(overlaps: Overlaps) -> Floats:
     return same * seen / np.maximum(overlaps.marks.sum(axis=1), 1)[overlaps.one]
 
 
-def telling(spans: Floats) -> Floats:
-    """[source], up to 1: how far a match on so many `spans` is more than careful people would have."""
-    return spans**4 / (spans**4 + _BY_CARE**4)
+def telling(overlaps: Overlaps, twins: Floats, spans: Floats) -> Floats:
+    """[source], up to 1: how far its doubles are more alike than careful people would be, given its `spans`.
+
+    More than three doubles always are, unless the only other readers are one or two who are far from them.
+    """
+    both, seen = overlaps.both.sum(axis=1), overlaps.seen.sum(axis=1)
+    f1 = 2 * overlaps.sum((1 - twins) * both) / (overlaps.sum((1 - twins) * (seen + seen[overlaps.reverse])) + 1)
+    others = overlaps.sum((1 - twins) * overlaps.judged) / np.maximum(overlaps.tokens, 1)
+    are_many = (overlaps.sum(twins) - 2).clip(0, 1) * np.maximum(expit(40 * (f1 - 0.5)), (others - 2).clip(0, 1))
+    return np.maximum(spans**4 / (spans**4 + _BY_CARE**4), are_many)
 
 
 def suspicion(overlaps: Overlaps, twins: Floats, is_other: Floats) -> Floats:
