@@ -3,6 +3,7 @@ from .api.consensus import Consensus as Consensus
 from .api.convert import convert as convert
 from .api.evaluate import Scores as Scores
 from .api.evaluate import evaluate as evaluate
+from .api.export import export as export
 from .api.inspect import Inspection as Inspection
 from .api.inspect import inspect as inspect
 from .api.posterior_checks import posterior_checks as posterior_checks

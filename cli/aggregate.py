@@ -22,6 +22,7 @@ from bayesseq.cli.flags import (
     Seed,
     Text,
     Texts,
+    Threads,
     To,
     Vectors,
     flag,
@@ -34,6 +35,7 @@ from bayesseq.cli.summary import counted, note_rows, show_summary, span_counts, 
 from bayesseq.formats.registry import OWN
 from bayesseq.support.errors import UsageError
 from bayesseq.support.output import check_file, check_folder, is_stream
+from bayesseq.support.user_code import file_in
 
 if TYPE_CHECKING:
     from bayesseq.api.consensus import Consensus
@@ -63,7 +65,9 @@ def command(
     review_to: Annotated[Text, flag("FORMAT", "Write those for a tool, as --to does.")] = None,
     ratings: Annotated[Text, flag("FILE", "Write the sources' ratings, as .csv or .json.")] = None,
     agreement: Annotated[Text, flag("FILE", "Write their agreement, as .csv or .json.")] = None,
-    model: Annotated[str, flag("NAME", "auto, bsc-seq, hmm-crowd, ibcc or mv.")] = "auto",
+    model: Annotated[
+        str, flag("NAME", "auto, bsc-seq, hmm-crowd, ibcc, mv, or a Pyro program as FILE.py:NAME.")
+    ] = "auto",
     annotator: Annotated[Text, flag("NAME", "seq, cm, cv, acc or spam, in place of the model's own.")] = None,
     types: Annotated[Texts, flag("A,B", "The target types, if some sources use other labels.")] = None,
     kind: Annotated[Texts, flag("SOURCE=KIND", "Declare a source a judge, a rule or noise. Repeatable.")] = None,
@@ -92,7 +96,7 @@ def command(
     engine: Annotated[Text, flag("NAME", "vb (the default) or pyro.")] = None,
     start: Annotated[str, flag("NAME", "What a Pyro fit starts from: vote or vb.")] = "vote",
     batch_size: Annotated[int | None, flag("N", "Records in each of Pyro's minibatches.")] = None,
-    threads: Annotated[int | None, flag("N", "Cores to use. Default: all.")] = None,
+    threads: Threads = None,
     memory: Annotated[Text, flag("SIZE", "As in 2GB. Input that needs more is streamed from disk.")] = None,
     work: Annotated[Text, flag("DIR", "Where its shards lie meanwhile. Default: OUTPUT.work.")] = None,
     scheduler: Annotated[Text, flag("ADDRESS", "A Dask scheduler whose workers do the work.")] = None,
@@ -107,7 +111,11 @@ def command(
 
     # Dask logs tracebacks of failures that are then explained in one line.
     with running(quiet), using(threads if threads and threads > 0 else None), without_logs(bool(scheduler)):
-        read = [*inputs, *filter(None, [*(gold or ()), tune, load, encoder, vectors]), *folders_among(tagger)]
+        read = [
+            *inputs,
+            *filter(None, [*(gold or ()), tune, load, encoder, vectors, file_in(model)]),
+            *folders_among(tagger),
+        ]
         output = output_for(output, "consensus", to, read)
         check_token_probabilities(target_named(to), probabilities)
         if save is not None:

@@ -21,6 +21,7 @@ def flag(metavar: str, text: str, *names: str, **options: Any) -> Any:
 TARGETS = f"{described(writable())}."
 To = Annotated[Text, flag("FORMAT", f"Write for another tool: {TARGETS}")]
 Device = Annotated[str, flag("NAME", "Where torch runs: auto, cpu, cuda or mps.")]
+Threads = Annotated[int | None, flag("N", "Cores to use. Default: all.")]
 Quiet = Annotated[bool, Option("--quiet", "-q", help="Show only warnings and errors.")]
 Seed = Annotated[int, flag("N", "Seed of everything random.")]
 TAGGERS = ", ".join(KINDS)
@@ -30,7 +31,7 @@ EncoderName = Annotated[
 FineTune = Annotated[
     bool | None, Option("--fine-tune/--frozen", help="Whether the encoder learns too. Default: on a GPU it does.")
 ]
-Vectors = Annotated[Text, flag("FILE", "GloVe or fastText vectors, for bilstm-crf.")]
+Vectors = Annotated[Text, flag("FILE|NAME", "For bilstm-crf: GloVe or fastText vectors, or a spaCy pipeline.")]
 Epochs = Annotated[float | None, flag("N", "The tagger's passes over the data. Default: its own.")]
 TaggerFolder = Annotated[str, flag("DIR", "Where to save the tagger.", "--output", "-o")]
 

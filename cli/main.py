@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from bayesseq import __version__
-from bayesseq.cli import aggregate, convert, evaluate, inspect, predict, simulate, train, train_counts
+from bayesseq.cli import aggregate, convert, evaluate, export, inspect, predict, simulate, train, train_counts
 from bayesseq.cli.reading_options import Reads, ReadsGold
 
 app = typer.Typer(
@@ -26,6 +26,7 @@ app.command("simulate")(simulate.command)
 app.command("train", cls=ReadsGold)(train.command)
 app.command("predict", cls=Reads)(predict.command)
 app.command("train-counts", cls=ReadsGold)(train_counts.command)
+app.command("export")(export.command)
 app.command("convert", cls=Reads)(convert.command)
 
 

@@ -1,12 +1,13 @@
 """`bayesseq predict`."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
 from typer import Option
 
 import bayesseq
-from bayesseq.cli.flags import Device, Quiet, Text, To, flag
+from bayesseq.cli.flags import Device, Quiet, Text, Threads, To, flag
 from bayesseq.cli.running import call, output_for, running
 from bayesseq.cli.summary import counted, note_rows, show_summary, span_counts, written_to
 
@@ -24,13 +25,15 @@ def command(
     to: To = None,
     probabilities: Annotated[bool, Option("--probabilities", help="Add each token's tag probabilities.")] = False,
     as_source: Annotated[bool, Option("--as-source", help="Write even one tagger as a source for aggregate.")] = False,
+    tagger_tags: Annotated[Text, flag("LIST", "What a Hugging Face model's LABEL_0, LABEL_1... mean.")] = None,
     device: Device = "auto",
+    threads: Threads = None,
     quiet: Quiet = False,
 ) -> None:
     """Label new text with one tagger, or with several as sources for aggregate."""
     with running(quiet):
         output = output_for(output, "predictions", to, [*inputs, *tagger])
-        predictions = call(bayesseq.predict, context, inputs, tagger)
+        predictions = call(bayesseq.predict, context, [name and Path(name) for name in inputs], tagger)
         predictions.write(output, to=to)
     several = len(tagger) > 1
     spans = [

@@ -15,14 +15,13 @@ from bayesseq.cli.flags import (
     Quiet,
     Seed,
     TaggerFolder,
+    Threads,
     Vectors,
     flag,
-    folders_among,
 )
 from bayesseq.cli.running import call, running
 from bayesseq.cli.summary import describe, note_rows, show_summary
 from bayesseq.support.notes import Notes
-from bayesseq.support.output import check_folder
 
 
 def command(
@@ -36,14 +35,13 @@ def command(
     epochs: Epochs = None,
     hard: Annotated[bool, Option("--hard", help="Use the tags even where there are probabilities.")] = False,
     device: Device = "auto",
+    threads: Threads = None,
     seed: Seed = 0,
     quiet: Quiet = False,
 ) -> None:
     """Train a tagger on gold labels or on a consensus."""
     notes = Notes()
     with running(quiet):
-        check_folder(output, "tagger", [*labels, *folders_among(tagger), *filter(None, [encoder, vectors])])
         trained = call(bayesseq.train, context, labels, notes=notes)
-        trained.save(output)
     types = ", ".join(tag[2:] for tag in trained.tags[1::2])
     show_summary([("Trained", describe(trained)), ("Types", types), *note_rows(notes), ("Wrote", output)], quiet)

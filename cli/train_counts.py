@@ -6,10 +6,11 @@ import typer
 from typer import Option
 
 import bayesseq
-from bayesseq.cli.flags import Device, EncoderName, Quiet, Seed, TaggerFolder, Text, Texts, flag
+from bayesseq.cli.flags import Device, EncoderName, Quiet, Seed, TaggerFolder, Text, Texts, Threads, flag
 from bayesseq.cli.running import call, running
 from bayesseq.cli.summary import counted, describe, note_rows, show_summary
 from bayesseq.support.notes import Notes
+from bayesseq.support.options import choose
 
 
 def command(
@@ -29,7 +30,10 @@ def command(
         ),
     ] = None,
     scheme: Annotated[Text, flag("NAME", "by-action, by-region, by-entity or K-grouped. Default: 1-grouped.")] = None,
-    paper: Annotated[bool, Option("--paper", help="The 2024 paper's recipe for the reward. It needs a GPU.")] = False,
+    learner: Annotated[
+        Text, flag("NAME", "policy or q. Default: policy for a count reward under a K-grouped scheme, otherwise q.")
+    ] = None,
+    paper: Annotated[bool, Option("--paper", help="The 2024 paper's Q-learner and recipe. It needs a GPU.")] = False,
     dev: Annotated[Text, flag("FILE", "Labels to score each round on. They choose nothing.")] = None,
     rounds: Annotated[int | None, flag("N", "Rounds of training. Default: the method's.")] = None,
     updates: Annotated[int | None, flag("N", "Updates in a round. Default: the method's.")] = None,
@@ -38,15 +42,23 @@ def command(
         bool | None, Option("--fine-tune/--frozen", help="Whether the encoder learns too. Default: frozen.")
     ] = None,
     device: Device = "auto",
+    threads: Threads = None,
     seed: Seed = 0,
     quiet: Quiet = False,
 ) -> None:
     """Train a tagger from counts of spans. An interrupted run resumes when it is repeated."""
+    from bayesseq.api.train_counts import learner_for
+    from bayesseq.counts.rewards import BASELINE, REWARDS
+
     notes = Notes()
     with running(quiet):
         tagger = call(bayesseq.train_counts, context, counts or ["counts.jsonl"], notes=notes)
     last = tagger.curve[-1]
-    method = "the exact likelihood" if reward is None else f"{reward}, {scheme or '1-grouped'}"
+    method = "the exact likelihood"
+    if reward is not None:
+        reward = choose("reward", reward, REWARDS)
+        named = {"q": "the Q-learner", "policy": "the policy learner"}[str(learner_for(reward, scheme, learner, paper))]
+        method = f"{reward} on the labels" if reward == BASELINE else f"{named} on {reward}, {scheme or '1-grouped'}"
     done = f"{counted(len(tagger.curve), 'round')}, {counted(int(last['updates']), 'update')}"
     rows = [("Trained", f"{describe(tagger)}, by {method}"), ("Trained", f"{done}, last loss {last['loss']:.4f}")]
     if "dev_f1" in last:

@@ -68,7 +68,8 @@ def aggregate(
 
     Args:
         inputs: Files, folders and archives in any format; or records, as dicts or as the rows of a DataFrame.
-        model: "auto", "bsc-seq", "hmm-crowd", "ibcc" or "mv"; or a Pyro program of your own.
+        model: "auto", "bsc-seq", "hmm-crowd", "ibcc" or "mv"; or a Pyro program of your own, as a function or as
+            "FILE.py:NAME".
         annotator: "seq", "cm", "cv", "acc" or "spam", in place of the model's own.
         types: The target types, if not every label that the sources use.
         kinds: For "auto", some sources' kinds by name. "judge" and "rule" are hints; "noise" leaves a source out.
@@ -79,7 +80,8 @@ def aggregate(
         tune_metric: "strict-f1" or "relaxed-f1".
         max_iterations: Of the model itself; its start is not counted.
         tolerance: Stop once the ELBO gains less than this, in nats a token. 0 runs every iteration.
-        load: A fitted model, or its folder, to label the records with. Nothing is refitted.
+        load: A fitted model, or its folder, to label the records with. Nothing is refitted. One that was saved
+            from your own program needs that `model` again.
         tagger: One to train in the loop: "crf", "bilstm-crf", "transformer", a saved one's folder, or your own.
         vcs: The loop: "cross-fit", or "paper" for Algorithm 1 of the 2020 paper.
         rounds: Of that loop.
@@ -91,7 +93,7 @@ def aggregate(
         seed: Of everything random. The VB engine has nothing.
         encoding: Of the files that have no byte-order mark, such as "gbk".
         flat: Keep no overlapping spans, even where sources use them.
-        threads: How many cores to use; by default all. The result does not depend on it.
+        threads: How many cores to use; by default all. Only a neural tagger's last digits depend on it.
         memory: As in "2GB". Input that needs more is fitted from shards on disk.
         work: A new folder for those shards; by default a temporary one. `Consensus.close` removes it.
         scheduler: The address of a Dask scheduler whose workers are to do the work. They must see `work`.
@@ -115,28 +117,29 @@ def aggregate(
         raise UsageError("a vote and a program of your own have no priors to tune. Drop --tune.")
     fitted = None
     if load is not None:
-        others = {"model": None if model == "auto" else model, "prior": priors or None, "kind": kinds or None}
+        instance("load", load, Model | str | os.PathLike, "a saved model's folder, or a result's .model")
+        fitted = load if isinstance(load, Model) else Model.load(load, device=device)
+        is_its_own = model == "auto" or (plan.program and fitted.snapshot)
+        others = {"model": None if is_its_own else model, "prior": priors or None, "kind": kinds or None}
         for name, value in (others | chosen | {"types": types, "tune": tune, "rounds": rounds}).items():
             if value is not None:
                 flag = name.replace("_", "-")
                 raise UsageError(f"--load uses a model as it was fitted, so --{flag} cannot apply. Drop one.")
-        instance("load", load, Model | str | os.PathLike, "a saved model's folder, or a result's .model")
-        fitted = load if isinstance(load, Model) else Model.load(load, device=device)
-        fitted = fitted if tagger is None else fitted.with_tagger(tagger)
+        fitted = plan.with_code(fitted if tagger is None else fitted.with_tagger(tagger))
     can_join = not plan.program and plan.settings.annotator is not None
     options = TaggerOptions(encoder, fine_tune, vectors, epochs, device, seed)
     loop = make_vcs(None if fitted else tagger, vcs, rounds, options, can_join=can_join)
 
     known = fitted or (start if isinstance(start, Model) else None)
-    if known and not known.learned:
-        raise UsageError("a model of your own labels only the records that it was fitted to. Fit it again.")
+    if known and known.snapshot and not fitted:
+        raise UsageError("a fit cannot start from a program of your own. Start from a named model.")
     models = [known, *known.layers] if known else []
     request = Request(inputs, gold, tune, choices, needs_answers=known is None)
     target = Target(types, flat, [(each.schema, each.vocabulary) for each in models])
     in_memory_only = {
         "--tagger": loop or (fitted and fitted.tagging),
         "--tune": tune is not None,
-        "--engine pyro": plan.settings.engine != "vb",
+        "--engine pyro": plan.settings.engine != "vb" or (fitted and fitted.snapshot),
     }
 
     def fit_layer(data: Dataset, given: Model | None) -> tuple[Model, Tuning | None]:

@@ -10,10 +10,12 @@ from bayesseq.dataset.dataset import Dataset
 from bayesseq.inference.model import Model, fit
 from bayesseq.inference.registry import RECIPES, make_settings
 from bayesseq.inference.settings import Settings
+from bayesseq.inference.snapshot import needs_program
 from bayesseq.inference.vb import History
 from bayesseq.support.devices import DEVICES, pick_device
 from bayesseq.support.errors import ProgramError, UsageError, quote, quote_some
 from bayesseq.support.options import choose, whole_number
+from bayesseq.support.user_code import file_in, function_at
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,8 @@ class Plan:
     seed: int
     default: Settings | None = None
     """With a user's `program`, those of `auto`, whose priors it may ask for."""
+    annotator: str | None = None
+    """The annotator model that a user's `program` is given, if any."""
 
     @property
     def vb_settings(self) -> Settings:
@@ -43,6 +47,16 @@ class Plan:
             raise UsageError(f"--kind names {quote_some(unknown)}, but the sources are {quote_some(sources)}.")
         return fit(data, self.settings) if self.settings.engine == "vb" else self._by_pyro(data)
 
+    def with_code(self, loaded: Model) -> Model:
+        """A `loaded` model with its program again, if it is a user's own."""
+        if not (loaded.snapshot and self.program):
+            if loaded.snapshot and not hasattr(loaded, "program"):
+                raise needs_program(loaded.settings.model)
+            return loaded
+        from bayesseq.ppl.own import OwnProgram
+
+        return OwnProgram.of(loaded, bind(self.program, loaded.snapshot.annotator), self.name, self.device)
+
     def _by_pyro(self, data: Dataset) -> Model:
         from bayesseq.ppl import engine
 
@@ -51,12 +65,13 @@ class Plan:
 
         start = fit(data, self.vb_settings) if self.start == "vb" else self.start
         return engine.fit(
-            self.program or program_of(self.settings),
+            bind(self.program, self.annotator) if self.program else program_of(self.settings),
             replace(self.settings, model=self.name, annotator=None) if self.program else self.settings,
             data,
             first_guess(self.settings),
             start=start if isinstance(start, Model) else None,
             default=partial(first_guess, self.default) if self.default else None,
+            annotator=self.annotator,
             batch_size=self.batch_size,
             device=self.device,
             seed=self.seed,
@@ -67,6 +82,7 @@ def make_plan(
     model: str | Callable[..., Any], start: str | Model, batch_size: int | None, device: str, seed: int, **chosen: Any
 ) -> Plan:
     """The `chosen` keywords are those of `Recipe.settings`."""
+    model = function_at(str(model)) if file_in(model) else model
     name, program = ("bsc-seq", model) if callable(model) else (model, None)
     settings = make_settings(name, **chosen | {"engine": chosen["engine"] or ("pyro" if program else "vb")})
     start = start if isinstance(start, Model) else choose("start", start, ["vote", "vb"])
@@ -75,14 +91,14 @@ def make_plan(
     device = choose("device", device, DEVICES)
     if device not in ("auto", "cpu"):
         pick_device(device)
-    default = None
+    default, given = None, None
     if program:
         annotator = None if settings.annotator == "spam" else settings.annotator
         default = make_settings("auto", annotator=annotator, priors=chosen.get("priors"))
         name = getattr(program, "__name__", "program")
-        program = bind(program, chosen["annotator"] and settings.annotator)
+        given = chosen["annotator"] and settings.annotator
     batch_size = None if batch_size is None else whole_number("--batch-size", batch_size)
-    return Plan(settings, program, name, start, batch_size, device, whole_number("--seed", seed, 0), default)
+    return Plan(settings, program, name, start, batch_size, device, whole_number("--seed", seed, 0), default, given)
 
 
 def bind(program: Callable[..., Any], annotator: str | None) -> Callable[..., Any]:

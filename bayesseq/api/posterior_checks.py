@@ -52,7 +52,7 @@ def posterior_checks(
     """
     draws, records = whole_number("draws", draws), whole_number("records", records)
     fit = to_pyro(instance("consensus", consensus, Consensus, "what aggregate returned"), device=device)
-    with seeded(seed), torch.no_grad(), poutine.block():
+    with seeded(seed, fit.priors.device), torch.no_grad(), poutine.block():
         batch = fit.batch(torch.randperm(len(consensus))[:records].tolist(), words=False)
         blank = batch.blank()
         observed = _statistics(np.asarray(batch.label.cpu() if batch.label is not None else 0), batch)

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import os
+import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import chain
 from pathlib import Path
 from typing import Any, Unpack
 
-from bayesseq.core.tags import tag_names, types_of
+from bayesseq.core.tags import types_of
 from bayesseq.formats.choices import Choices, ReadOptions
 from bayesseq.formats.notebook import records_html
 from bayesseq.formats.outgoing import outgoing
@@ -17,12 +18,15 @@ from bayesseq.formats.reading import Inputs, files_in, load, read_records
 from bayesseq.formats.registry import OWN
 from bayesseq.formats.tabular import as_frame
 from bayesseq.formats.writing import check_token_probabilities, target_named, write_for_tool
-from bayesseq.support.errors import ProgramError, UsageError
+from bayesseq.support.errors import UsageError
 from bayesseq.support.json_lines import write_jsonl
 from bayesseq.support.notes import Notes
-from bayesseq.taggers.choosing import TaggerChoice, load_tagger
-from bayesseq.taggers.protocol import require_methods
+from bayesseq.support.threads import using
+from bayesseq.taggers.choosing import TaggerChoice, tagger_to_use
 from bayesseq.taggers.tagging import tag_records
+
+_FILE_NAME = re.compile(r"[\w./\\:~*-]*|.*\.[A-Za-z]\w{1,7}", re.ASCII)
+"""One plain word or path, or anything that ends in a suffix."""
 
 
 class Predictions(list[dict[str, Any]]):
@@ -60,19 +64,24 @@ def predict(
     *,
     probabilities: bool = False,
     as_source: bool = False,
+    tagger_tags: Iterable[str] | str | None = None,
     device: str = "auto",
+    threads: int | None = None,
     encoding: str | None = None,
     **reading: Unpack[ReadOptions],
 ) -> Predictions:
-    """Label records, or the lines of a plain text file.
+    """Label texts, records, or the lines of a plain text file.
 
     Args:
-        inputs: Files, or records as dicts: [{"text": "Ana left Oslo"}].
+        inputs: Files; texts, as in ["Ana left Oslo"]; or records as dicts, as in [{"text": "Oslo"}]. Strings are
+            taken for files if any names one, or if each is a single word or ends in a suffix such as .txt.
         tagger: A tagger, a saved tagger's or model's folder, or a Hugging Face token-classification model.
             Several, in a list or by name in a dict, are each written as a source, ready for `aggregate`.
         probabilities: Add each token's tag probabilities.
         as_source: Write even a single tagger as a source.
+        tagger_tags: What the labels of a Hugging Face model mean, in order, if it calls them LABEL_0 and so on.
         device: "auto", "cpu", "cuda" or "mps".
+        threads: How many cores to use; by default all.
         encoding: Of the files that have no byte-order mark, such as "gbk".
         reading: How to read the input; see `ReadOptions`.
     """
@@ -81,8 +90,8 @@ def predict(
     if as_source and probabilities:
         raise UsageError("sources give spans, not token probabilities. Drop --probabilities, or use one tagger.")
     notes = Notes()
-    records = load(inputs, notes, Choices.of(encoding, reading), "text").records
-    taggers = {name: _ready(choice, device) for name, choice in chosen.items()}
+    records = load(inputs := _with_texts(inputs), notes, Choices.of(encoding, reading), "text").records
+    taggers = {name: tagger_to_use(choice, device, tagger_tags or ()) for name, choice in chosen.items()}
     result = Predictions(notes, files_in(inputs))
     for record in records:
         notes.repair("record's own tags or spans replaced", record.where, record.labels is not None)
@@ -91,7 +100,9 @@ def predict(
         )
     for name, each in taggers.items():
         counts = result.span_counts[name] = Counter(dict.fromkeys(types_of(each.tags), 0))
-        for number, found in enumerate(tag_records(each, records, probabilities=probabilities)):
+        with using(threads):
+            tagged = list(tag_records(each, records, probabilities=probabilities))
+        for number, found in enumerate(tagged):
             counts.update(span["label"] for span in found["spans"])
             if not as_source:
                 result.append(found)
@@ -120,11 +131,11 @@ def _named(tagger: Any) -> dict[str, Any]:
     return named
 
 
-def _ready(choice: Any, device: str) -> Any:
-    tagger = load_tagger(choice, device=device) if isinstance(choice, str | os.PathLike) else choice
-    tagger = getattr(tagger, "tagger", None) or tagger  # that of a model or a consensus
-    require_methods(tagger, "predict")
-    tags = list(getattr(tagger, "tags", None) or ())
-    if not tags or tags != tag_names(types_of(tags)):
-        raise ProgramError('the tagger needs `tags`, as given to its fit: ["O", "B-PER", "I-PER", ...]. Was it fitted?')
-    return tagger
+def _with_texts(inputs: Any) -> Inputs:
+    """Strings as records, unless one of them names a file or all of them look as if they should."""
+    strings = [inputs] if isinstance(inputs, str) else inputs
+    if not (isinstance(strings, list | tuple) and all(isinstance(each, str) for each in strings)):
+        return inputs
+    if any(map(os.path.exists, strings)) or all(map(_FILE_NAME.fullmatch, strings)):
+        return inputs
+    return [{"text": text} for text in strings]

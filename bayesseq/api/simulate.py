@@ -185,7 +185,7 @@ def _draw(
             n_records, world.priors.n_tags, tensor(numbers), offsets, tensor(0 * source[:, :1]), tensor(~judged[:, :1])
         )
         batch = Batch(n_records, world.priors.n_tags, tensor(numbers), offsets, tensor(source), tensor(judged))
-        with seeded(int(generator.integers(2**62))), poutine.block():
+        with seeded(int(generator.integers(2**62)), world.priors.device), poutine.block():
             truth = _truth(world, unread)
             trace = poutine.trace(poutine.condition(world.program, truth)).get_trace(batch)
         yield from _records(world, batch, trace, source)

@@ -18,10 +18,11 @@ from bayesseq.inference.model import Model
 from bayesseq.models import annotators, legacy
 from bayesseq.ppl.batch import Batch
 from bayesseq.ppl.bridge import PyroFit
-from bayesseq.ppl.engine import FittedProgram
 from bayesseq.ppl.guides import Guide, TablePosterior
+from bayesseq.ppl.own import FittedProgram
 from bayesseq.ppl.priors import PriorTables, to_dense
 from bayesseq.support.devices import pick_float64_device
+from bayesseq.support.errors import UsageError
 from bayesseq.support.options import instance
 
 
@@ -31,6 +32,8 @@ def to_pyro(fit: Consensus | Model, *, device: str = "cpu") -> PyroFit:
     instance("the fit", model, Model, "what aggregate returned, or a Model")
     if isinstance(model, FittedProgram):
         return PyroFit(_with_params(model), model.guide, model.priors, model.corpus)
+    if model.snapshot:
+        raise UsageError("a saved program of your own keeps no whole posterior, and can only label. Fit it again.")
     schema = model.schema if corpus is None else corpus.schema
     learned = model.learned_for(len(schema.sources))
     if isinstance(fit, Consensus) and "trust.weight" in learned:

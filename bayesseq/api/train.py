@@ -15,11 +15,14 @@ from bayesseq.core.records import Record
 from bayesseq.core.tags import check_type_count, number_tags, parse_tag, tag_names
 from bayesseq.formats.choices import Choices, ReadOptions
 from bayesseq.formats.gold import read_labelled, require_labels, with_probabilities
-from bayesseq.formats.reading import Inputs
+from bayesseq.formats.reading import Inputs, files_in
 from bayesseq.metrics.cross_entropy import checked_probabilities
 from bayesseq.support.errors import InputError, quote
 from bayesseq.support.notes import Notes
+from bayesseq.support.output import check_folder
+from bayesseq.support.threads import using
 from bayesseq.taggers.choosing import TaggerChoice, TaggerOptions, tagger_to_fit
+from bayesseq.taggers.kinds import KINDS
 
 _RULED_OUT = 0.1
 """A tag this much less probable than the likeliest was not chosen by those probabilities."""
@@ -37,6 +40,7 @@ class TrainingSet:
 def train(
     labels: Inputs,
     *,
+    output: str | os.PathLike[str] | None = None,
     tagger: TaggerChoice = "transformer",
     encoder: str | os.PathLike[str] | None = None,
     fine_tune: bool | None = None,
@@ -44,32 +48,41 @@ def train(
     epochs: float | None = None,
     hard: bool = False,
     device: str = "auto",
+    threads: int | None = None,
     seed: int = 0,
     encoding: str | None = None,
     notes: Notes | None = None,
     **reading: Unpack[ReadOptions],
 ) -> Any:
-    """Train a tagger and return it. Its `save` writes it to a folder.
+    """Train a tagger and return it.
 
     Args:
         labels: Records with `tags` or `spans`, or what `aggregate` returned. Their `probabilities` are used if present.
+        output: A folder to save the tagger in. Its own `save` does the same later.
         tagger: "transformer", "crf" or "bilstm-crf"; a saved tagger's folder, to go on from; or a tagger.
         encoder: The transformer's Hugging Face model, by name or folder.
         fine_tune: Whether the encoder learns too. By default it does on a GPU.
-        vectors: A GloVe or fastText text file, for the BiLSTM-CRF.
+        vectors: A GloVe or fastText text file, or a spaCy pipeline's name or folder, for the BiLSTM-CRF.
         epochs: Passes over the data, in place of the tagger's own choice.
         hard: Use the tags even where there are probabilities.
         device: "auto", "cpu", "cuda" or "mps".
+        threads: How many cores to use; by default all.
         seed: Of everything random.
         encoding: Of the files that have no byte-order mark, such as "gbk".
         notes: Collects what was repaired.
         reading: How to read the input; see `ReadOptions`.
     """
+    if output is not None:
+        saved = None if isinstance(tagger, str) and tagger in KINDS else tagger
+        check_folder(output, "tagger", files_in(labels, saved, encoder, vectors))  # type: ignore[arg-type]
     made = tagger_to_fit(tagger, TaggerOptions(encoder, fine_tune, vectors, epochs, device, seed))
     notes = Notes.given(notes)
     given = labels if hard else with_probabilities(labels)
     data = training_set(read_labelled(given, notes, Choices.of(encoding, reading), "training"), notes, hard=hard)
-    made.fit(data.sentences, data.targets, data.tags)
+    with using(threads):
+        made.fit(data.sentences, data.targets, data.tags)
+    if output is not None:
+        made.save(output)
     return made
 
 

@@ -5,10 +5,13 @@ from __future__ import annotations
 import os
 from typing import Unpack
 
-from bayesseq.counts import reinforcement
 from bayesseq.counts.data import count_data
+from bayesseq.counts.health import faults
 from bayesseq.counts.likelihood import LikelihoodTrainer
-from bayesseq.counts.rewards import BASELINE, COUNT_REWARDS, LABEL_REWARDS, Scheme
+from bayesseq.counts.policy import PolicyLearner
+from bayesseq.counts.q_learning import PaperLearner, QLearner
+from bayesseq.counts.reinforcement import needs_only_counts
+from bayesseq.counts.rewards import BASELINE, REWARDS, Scheme
 from bayesseq.counts.rounds import Trainer, remove_checkpoint, run_rounds
 from bayesseq.formats.choices import Choices, ReadOptions
 from bayesseq.formats.gold import read_labelled
@@ -17,6 +20,7 @@ from bayesseq.support.errors import UsageError
 from bayesseq.support.notes import Notes
 from bayesseq.support.options import as_path, choose, number, whole_number
 from bayesseq.support.output import check_folder
+from bayesseq.support.threads import using
 from bayesseq.taggers.transformer import TransformerTagger
 
 
@@ -26,6 +30,7 @@ def train_counts(
     output: str | os.PathLike[str] | None = None,
     reward: str | None = None,
     scheme: str | None = None,
+    learner: str | None = None,
     paper: bool = False,
     outside_runs: bool = True,
     noise: float = 0.0,
@@ -35,6 +40,7 @@ def train_counts(
     encoder: str | os.PathLike[str] | None = None,
     fine_tune: bool | None = None,
     device: str = "auto",
+    threads: int | None = None,
     seed: int = 0,
     encoding: str | None = None,
     notes: Notes | None = None,
@@ -50,7 +56,8 @@ def train_counts(
         reward: "exact_match", "accuracy", "f1", "cosine", "counts", "counts_o", "counts_p" or "counts_op";
             or "cross-entropy" for the supervised baseline.
         scheme: "by-action", "by-region", "by-entity" or "K-grouped". The default is "1-grouped".
-        paper: Use the 2024 paper's recipe for the reward: BERT fine-tuned for 100,000 updates.
+        learner: "policy" or "q". The default is "policy" for a count reward under a grouped scheme, and otherwise "q".
+        paper: Use the 2024 paper's Q-learner and recipe: BERT fine-tuned for 100,000 updates.
         outside_runs: Whether to use the records' `outside_runs`.
         noise: About the chance that a count is wrong. At 0 counts are exact.
         dev: Labels on which each round is scored for the curve. They choose nothing.
@@ -59,17 +66,19 @@ def train_counts(
         encoder: A Hugging Face model, by name or folder.
         fine_tune: Whether the encoder learns too. By default it does only with `paper`.
         device: "auto", "cpu", "cuda" or "mps".
+        threads: How many cores to use; by default all.
         seed: Of everything random.
         encoding: Of the files that have no byte-order mark, such as "gbk".
-        notes: Collects what was repaired or approximated.
+        notes: Collects what was repaired or approximated, and a warning if the run seems to have failed.
         reading: How to read the input; see `ReadOptions`.
     """
     choices = Choices.of(encoding, reading)
-    reward = None if reward is None else choose("reward", reward, [*LABEL_REWARDS, *COUNT_REWARDS, BASELINE])
+    reward = None if reward is None else choose("reward", reward, REWARDS)
     noise = number("--noise", noise, lambda chance: 0 <= chance < 1, "a chance from 0 up to 1, such as 0.05")
     encoder, notes = None if encoder is None else as_path("encoder", encoder), Notes.given(notes)
     _check_options(reward, scheme, paper, outside_runs, noise, fine_tune)
     grouping, seed = Scheme.named(scheme or "1-grouped"), whole_number("--seed", seed, 0)
+    learner = learner_for(reward, scheme, learner, paper)
     rounds = None if rounds is None else whole_number("--rounds", rounds)
     updates = None if updates is None else whole_number("--updates", updates)
     checkpoint = None
@@ -85,14 +94,38 @@ def train_counts(
     if reward is None:
         trainer = LikelihoodTrainer(tagger, data, notes, noise=noise, rounds=rounds, updates=updates)
     else:
-        recipe = reinforcement.PAPER if paper else reinforcement.QUICK
-        trainer = reinforcement.QLearner(tagger, data, reward, grouping, recipe, rounds=rounds, updates=updates)
-    settings = [reward, grouping, paper, noise, trainer.n_rounds, trainer.updates]
-    run_rounds(trainer, [*settings, tagger.encoder, tagger.fine_tune, seed], watched, checkpoint, notes)
+        kind = PaperLearner if paper else QLearner if learner == "q" else PolicyLearner
+        trainer = kind(tagger, data, reward, grouping, rounds, updates)
+    settings = [reward, grouping, learner, paper, noise, trainer.n_rounds, trainer.updates, trainer.widening, seed]
+    with using(threads):
+        run_rounds(
+            trainer, [*settings, tagger.fine_tune, tagger.features.origin.identity()], watched, checkpoint, notes
+        )
+        for fault in faults(tagger, data):
+            notes.warn(f"the run seems to have failed: {fault}. {_remedy(reward, learner)}")
     if output is not None and checkpoint is not None:
         tagger.save(output)
         remove_checkpoint(checkpoint)
     return tagger
+
+
+def learner_for(reward: str | None, scheme: str | None, learner: str | None, paper: bool) -> str | None:
+    """The learner that these options choose. The likelihood has none."""
+    if learner is None:
+        suits_policy = reward and not paper and needs_only_counts(reward, Scheme.named(scheme or "1-grouped"))
+        return reward and ("policy" if suits_policy else "q")
+    learner = choose("learner", learner, ["q", "policy"])
+    if reward is None:
+        raise UsageError("--learner is for reinforcement. Add --reward, as in --reward counts_op.")
+    if learner == "policy" and (paper or reward == BASELINE):
+        raise UsageError(f"{'--paper' if paper else f'--reward {reward}'} has no policy learner. Drop --learner.")
+    return learner
+
+
+def _remedy(reward: str | None, learner: str | None) -> str:
+    if reward is None:
+        return "Add more records, a few of them with spans; or try more --rounds."
+    return f"Try {'--learner policy, ' * (learner == 'q' and reward != BASELINE)}another --seed, or no --reward."
 
 
 def _check_options(

@@ -2,34 +2,35 @@
 
 import hashlib
 import json
+import math
 import os
 import shutil
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import torch
 
-from bayesseq.core.arrays import Floats, Ints
+from bayesseq.core.arrays import Ints
 from bayesseq.core.records import Record
 from bayesseq.counts.data import CountData
 from bayesseq.metrics.f1 import f1_score
 from bayesseq.metrics.pairs import Pair
 from bayesseq.support import progress
-from bayesseq.support.devices import seeded, to_numpy
+from bayesseq.support.devices import seeded, torch_threads
 from bayesseq.support.folders import open_folder, save_folder
 from bayesseq.support.json_lines import write_jsonl
 from bayesseq.support.notes import Notes
 from bayesseq.support.output import check_folder, saved_kind
-from bayesseq.taggers.neural import CURVE, Network, NeuralTagger, Optimiser, finite, with_gradient
+from bayesseq.taggers.network import Network
+from bayesseq.taggers.neural import CURVE, NeuralTagger
+from bayesseq.taggers.optimiser import Gradient, Optimiser, widening
 from bayesseq.taggers.tagging import tag_records
 
-CHECKPOINT_VERSION = 1
+CHECKPOINT_VERSION = 2
 SECONDS_BETWEEN_CHECKPOINTS = 5.0
-_MOST_TOKENS_AT_ONCE, _PIECE = 4096, 512
 
 
 class Trainer:
@@ -37,10 +38,20 @@ class Trainer:
 
     network: Network
     optimiser: Optimiser
-    updates: int
+    default_rounds: int
+    default_updates: int
+    widens = True
+    """Whether a GPU gets larger batches, and fewer."""
 
-    def __init__(self, tagger: NeuralTagger, data: CountData, n_rounds: int) -> None:
-        self.tagger, self.data, self.n_rounds = tagger, data, n_rounds
+    def __init__(self, tagger: NeuralTagger, data: CountData) -> None:
+        self.tagger, self.data, self.lengths = tagger, data, data.lengths
+
+    def plan(self, rounds: int | None, updates: int | None, batch_tokens: float) -> None:
+        """Settle the schedule. `updates` that the user chose are made as they are."""
+        self.n_rounds, self.widening = rounds or self.default_rounds, 1
+        if self.widens and not updates:
+            self.widening = widening(self.tagger.device, batch_tokens, self.n_rounds * self.default_updates)
+        self.updates = updates or math.ceil(self.default_updates / self.widening)
 
     def begin(self) -> None:
         """Make the network and the optimiser."""
@@ -57,24 +68,8 @@ class Trainer:
         self.items = self.network.body.prepare(sentences)
         return self.network
 
-    def update(self, batch: Ints, gradient: Callable[[Floats], tuple[Floats, Floats]]) -> None:
-        """One step. `gradient` takes the batch's scores, and gives a loss's gradient for them and for the steps."""
-        network, items = self.network, [self.items[record] for record in batch]
-        n_tokens = sum(map(len, items))
-        if n_tokens <= _MOST_TOKENS_AT_ONCE:
-            scores = network(items)
-            self.optimiser.step(with_gradient(scores, network.steps, *gradient(finite(to_numpy(scores)))))
-            return
-        # Too long to keep every activation: score it all first, then go back through it piece by piece.
-        pieces = [item[start : start + _PIECE] for item in items for start in range(0, len(item), _PIECE)]
-        with torch.no_grad():
-            by_score, by_step = gradient(finite(np.concatenate([to_numpy(network([piece])) for piece in pieces])))
-        parts = zip(pieces, np.split(by_score, np.cumsum([len(piece) for piece in pieces])), strict=False)
-        shares = (
-            with_gradient(network([piece]), network.steps, part, by_step / len(pieces)) * len(piece) / n_tokens
-            for piece, part in parts
-        )
-        self.optimiser.step(shares)
+    def update(self, batch: Ints, gradient: Gradient) -> None:
+        self.optimiser.step([self.items[record] for record in batch], gradient)
 
 
 def run_rounds(
@@ -88,7 +83,7 @@ def run_rounds(
     tagger, seed = trainer.tagger, trainer.tagger.seed
     if checkpoint is not None:
         check_folder(checkpoint, "checkpoint")
-    with seeded(seed):
+    with seeded(seed, tagger.device):
         trainer.begin()
     identity = _identity(trainer.data, settings)
     curve = tagger.curve = [] if checkpoint is None else _resume(trainer, checkpoint, identity, notes)
@@ -96,7 +91,7 @@ def run_rounds(
     with progress.task("Training", (trainer.n_rounds - len(curve)) * trainer.updates) as advance:
         for number in range(len(curve), trainer.n_rounds):
             generator, figures = np.random.default_rng([seed, number]), defaultdict(list)
-            with seeded(int(generator.integers(2**62))):
+            with seeded(int(generator.integers(2**62)), tagger.device), torch_threads():
                 trainer.network.train()
                 for each in trainer.run_round(number, generator):
                     for name, value in each.items():
@@ -126,15 +121,15 @@ def _watch(tagger: NeuralTagger, dev: Sequence[Record]) -> dict[str, float]:
 
 def _identity(data: CountData, settings: list[Any]) -> str:
     labels = [None if tags is None else tags.tolist() for tags in data.labels]
-    content = json.dumps([settings, data.types, data.sentences, data.reports.tolist(), labels], default=str)
+    content = json.dumps(
+        [CHECKPOINT_VERSION, settings, data.types, data.sentences, data.reports.tolist(), labels], default=str
+    )
     return hashlib.sha256(content.encode()).hexdigest()
 
 
 def _save(trainer: Trainer, folder: str | os.PathLike[str], identity: str) -> None:
-    arrays = {f"network.{name}": value.cpu().numpy() for name, value in trainer.network.state_dict().items()}
-    for index, state in trainer.optimiser.adam.state_dict()["state"].items():
-        arrays |= {f"adam.{index}.{name}": value.cpu().numpy() for name, value in state.items()}
-    content = {"identity": identity, "curve": trainer.tagger.curve, "updates": trainer.optimiser.done}
+    values, arrays = trainer.optimiser.state()
+    content = {"identity": identity, "curve": trainer.tagger.curve, **values}
 
     def add_curve(draft: Path) -> None:
         write_jsonl(trainer.tagger.curve, draft / CURVE)
@@ -149,18 +144,6 @@ def _resume(trainer: Trainer, folder: str | os.PathLike[str], identity: str, not
         if manifest["identity"] != identity:
             notes.warn(f"the checkpoint in {folder} was of other data or settings, so training began afresh")
             return []
-        weights, adam = {}, trainer.optimiser.adam.state_dict()
-        for key, array in arrays.items():
-            kind, _, name = key.partition(".")
-            if kind == "network":
-                weights[name] = torch.tensor(array)
-            else:
-                index, _, name = name.partition(".")
-                adam["state"].setdefault(int(index), {})[name] = torch.tensor(
-                    array.reshape(()) if name == "step" else array
-                )
-        trainer.network.load_state_dict(weights)
-        trainer.optimiser.adam.load_state_dict(adam)
-        trainer.optimiser.done = manifest["updates"]
+        trainer.optimiser.restore(manifest, arrays)
         notes.warn(f"training resumed after round {len(manifest['curve'])}, from {folder}")
         return list(manifest["curve"])

@@ -4,7 +4,6 @@ It is resumed only if it belongs to this user and its mark holds this run's fing
 inodes and times.
 """
 
-import getpass
 import hashlib
 import os
 import secrets
@@ -47,7 +46,8 @@ class Workspace:
     def __init__(self, folder: str | os.PathLike[str] | None, key: str | None) -> None:
         """`key` is the run's `fingerprint`, if it has one."""
         self._resumable, key = key is not None, key or secrets.token_hex()
-        own = Path(tempfile.gettempdir()) / f"bayesseq-{getpass.getuser()}-{key[:16]}"
+        user = os.getuid() if hasattr(os, "getuid") else ""  # Windows has a temporary folder for each user
+        own = Path(tempfile.gettempdir()) / f"bayesseq-{user}-{key[:16]}"
         self.folder = Path(os.path.realpath(own if folder is None else folder))
         if folder is not None and self.folder.is_dir() and not (self.folder / _MARK).is_file():
             self.folder /= "bayesseq.work"  # the user's own folder stays, with all that is put in it

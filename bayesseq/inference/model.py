@@ -19,9 +19,10 @@ from bayesseq.inference.assembly import Assembly
 from bayesseq.inference.decode import Decoder
 from bayesseq.inference.dirichlet import sum_by
 from bayesseq.inference.factors.base import Factor
-from bayesseq.inference.recipe import Recipe
+from bayesseq.inference.recipe import BSC_SEQ, Recipe
 from bayesseq.inference.registry import RECIPES
 from bayesseq.inference.settings import Settings
+from bayesseq.inference.snapshot import Snapshot, needs_program
 from bayesseq.inference.tagging import Tagging
 from bayesseq.inference.vb import History
 from bayesseq.support.errors import InputError, UsageError
@@ -60,6 +61,8 @@ class Model:
     """Where spans of different types overlap: the models of the layers after this one."""
     tagging: Tagging | None = field(default=None, kw_only=True)
     """Its tagger and that one's weight, if the fit had one in the loop."""
+    snapshot: Snapshot | None = field(default=None, kw_only=True)
+    """What it learned, in place of `learned`, if it is a user's own program."""
 
     @classmethod
     def of(cls, assembly: Assembly, history: History) -> Model:
@@ -77,14 +80,16 @@ class Model:
         """Read a model that `save` wrote. `device` is for its tagger, if it has one."""
         with saving.opened(folder) as (parts, later):
             model = Model(sizes=Sizes(**parts.pop("sizes")), **parts)
-            model.assemble(Dataset.empty(model.schema, model.vocabulary))  # each factor checks its own arrays
+            if not model.snapshot:
+                model.assemble(Dataset.empty(model.schema, model.vocabulary))  # each factor checks its own arrays
         model = replace(model, layers=tuple(Model.load(each, device=device) for each in later))
         tagger = model.tagging and saving.saved_tagger(folder, device)
         return model if tagger is None else model.with_tagger(tagger)
 
     @property
     def recipe(self) -> Recipe:
-        return RECIPES[self.settings.model].behind(self.learned)
+        """A user's program borrows that of BSC-seq, as it does its priors."""
+        return BSC_SEQ if self.snapshot else RECIPES[self.settings.model].behind(self.learned)
 
     @property
     def tagger(self) -> Any:
@@ -103,6 +108,8 @@ class Model:
 
     def assemble(self, layout: Dataset | Layout) -> Assembly:
         """The model's parts for records that were numbered with its schema and vocabulary."""
+        if self.snapshot:
+            raise needs_program(self.settings.model)
         data = _as_dataset(layout)
         learned = self.learned_for(len(data.schema.sources))
         return self.recipe.assemble(data, self.settings, learned, len(self.vocabulary))

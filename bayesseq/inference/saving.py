@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +15,8 @@ from bayesseq.core.tags import check_type_count
 from bayesseq.inference.agreement import RULES
 from bayesseq.inference.factors.base import saved
 from bayesseq.inference.registry import RECIPES, make_settings
+from bayesseq.inference.settings import Settings
+from bayesseq.inference.snapshot import Snapshot
 from bayesseq.inference.tagging import Blend, Tagging
 from bayesseq.inference.vb import History
 from bayesseq.support.errors import quote
@@ -23,8 +25,8 @@ from bayesseq.support.output import saved_kind
 from bayesseq.taggers.choosing import TAGGER_FOLDER, load_tagger
 from bayesseq.taggers.protocol import require_methods
 
-FORMAT_VERSION = 4
-"""2 adds `layers`, 3 `sparse`, and 4 the `trust` of `auto`. A model is saved in the lowest version that holds it."""
+FORMAT_VERSION = 5
+"""2 adds `layers`, 3 `sparse`, 4 the `trust` of `auto`, and 5 `program`. A model takes the lowest that holds it."""
 _SPARSE_PARTS = ("data", "indices", "indptr")
 
 
@@ -55,12 +57,15 @@ def save(model: Any, folder: str | os.PathLike[str]) -> None:
             save(layer, draft / f"layer-{number}")
 
     arrays = {**model.learned, "uses": schema.uses}
+    if model.snapshot:
+        content["program"] = model.snapshot.content()
+        arrays |= model.snapshot.arrays()
     if sparse := {name: table.shape for name, table in arrays.items() if not isinstance(table, np.ndarray)}:
         content["sparse"] = sparse
         for name in sparse:
             table = arrays.pop(name)
             arrays |= {f"{name}.{part}": getattr(table, part) for part in _SPARSE_PARTS}
-    version = max(model.recipe.format_version, 3 if sparse else 2 if model.layers else 1)
+    version = max(model.recipe.format_version, 5 if model.snapshot else 3 if sparse else 2 if model.layers else 1)
     save_folder(folder, "model", version, content, arrays, add_folders)
 
 
@@ -80,21 +85,30 @@ def opened(folder: str | os.PathLike[str]) -> Iterator[tuple[dict[str, Any], Ite
             table.check_format(full_check=True)
             arrays[name] = table
         given, n_tags = manifest["settings"], schema.n_tags
-        if given["annotator"] is None:
-            given = {"model": given["model"], "engine": given["engine"]}
-        require(given["model"] in RECIPES, f"its model {quote(given['model'])} is unknown, or was not imported")
         check_type_count(set(schema.labels))
         require(schema.uses.shape == (len(sources), len(schema.labels)), "the names do not fit the arrays")
         require(len(manifest["sizes"]["answers"]) == len(sources), "bad sizes")
         require(manifest["agreement"] in RULES, "bad agreement")
         parts = {key: manifest[key] for key in ("vocabulary", "agreement", "sizes")}
-        parts |= {"settings": make_settings(**given), "history": History(**manifest["history"])}
+        parts |= {
+            "settings": _settings(given, is_program="program" in manifest),
+            "history": History(**manifest["history"]),
+        }
         if "blend" in manifest:
             parts["tagging"] = Tagging(blend := Blend(**manifest["blend"]))
             saved(arrays, "tagger.counts", n_tags ** (1 + blend.sequential), n_tags)
-        require(arrays, "it has no tables")
+        if "program" in manifest:
+            parts["snapshot"], arrays = Snapshot.read(manifest["program"], arrays), {}
+        require(arrays or "program" in manifest, "it has no tables")
         later = (Path(folder) / f"layer-{number}" for number in range(2, manifest.get("layers", 1) + 1))
         yield parts | {"schema": schema, "learned": arrays}, later
+
+
+def _settings(given: dict[str, Any], *, is_program: bool) -> Settings:
+    if is_program:
+        return replace(make_settings(**given | {"model": "bsc-seq"}), model=str(given["model"]), annotator=None)
+    require(given["model"] in RECIPES, f"its model {quote(given['model'])} is unknown, or was not imported")
+    return make_settings(**given) if given["annotator"] else make_settings(given["model"], engine=given["engine"])
 
 
 def saved_tagger(folder: str | os.PathLike[str], device: str) -> Any:

@@ -84,7 +84,7 @@ def check_stateless(
 
     def again_and_again(batch: Batch, transitions: Tensor) -> loop.Loop:
         for shift in accumulate(range(min(1 + len(transitions), _MOST_PASSES))):
-            with seeded(0), _Sites(batch, len(transitions), shift) as body:
+            with seeded(0, batch.record.device), _Sites(batch, len(transitions), shift) as body:
                 yield body.token, body.tag
             table = torch.cat([body.scores().roll(-shift, dims=1), transitions])
             calls[-1].append((sum(map(len, body.terms.values())), table))
@@ -96,7 +96,7 @@ def check_stateless(
         calls.append([])
         handle = loop.replacement.set(again_and_again)
         try:
-            with seeded(0), torch.no_grad(), poutine.block():
+            with seeded(0, batch.record.device), torch.no_grad(), poutine.block():
                 trace = poutine.trace(poutine.condition(program, dict(values))).get_trace(batch)
         finally:
             loop.replacement.reset(handle)

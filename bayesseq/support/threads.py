@@ -9,6 +9,8 @@ from contextvars import ContextVar
 from itertools import chain, islice
 from typing import TypeVar
 
+from bayesseq.support.options import whole_number
+
 T = TypeVar("T")
 R = TypeVar("R")
 
@@ -18,11 +20,15 @@ _threads: ContextVar[int | None] = ContextVar("bayesseq_threads", default=None)
 @contextmanager
 def using(threads: int | None) -> Iterator[None]:
     """Use this many threads inside the block. `None` is one for each core."""
-    token = _threads.set(threads)
+    token = _threads.set(None if threads is None else whole_number("--threads", threads))
     try:
         yield
     finally:
         _threads.reset(token)
+
+
+def is_limited() -> bool:
+    return _threads.get() is not None
 
 
 def count() -> int:

@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Sequence, Sized
 from itertools import chain
 from typing import Any, Self
 
@@ -12,11 +12,13 @@ from torch import Tensor, nn
 
 from bayesseq.core.arrays import offsets_of
 from bayesseq.core.tokens import composed
+from bayesseq.support.devices import send
 from bayesseq.support.errors import InputError
 from bayesseq.taggers import store
-from bayesseq.taggers.neural import Body, NeuralTagger, Schedule
+from bayesseq.taggers.network import Body, Schedule
+from bayesseq.taggers.neural import NeuralTagger
 from bayesseq.taggers.protocol import Sentences
-from bayesseq.taggers.vectors import read_vectors
+from bayesseq.taggers.vectors import is_pipeline, read_vectors
 
 _WORD_WIDTH, _CHARACTER_WIDTH, _STATE = 100, 25, 100
 _ENDS_OF_WORD = 12
@@ -30,22 +32,25 @@ class _BothWays(nn.Module):
         super().__init__()
         self.forwards, self.backwards = (nn.LSTM(width, state, batch_first=True) for _ in range(2))
 
-    def forward(self, flat: Tensor, lengths: np.ndarray, *, ends_only: bool = False) -> Tensor:
-        """From [item, width], rows end to end: [item, 2 * state], or each row's two final states."""
-        first, steps = offsets_of(lengths)[:-1, None], np.arange(lengths.max())
-        last = lengths[:, None] - 1
-        row, position = np.nonzero(steps <= last)
-        reads = [first + np.minimum(steps, last), first + np.maximum(last - steps, 0)]
-        takes = [position, last[row, 0] - position]
-        if ends_only:
-            row, takes = np.arange(len(lengths)), [last[:, 0]] * 2
-        halves = []
-        for lstm, read, take in zip((self.forwards, self.backwards), reads, takes, strict=True):
-            states = lstm(nn.functional.embedding(torch.as_tensor(read, device=flat.device), flat))[0]
-            halves.append(
-                states.flatten(0, 1).index_select(0, torch.as_tensor(row * len(steps) + take, device=flat.device))
-            )
+    def forward(self, flat: Tensor, plan: Sequence[Tensor]) -> Tensor:
+        """From [item, width], rows end to end, to [item or row, 2 * state]. `plan` is what `_plan` gives."""
+        halves = [
+            lstm(nn.functional.embedding(read, flat))[0].flatten(0, 1).index_select(0, take)
+            for lstm, read, take in zip((self.forwards, self.backwards), plan[:2], plan[2:], strict=True)
+        ]
         return torch.cat(halves, dim=-1)
+
+
+def _plan(rows: Sequence[Sized], *, ends_only: bool = False) -> list[np.ndarray]:
+    """The items that each direction reads, [row, step], and the states to take: each item's, or each row's last."""
+    lengths = np.array([len(row) for row in rows])
+    first, steps, last = offsets_of(lengths)[:-1, None], np.arange(lengths.max()), lengths[:, None] - 1
+    row, position = np.nonzero(steps <= last)
+    reads = [first + np.minimum(steps, last), first + np.maximum(last - steps, 0)]
+    takes = [position, last[row, 0] - position]
+    if ends_only:
+        row, takes = np.arange(len(lengths)), [last[:, 0]] * 2
+    return [*reads, *(row * len(steps) + take for take in takes)]
 
 
 class BilstmBody(Body):
@@ -69,34 +74,38 @@ class BilstmBody(Body):
         self.hidden = nn.Linear(2 * _STATE, self.width)
 
     def forward(self, items: Sentences) -> Tensor:
-        def tensor(numbers: list[int]) -> Tensor:
-            return torch.tensor(numbers, device=self.vectors.device)
-
         distinct: dict[str, int] = {}
-        token = tensor([distinct.setdefault(word, len(distinct)) for word in chain.from_iterable(items)])
+        slots = [distinct.setdefault(word, len(distinct)) for word in chain.from_iterable(items)]
         words = [composed(word) or " " for word in distinct]
         spelled = [w if len(w) <= 2 * _ENDS_OF_WORD else w[:_ENDS_OF_WORD] + w[-_ENDS_OF_WORD:] for w in words]
-        characters = self.character_table(tensor([self.characters.get(c, 0) for c in chain.from_iterable(spelled)]))
-        spelling = self.spelling(characters, np.array([len(word) for word in spelled]), ends_only=True)
-        rows = tensor([self.words.get(word.lower(), 0) for word in words])
+        token, characters, rows, known, *plans = send(
+            self.vectors.device,
+            np.array(slots),
+            np.array([self.characters.get(c, 0) for c in chain.from_iterable(spelled)]),
+            np.array([self.words.get(word.lower(), 0) for word in words]),
+            np.array([self.known.get(word) or self.known.get(word.lower(), 0) for word in words]),
+            *_plan(spelled, ends_only=True),
+            *_plan(items),
+        )
+        spelling = self.spelling(self.character_table(characters), plans[:4])
         if self.training:
             rows = rows * (torch.rand(len(rows), device=rows.device) > 0.1)
-        given = self.vectors[tensor([self.known.get(word) or self.known.get(word.lower(), 0) for word in words])]
-        vectors = torch.cat([self.word_table(rows), spelling, given], dim=-1).index_select(0, token)
-        vectors = nn.functional.dropout(vectors, 0.4, self.training)
-        return self.hidden(self.context(vectors, np.array([len(item) for item in items]))).tanh()
+        vectors = torch.cat([self.word_table(rows), spelling, self.vectors[known]], dim=-1).index_select(0, token)
+        return self.hidden(self.context(nn.functional.dropout(vectors, 0.4, self.training), plans[4:])).tanh()
 
 
 class BilstmCrfTagger(NeuralTagger):
-    """`vectors` is a GloVe or fastText text file. What the tagger needs of it is saved with the tagger."""
+    """`vectors` is a GloVe or fastText text file, or a spaCy pipeline. What the tagger needs is saved with it."""
 
     kind = "bilstm-crf"
 
     def __init__(self, vectors: str | os.PathLike[str] | None = None, **options: Any) -> None:
         super().__init__(**options)
         self.vectors = None if vectors is None else os.fspath(vectors)
-        if self.vectors and not os.path.isfile(self.vectors):
-            raise InputError("there is no such file of vectors. Check the name and the folder.", self.vectors)
+        if self.vectors and not (os.path.isfile(self.vectors) or is_pipeline(self.vectors)):
+            raise InputError(
+                "there is no such file of vectors or installed spaCy pipeline. Check the name.", self.vectors
+            )
 
     def new_body(self, sentences: Sentences) -> Body:
         spelled = Counter(map(composed, chain.from_iterable(sentences)))

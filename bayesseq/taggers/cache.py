@@ -19,6 +19,7 @@ DEFAULT_GB = 10.0
 
 
 def cache_folder() -> Path:
+    """It still begins with ~ for a user who has no home."""
     home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
     return Path(os.environ.get("BAYESSEQ_CACHE") or Path(home) / "bayesseq")
 
@@ -44,6 +45,9 @@ class FeatureCache:
         except (ValueError, OverflowError):
             raise UsageError(f"BAYESSEQ_CACHE_GB is {quote(given)}. Give a number, or 0 for no cache.") from None
         self.folder = cache_folder() / "features"
+        if self.limit > 0 and self.folder.parts[0] == "~":
+            logger.warning("features are not cached, since there is no home folder; set BAYESSEQ_CACHE to a folder")
+            self.limit = 0
 
     def _opened(self) -> diskcache.Cache:
         options = {"eviction_policy": "least-recently-used", "disk_min_file_size": 2**62, "sqlite_mmap_size": 0}

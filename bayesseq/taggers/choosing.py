@@ -1,15 +1,16 @@
 """From what a user names to a tagger."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from bayesseq.support.errors import InputError, UsageError, quote
-from bayesseq.support.options import as_path, number, whole_number
+from bayesseq.core.tags import tag_names, types_of
+from bayesseq.support.errors import InputError, ProgramError, UsageError, quote
+from bayesseq.support.options import as_names, as_path, number, whole_number
 from bayesseq.support.output import manifest_in, saved_kind
 from bayesseq.taggers import store
 from bayesseq.taggers.kinds import KINDS
@@ -70,15 +71,29 @@ def tagger_to_fit(choice: TaggerChoice, options: TaggerOptions) -> Any:
     return _load_saved(choice, options)
 
 
-def load_tagger(folder: str | os.PathLike[str], *, device: str = "auto") -> Any:
-    """A saved tagger, the tagger of a saved model, or a Hugging Face token-classification model by name or folder."""
+def load_tagger(folder: str | os.PathLike[str], *, device: str = "auto", tags: Iterable[str] | str = ()) -> Any:
+    """A saved tagger, the tagger of a saved model, or a Hugging Face token-classification model by name or folder.
+
+    `tags` say in order what the labels of a Hugging Face model mean, if it calls them LABEL_0, LABEL_1 and so on.
+    """
     name = as_path("the tagger", folder)
     is_hub_name = name.count("/") == 1 and not name.startswith((".", "/")) and not os.path.exists(name.split("/")[0])
     if (Path(name) / "config.json").exists() or is_hub_name:
         from bayesseq.taggers.pretrained import PretrainedTagger
 
-        return PretrainedTagger(name, device=device)
+        return PretrainedTagger(name, device=device, tags=as_names("tags", tags))
     return _load_saved(folder, TaggerOptions(device=device))
+
+
+def tagger_to_use(choice: Any, device: str, tags: Iterable[str] | str = ()) -> Any:
+    """A fitted tagger: loaded, given, or that of a given model or consensus."""
+    tagger = load_tagger(choice, device=device, tags=tags) if isinstance(choice, str | os.PathLike) else choice
+    tagger = getattr(tagger, "tagger", None) or tagger
+    require_methods(tagger, "predict")
+    known = list(getattr(tagger, "tags", None) or ())
+    if not known or known != tag_names(types_of(known)):
+        raise ProgramError('the tagger needs `tags`, as given to its fit: ["O", "B-PER", "I-PER", ...]. Was it fitted?')
+    return tagger
 
 
 def _load_saved(folder: str | os.PathLike[str], options: TaggerOptions) -> Any:

@@ -11,6 +11,8 @@ from torch import Tensor
 
 from bayesseq.core.arrays import Ints, expand, longest_first, offsets_of
 from bayesseq.core.tokens import composed
+from bayesseq.support.devices import send, torch_threads
+from bayesseq.taggers import hub
 
 Sentence = Sequence[str]
 
@@ -50,11 +52,12 @@ def plan_windows(sizes: Ints, room: int) -> Iterator[tuple[int, int, int, int]]:
 class Encoder(torch.nn.Module):
     """A Hugging Face model with its tokenizer."""
 
-    def __init__(self, tokenizer: Any, model: Any) -> None:
+    def __init__(self, tokenizer: Any, model: Any, *, spaced: bool = True) -> None:
         super().__init__()
-        self.tokenizer = tokenizer
-        self.model = model.get_encoder() if model.config.is_encoder_decoder else model
+        self.tokenizer, self.model = tokenizer, model
         marked, bare = (tokenizer("a", add_special_tokens=special)["input_ids"] for special in (True, False))
+        # Some tokenizers, such as ModernBERT's, read a word as the rest of another unless a space comes before it.
+        self.lead = " " if spaced and tokenizer("a a", add_special_tokens=False)["input_ids"] != 2 * bare else ""
         before = next(index for index in range(len(marked)) if marked[index : index + len(bare)] == bare)
         self.before, self.after = marked[:before], marked[before + len(bare) :]
         # RoBERTa's positions start at 2.
@@ -65,7 +68,7 @@ class Encoder(torch.nn.Module):
     def windows(self, sentences: Sequence[Sentence]) -> list[Window]:
         new = [word for word in dict.fromkeys(chain.from_iterable(sentences)) if word not in self._pieces]
         if new:
-            spelled = [[composed(word).encode(errors="replace").decode()] for word in new]
+            spelled = [[self.lead + composed(word).encode(errors="replace").decode()] for word in new]
             options = {"is_split_into_words": True, "add_special_tokens": False, "split_special_tokens": True}
             # A word that gives no piece, such as a zero-width space, keeps its place as the unknown piece.
             unknown, most = [self.tokenizer.unk_token_id or 0], min(_MOST_PIECES_A_WORD, self.room)
@@ -86,29 +89,27 @@ class Encoder(torch.nn.Module):
         budget = _BATCH_PIECES[self.model.device.type]
         return ([windows[k] for k in batch] for batch in longest_first([len(each.pieces) for each in windows], budget))
 
+    def arrays(self, windows: Sequence[Window]) -> list[np.ndarray]:
+        """A batch's ids and mask; the places in it of the pieces spoken for; and where each word starts among those."""
+        longest = max(len(window.pieces) for window in windows)
+        ids = np.full((len(windows), longest), self.tokenizer.pad_token_id or 0, dtype=np.int64)
+        for row, window in zip(ids, windows, strict=True):
+            row[: len(window.pieces)] = window.pieces
+        mask = np.arange(longest) < np.array([[len(window.pieces)] for window in windows])
+        starts = np.concatenate([row * longest + window.edges[:-1] for row, window in enumerate(windows)])
+        sizes = np.concatenate([np.diff(window.edges) for window in windows])
+        return [ids, mask.astype(np.int64), expand(starts, starts + sizes), offsets_of(sizes)[:-1]]
+
     def forward(self, windows: Sequence[Window], read: Callable[[Any], Tensor], *, first_piece: bool = False) -> Tensor:
         """[word, width] for the windows' words in turn: the mean over a word's pieces, or its first piece.
 
         `read` takes [window, piece, width] from the model's output.
         """
-        longest = max(len(window.pieces) for window in windows)
-        ids = np.full((len(windows), longest), self.tokenizer.pad_token_id or 0)
-        for row, window in zip(ids, windows, strict=True):
-            row[: len(window.pieces)] = window.pieces
-        mask = np.arange(longest) < np.array([[len(window.pieces)] for window in windows])
-        device = self.model.device
-        inputs = {
-            "input_ids": torch.as_tensor(ids, device=device),
-            "attention_mask": torch.as_tensor(mask, device=device).long(),
-        }
-        states = read(self.model(**inputs, output_hidden_states=True)).flatten(0, 1).float()
-        starts = np.concatenate([row * longest + window.edges[:-1] for row, window in enumerate(windows)])
+        ids, mask, pieces, words = send(self.model.device, *self.arrays(windows))
+        states = read(self.model(input_ids=ids, attention_mask=mask, output_hidden_states=True)).flatten(0, 1).float()
         if first_piece:
-            return states[torch.as_tensor(starts, device=device)]
-        sizes = np.concatenate([np.diff(window.edges) for window in windows])
-        pieces = torch.as_tensor(expand(starts, starts + sizes), device=device)
-        bags = torch.as_tensor(offsets_of(sizes)[:-1], device=device)
-        return torch.nn.functional.embedding_bag(pieces, states, bags, mode="mean")
+            return states[pieces[words]]
+        return torch.nn.functional.embedding_bag(pieces, states, words, mode="mean")
 
     def each_sentence(
         self, sentences: Sequence[Sentence], read: Callable[[Any], Tensor], *, first_piece: bool = False
@@ -117,7 +118,7 @@ class Encoder(torch.nn.Module):
         waiting: dict[int, np.ndarray] = {}
         missing = [len(sentence) for sentence in sentences]
         for batch in self.batches(self.windows(sentences)):
-            with torch.inference_mode():
+            with torch.inference_mode(), torch_threads():
                 vectors = self(batch, read, first_piece=first_piece).cpu().numpy()
             for window, part in zip(
                 batch, np.split(vectors, np.cumsum([w.stop - w.first for w in batch])), strict=False
@@ -129,3 +130,24 @@ class Encoder(torch.nn.Module):
                 missing[number] -= len(part)
                 if not missing[number]:
                     yield number, waiting.pop(number)
+
+
+@dataclass
+class Origin:
+    """Where an encoder comes from: a folder, or a name on the hub and a commit, which is looked up once."""
+
+    name: str
+    commit: str | None = None
+    spaced: bool = True
+    """Whether words get the leading space that their tokenizer needs. Taggers of format 1 learned without it."""
+
+    def revision(self) -> str | None:
+        self.commit = self.commit or hub.latest_revision(self.name)
+        return self.commit
+
+    def identity(self) -> str:
+        """A string that changes when the encoder's answers may. It is found without loading the model."""
+        return (self.revision() or hub.stamp_of(self.name)) + ("" if self.spaced else " unspaced")
+
+    def load(self, *, classifier: bool = False) -> Encoder:
+        return Encoder(*hub.load(self.name, self.revision(), classifier=classifier), spaced=self.spaced)

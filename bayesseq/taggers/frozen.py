@@ -12,9 +12,8 @@ import torch
 
 from bayesseq.support import progress
 from bayesseq.support.devices import low_precision
-from bayesseq.taggers import hub
 from bayesseq.taggers.cache import FeatureCache
-from bayesseq.taggers.encoder import Encoder, Sentence
+from bayesseq.taggers.encoder import Encoder, Origin, Sentence
 
 _RECIPE = "mean of the upper half of the layers, 1"
 _SECONDS_BETWEEN_SAVES = 5.0
@@ -28,8 +27,8 @@ def _upper_layers(output: Any) -> torch.Tensor:
 class FrozenFeatures:
     """For each word, the mean over its pieces and over the upper half of the encoder's layers, in float16."""
 
-    def __init__(self, name: str, device: torch.device) -> None:
-        self.name, self.device = name, device
+    def __init__(self, origin: Origin, device: torch.device) -> None:
+        self.origin, self.device = origin, device
         self._held: dict[tuple[str, ...], np.ndarray] = {}
 
     def __deepcopy__(self, memo: object) -> Self:
@@ -38,11 +37,11 @@ class FrozenFeatures:
 
     @cached_property
     def encoder(self) -> Encoder:
-        return Encoder(*hub.load(self.name)).to(self.device, low_precision(self.device) or torch.float32).eval()
+        return self.origin.load().to(self.device, low_precision(self.device) or torch.float32).eval()
 
     @cached_property
     def _identity(self) -> str:
-        return f"{_RECIPE} {hub.identity(self.name)} {low_precision(self.device)}"
+        return f"{_RECIPE} {self.origin.identity()} {low_precision(self.device)}"
 
     def __call__(self, sentences: Sequence[Sentence]) -> list[np.ndarray]:
         """[word, width] for each sentence, none of which may be empty."""

@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -11,7 +11,7 @@ from bayesseq.support.errors import BayesseqError, quote
 
 
 @contextmanager
-def _explained(name: str) -> Iterator[None]:
+def _explained(name: str, revision: str | None = None) -> Iterator[None]:
     try:
         yield
     except Exception as error:  # the hub's clients and each architecture raise their own kinds
@@ -20,8 +20,9 @@ def _explained(name: str) -> Iterator[None]:
         cause = " ".join(str(error).split())[:200] or type(error).__name__
         what = "loaded" if os.path.isdir(name) else "found as a folder or downloaded"
         raise BayesseqError(
-            f"the model {quote(name, 200)} could not be {what} ({cause}). Check its name and the network, "
-            "or name a folder that holds it. The crf tagger needs no download."
+            f"the model {quote(name, 200)}{f' at revision {revision}' if revision else ''} could not be {what} "
+            f"({cause}). Check its name and the network, or name a folder that holds it. "
+            "The crf tagger needs no download."
         ) from None
 
 
@@ -42,27 +43,47 @@ def quiet_transformers() -> Iterator[Any]:
             logging.enable_progress_bar()
 
 
-def identity(name: str) -> str:
-    """A string that changes when the model does. It is found without loading the model."""
+def latest_revision(name: str) -> str | None:
+    """The commit that a model's name stands for now or, offline, when it was last downloaded. A folder has none."""
+    if os.path.isdir(name):
+        return None
     with _explained(name):
-        if os.path.isdir(name):
-            files = sorted(path for path in Path(name).iterdir() if path.is_file())
-            stamps = [(path.name, path.stat().st_size, path.stat().st_mtime_ns) for path in files]
-            return hashlib.sha256(repr((os.path.realpath(name), stamps)).encode()).hexdigest()
-        from huggingface_hub import hf_hub_download, try_to_load_from_cache
+        from huggingface_hub import hf_hub_download
 
-        cached = try_to_load_from_cache(name, "config.json")
-        return Path(cached if isinstance(cached, str) else hf_hub_download(name, "config.json")).parent.name
+        return Path(hf_hub_download(name, "config.json")).parent.name
 
 
-def load(name: str, *, classifier: bool = False) -> tuple[Any, Any]:
+def stamp_of(folder: str) -> str:
+    """A string that changes when the model in `folder` does."""
+    with _explained(folder):
+        files = sorted(path for path in Path(folder).iterdir() if path.is_file())
+        stamps = [(path.name, path.stat().st_size, path.stat().st_mtime_ns) for path in files]
+        return hashlib.sha256(repr((os.path.realpath(folder), stamps)).encode()).hexdigest()
+
+
+def load(name: str, revision: str | None = None, *, classifier: bool = False) -> tuple[Any, Any]:
     """The tokenizer and the model, in float32: an encoder, or a token `classifier`."""
-    with quiet_transformers() as transformers, _explained(name):
-        options = {"trust_remote_code": False}
-        config = transformers.AutoConfig.from_pretrained(name, **options)
-        if classifier and not any(kind.endswith("ForTokenClassification") for kind in config.architectures or ()):
+    with quiet_transformers() as transformers, _explained(name, revision):
+        options = {"trust_remote_code": False, "revision": revision}
+        saved_as = transformers.AutoConfig.from_pretrained(name, **options).architectures or ()
+        if classifier and not any(kind.endswith("ForTokenClassification") for kind in saved_as):
             raise ValueError("it is no token-classification model; an encoder must first go through `bayesseq train`")
         loader = transformers.AutoModelForTokenClassification if classifier else transformers.AutoModel
-        model = loader.from_pretrained(name, **options).float()
-        tokenizer = transformers.AutoTokenizer.from_pretrained(name, add_prefix_space=True, **options)
-        return tokenizer, model
+        model = loader.from_pretrained(name, **options)
+        if not classifier and hasattr(model, "encoder") and hasattr(model, "decoder"):
+            model = model.get_encoder()
+            if type(model).__name__ in saved_as:  # saved without its decoder, under names that the whole model lacks
+                model = type(model).from_pretrained(name, revision=revision)
+        return transformers.AutoTokenizer.from_pretrained(name, add_prefix_space=True, **options), model.float()
+
+
+def name_labels(config: Any, tags: Sequence[str]) -> Any:
+    config.id2label, config.label2id = dict(enumerate(tags)), {tag: number for number, tag in enumerate(tags)}
+    return config
+
+
+def save(folder: Path, *parts: Any) -> None:
+    """Write a tokenizer and a model as Hugging Face does."""
+    with quiet_transformers():
+        for part in parts:
+            part.save_pretrained(folder)

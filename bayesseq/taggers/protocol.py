@@ -43,6 +43,7 @@ class ChainTagger:
 
     tags: Sequence[str] = ()
     seed = 0
+    format_version = 1
 
     def chain(self, sentences: Sentences) -> tuple[Floats, Floats]:
         """Scores, [token, tag] with the sentences end to end, and legal steps, [previous tag, tag]."""

@@ -11,7 +11,8 @@ import numpy as np
 from bayesseq.core.tags import tag_names, types_of
 from bayesseq.support.folders import open_folder, require, save_folder
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+"""The newest. A tagger is saved in the oldest that holds it, which is its `format_version`."""
 
 
 def save(
@@ -23,7 +24,7 @@ def save(
 ) -> None:
     tagger.require_fitted()
     manifest = {"tagger": tagger.kind, "tags": list(tagger.tags), **content}
-    save_folder(folder, "tagger", FORMAT_VERSION, manifest, arrays, add_files)
+    save_folder(folder, "tagger", tagger.format_version, manifest, arrays, add_files)
 
 
 @contextmanager

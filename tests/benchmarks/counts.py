@@ -1,6 +1,6 @@
 """Learning from counts.
 
-python -m tests.benchmarks.counts likelihood | reward | full | grid [UPDATES [RECORDS [SCORED]]] | source | cost
+python -m tests.benchmarks.counts likelihood | reward [LEARNER] | full | grid [REWARD...] | source | cost
 """
 
 import random
@@ -49,26 +49,25 @@ def likelihood():
     report("`--no-outside-runs`", from_counts(outside_runs=False))
 
 
-def reward():
-    report("`--reward counts_op`", from_counts(reward="counts_op"), ["conll2003"])
-    report("`--reward counts_op`", from_counts(reward="counts_op"), ["bc5cdr", "mit-movie"], [0])
+def reward(learner="policy"):
+    report(f"`--reward counts_op --learner {learner}`", from_counts(reward="counts_op", learner=learner))
 
 
 def full():
     report("full labels", lambda name, seed: bayesseq.train(data(name, "gold-train")), seeds=[0])
 
 
-def grid(updates=200, records=2000, scored=200):
-    """Every reward under every scheme, in ten rounds, on the first `records`, scored on the first dev sentences."""
-    training = load(data("conll2003", "gold-train"))[: int(records)]
-    dev = load(data("conll2003", "gold-dev"))[: int(scored)]
+def grid(*names):
+    """The Q-learner under every scheme, for 5,000 updates in ten rounds. A star marks a run that said it had failed."""
+    training, dev = (load(data("conll2003", f"gold-{split}")) for split in ("train", "dev"))
     header("best / final (paper)", *SCHEMES)
-    for name in (*LABEL_REWARDS, *COUNT_REWARDS, BASELINE):
+    for name in names or (*LABEL_REWARDS, *COUNT_REWARDS, BASELINE):
         cells = []
         for scheme, published in zip(SCHEMES, PAPER[name], strict=False):
-            options = {"reward": name, "scheme": scheme, "rounds": 10, "updates": int(updates) // 10}
-            scores = [100 * point["dev_f1"] for point in bayesseq.train_counts(training, dev=dev, **options).curve]
-            cells.append(f"{max(scores):.0f} / {scores[-1]:.0f} ({published:.0f})")
+            options = {"reward": name, "scheme": scheme, "learner": "q", "rounds": 10, "updates": 500}
+            tagger = bayesseq.train_counts(training, dev=dev, notes=(notes := bayesseq.Notes()), **options)
+            scores = [100 * point["dev_f1"] for point in tagger.curve]
+            cells.append(f"{max(scores):.0f} / {scores[-1]:.0f}{'*' * bool(notes.warnings)} ({published:.0f})")
         row(f"`{name}`", *cells, *[""] * (len(SCHEMES) - len(cells)))
 
 
@@ -84,10 +83,12 @@ def source():
 
 
 def cost():
-    """A likelihood run on conll2003. Run it twice, since the first run encodes."""
-    with tempfile.TemporaryDirectory() as scratch:
-        seconds, megabytes = command("train-counts", data("conll2003", "counts-train"), "-o", f"{scratch}/tagger", "-q")
-    print(f"{seconds:.0f} s, {megabytes:.0f} MB")
+    """Each trainer's whole command on conll2003. Run it twice, since the first run encodes."""
+    for options in ((), ("--reward", "counts_op"), ("--reward", "counts_op", "--learner", "q")):
+        with tempfile.TemporaryDirectory() as scratch:
+            counts = data("conll2003", "counts-train")
+            seconds, megabytes = command("train-counts", counts, *options, "-o", f"{scratch}/tagger", "-q")
+        print(*options, f"{seconds:.0f} s, {megabytes:.0f} MB")
 
 
 if __name__ == "__main__":

@@ -82,7 +82,7 @@ def main():
                 mock.patch.object(frozen.FrozenFeatures, "encoder", made),
                 mock.patch.object(encoder.Encoder, "batches", encoder.Encoder.batches if number else plain_batches),
             ):
-                seconds = timed(frozen.FrozenFeatures(NAME, torch.device("cpu")), sentences)[0]
+                seconds = timed(frozen.FrozenFeatures(encoder.Origin(NAME), torch.device("cpu")), sentences)[0]
                 tagger = bayesseq.train(train, encoder=NAME, device="cpu")
                 first = first or seconds
                 row(name, f"{n_words / seconds:,.0f}", first / seconds, strict_f1(bayesseq.predict(dev, tagger), dev))

@@ -1,12 +1,33 @@
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from seqeval.metrics import f1_score
 
-from bayesseq.counts.reinforcement import PAPER, exploration
-from bayesseq.counts.rewards import Scheme, count_targets, count_vector, label_reward, similarity, targets
+from bayesseq.core.arrays import offsets_of
+from bayesseq.counts import rewards
+from bayesseq.counts.q_learning import PaperLearner, exploration
+from bayesseq.counts.rewards import COUNT_REWARDS, LABEL_REWARDS, Scheme
 
 NAMES = ["O", "B-A", "I-A", "B-B", "I-B"]
+
+
+def similarity(one, other):
+    return rewards.similarity(np.dot(one, other), np.dot(one, one), np.dot(other, other))
+
+
+def targets(reward, scheme, reports, gold, chosen):
+    """For one episode, given as a list of records."""
+    offsets, tags = offsets_of([len(each) for each in chosen]), np.concatenate(chosen)[None]
+    return rewards.targets(reward, scheme, np.array(reports), offsets, np.concatenate(gold), tags)[0]
+
+
+def count_targets(reward, reports, chosen):
+    return targets(reward, Scheme(None), reports, [[]], chosen)
+
+
+def label_reward(reward, gold, chosen):
+    return targets(reward, Scheme(None), [[0] * 3], gold, chosen)[0]
 
 
 def test_the_papers_worked_examples():
@@ -23,13 +44,14 @@ def test_the_papers_worked_examples():
 def test_example_e_as_targets(name, reward):
     # PER, LOC, ORG, MISC: two places are predicted, and the sentence has none.
     chosen = [0, 3, 0, 5, 0, 1, 0, 3, 0, 1, 2, 0, 5, 0, 1, 2, 0]
-    assert count_vector(chosen, 4) == [3, 2, 2, 0, 8]
+    assert rewards.count_vectors(np.array([chosen]), np.array([0, 17]), 4).tolist() == [[[3, 2, 2, 0, 8]]]
     expected = [0 if tag == 3 and name.endswith("p") else reward for tag in chosen]
     assert count_targets(name, [[3, 0, 2, 2, 7]], [chosen]) == pytest.approx(expected, abs=5e-5)
 
 
 def test_the_papers_recipe_and_schedule():
-    assert PAPER == (400, 250, 8, 1e-5, True)
+    paper = PaperLearner
+    assert (paper.default_rounds, paper.default_updates, paper.batch_records, paper.rate) == (400, 250, 8, 1e-5)
     assert [exploration(number) for number in (1, 2, 8, 9)] == [1, 0.5, 1 / 128, 0.005]
 
 
@@ -66,3 +88,16 @@ def test_the_f1_reward_is_seqevals(pairs):
 
 def test_what_was_not_counted_is_left_out():
     assert count_targets("counts_op", [[1, -1, 1]], [[1, 3, 0]]) == pytest.approx([1, 1, 1])
+
+
+@pytest.mark.parametrize("scheme", ["by-action", "by-region", "by-entity", "1-grouped", "2-grouped"])
+@pytest.mark.parametrize("reward", [*LABEL_REWARDS, *COUNT_REWARDS])
+def test_what_is_earned_does_not_depend_on_other_episodes_or_groups(reward, scheme):
+    generator, scheme, offsets = np.random.default_rng(0), Scheme.named(scheme), np.array([0, 3, 8, 9, 14])
+    gold, chosen = np.array([1, 2, 0, 3, 4, 1, 0, 1, 1, 0, 0, 3, 0, 3]), generator.integers(5, size=(20, 14))
+    reports = rewards.count_vectors(gold[None], offsets, 2)[0]
+    together = rewards.targets(reward, scheme, reports, offsets, gold, chosen)
+    for episode, earned in zip(chosen, together, strict=True):
+        records, truth = np.split(episode, offsets[1:-1]), np.split(gold, offsets[1:-1])
+        halves = [targets(reward, scheme, reports[k : k + 2], truth[k : k + 2], records[k : k + 2]) for k in (0, 2)]
+        np.testing.assert_allclose(earned, np.concatenate(halves))

@@ -73,14 +73,40 @@ def test_counts_for_a_whole_document_are_approximated_and_reported(fit):
         {key: [item for record in gold for item in record[key]] for key in ("tokens", "tags")}, to="counts"
     )
     tagger = fit(document, rounds=2, updates=10, notes=notes)
-    assert [note.what for note in notes] == [APPROXIMATED]
+    assert [note.what for note in notes.repairs] == [APPROXIMATED]
     assert tagger.curve[1]["loss"] < tagger.curve[0]["loss"]
 
 
 @pytest.mark.parametrize("scheme", ["by-action", "by-region", "by-entity", "1-grouped", "3-grouped"])
 @pytest.mark.parametrize("reward", [*LABEL_REWARDS, *COUNT_REWARDS])
 def test_every_reward_runs_under_every_scheme(fit, reward, scheme):
-    assert 0 <= fit(load(GOLD)[:10], reward=reward, scheme=scheme, **BRIEF).curve[-1]["reward"] <= 1 + 1e-9
+    for learner in ("q", "policy"):
+        tagger = fit(load(GOLD)[:10], reward=reward, scheme=scheme, learner=learner, **BRIEF)
+        assert 0 <= tagger.curve[-1]["reward"] <= 1 + 1e-9
+
+
+@pytest.mark.parametrize(("learner", "least"), [("policy", 0.75), ("q", 0.5)])
+def test_both_learners_learn_from_counts(small_encoder, learner, least):
+    options = {"reward": "counts_op", "learner": learner, "rounds": 4, "updates": 100, "notes": (notes := Notes())}
+    assert f1(train_counts(MANY, encoder=small_encoder, **options)) > least
+    assert not notes.warnings
+
+
+@pytest.mark.parametrize(
+    ("options", "named"),
+    [
+        ("--reward counts_op --scheme 2-grouped", "the policy learner"),
+        ("--reward counts_op --learner Q", "the Q-learner"),
+        ("--reward counts_op --paper", "the Q-learner"),
+        ("--reward counts_op --scheme by-entity", "the Q-learner"),
+        ("--reward f1", "the Q-learner"),
+    ],
+)
+def test_the_summary_names_the_learner_and_a_failure(run, tiny_encoder, options, named):
+    brief = ["--encoder", tiny_encoder, "--rounds", 1, "--updates", 1]
+    printed = run("train-counts", dump("c.jsonl", load(GOLD)[:20]), *brief, *options.split()).stderr
+    assert named in printed
+    assert "the run seems to have failed" in printed
 
 
 @pytest.mark.parametrize(("reward", "scheme"), [("accuracy", "by-action"), (BASELINE, None)])
@@ -124,6 +150,10 @@ def test_data_that_lacks_what_is_needed_is_told_what_would_work(fit, records, op
         {"scheme": "1-grouped"},
         {"reward": "f1", "scheme": "0-grouped"},
         {"noise": 1},
+        {"learner": "q"},
+        {"reward": "counts", "learner": "sarsa"},
+        {"reward": "counts", "learner": "policy", "paper": True},
+        {"reward": BASELINE, "learner": "policy"},
         {"reward": "counts_op", "outside_runs": False},
     ],
 )
@@ -132,9 +162,9 @@ def test_bad_options(fit, options):
         fit(SEEN, **options)
 
 
-@pytest.mark.parametrize("reward", [None, "counts_op"])
-def test_an_interrupted_run_resumes_to_the_same_end(fit, reward, tmp_path, monkeypatch):
-    options = {"reward": reward, "rounds": 4, "updates": 5, "output": tmp_path / "tagger"}
+@pytest.mark.parametrize(("reward", "learner"), [(None, None), ("counts_op", "q"), ("counts_op", "policy")])
+def test_an_interrupted_run_resumes_to_the_same_end(fit, reward, learner, tmp_path, monkeypatch):
+    options = {"reward": reward, "learner": learner, "rounds": 4, "updates": 5, "output": tmp_path / "tagger"}
     whole, save = fit(SEEN, **options), rounds._save
     monkeypatch.setattr(rounds, "SECONDS_BETWEEN_CHECKPOINTS", 0)
 
@@ -149,7 +179,7 @@ def test_an_interrupted_run_resumes_to_the_same_end(fit, reward, tmp_path, monke
     resumed = fit(SEEN, notes=(notes := Notes()), **options)
     assert "resumed after round 2" in str(notes.warnings[0])
     assert (outputs(resumed), resumed.curve) == (outputs(whole), whole.curve)
-    assert outputs(whole) != outputs(fit(SEEN, reward=reward, rounds=2, updates=5))
+    assert outputs(whole) != outputs(fit(SEEN, reward=reward, learner=learner, rounds=2, updates=5))
     assert [path.name for path in tmp_path.iterdir()] == ["tagger"]
     assert load(tmp_path / "tagger" / "learning-curve.jsonl") == whole.curve
 

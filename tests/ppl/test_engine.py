@@ -5,7 +5,7 @@ import torch
 from pyro.distributions import Bernoulli, Beta, Normal
 
 import bayesseq
-from bayesseq import ProgramError, UsageError, aggregate, evaluate, simulate
+from bayesseq import ProgramError, aggregate, evaluate, simulate
 from bayesseq.models import annotators
 from bayesseq.models.bsc_seq import bsc_seq
 from bayesseq.models.drifting_skill import drifting_skill
@@ -74,8 +74,6 @@ def test_the_worked_example_beats_bsc_seq_on_its_own_data():
     points = own.model.guide.points()
     drift, true_drift = points["last"] - points["first"], simulation.values["last"] - simulation.values["first"]
     assert (np.sign(drift.numpy()) == np.sign(true_drift)).all()
-    with pytest.raises(UsageError, match="is not saved"):
-        own.model.save("anywhere")
 
 
 def difficult_records(batch, priors):

@@ -16,7 +16,10 @@ from tests.helpers import GOLD, load
 from tests.tiny_bert import save_tiny_bert
 
 SENTENCES = [record["tokens"] for record in load(GOLD)]
-CPU = torch.device("cpu")
+
+
+def features(name):
+    return FrozenFeatures(encoder.Origin(name), torch.device("cpu"))
 
 
 @given(st.lists(st.integers(1, 16), max_size=60), st.integers(16, 40))
@@ -35,7 +38,7 @@ def test_windows_overlap():
 
 
 def test_features_are_the_mean_of_a_words_pieces_and_every_word_keeps_its_place(tiny_encoder):
-    found, _ = FrozenFeatures(tiny_encoder, CPU)([["flew", "\u200b", "zzz", "to"], SENTENCES[0]])
+    found, _ = features(tiny_encoder)([["flew", "\u200b", "zzz", "to"], SENTENCES[0]])
     tokenizer, model = (
         kind.from_pretrained(tiny_encoder) for kind in (transformers.AutoTokenizer, transformers.AutoModel)
     )
@@ -44,7 +47,7 @@ def test_features_are_the_mean_of_a_words_pieces_and_every_word_keeps_its_place(
 
 
 def test_special_tokens_in_text_stay_text(tiny_encoder):
-    (window,) = FrozenFeatures(tiny_encoder, CPU).encoder.windows([["[SEP]"]])
+    (window,) = features(tiny_encoder).encoder.windows([["[SEP]"]])
     assert window.pieces.count(3) == 1
 
 
@@ -71,17 +74,15 @@ def encoded(monkeypatch):
 def test_an_interrupted_encoding_resumes_and_nothing_is_encoded_twice(tiny_encoder, encoded):
     encoded.limit = 100
     with pytest.raises(KeyboardInterrupt):
-        FrozenFeatures(tiny_encoder, CPU)(SENTENCES)
+        features(tiny_encoder)(SENTENCES)
     encoded.limit = np.inf
-    first, again = (FrozenFeatures(tiny_encoder, CPU)(SENTENCES) for _ in range(2))
+    first, again = (features(tiny_encoder)(SENTENCES) for _ in range(2))
     assert sorted(encoded) == sorted(set(map(tuple, SENTENCES)))
     np.testing.assert_array_equal(np.vstack(first), np.vstack(again))
 
 
 def test_a_changed_encoder_is_not_served_from_the_cache(tmp_path):
-    widths = [
-        FrozenFeatures(save_tiny_bert(tmp_path, width=width), CPU)(SENTENCES[:1])[0].shape[1] for width in (8, 16)
-    ]
+    widths = [features(save_tiny_bert(tmp_path, width=width))(SENTENCES[:1])[0].shape[1] for width in (8, 16)]
     assert widths == [8, 16]
 
 
@@ -98,18 +99,18 @@ def test_the_cache_keeps_to_its_limit_and_drops_the_least_recently_used(monkeypa
 
 @pytest.mark.parametrize("damage", ["zeroblob(length(value))", "substr(value, 1, 70)", "'text'", "NULL", "x''"])
 def test_a_damaged_entry_is_encoded_again_and_mended(damage, tiny_encoder, encoded):
-    first = FrozenFeatures(tiny_encoder, CPU)(SENTENCES[:2])
+    first = features(tiny_encoder)(SENTENCES[:2])
     with closing(sqlite3.connect(cache.FeatureCache().folder / "cache.db")) as connection, connection:
         connection.execute(f"UPDATE Cache SET value = {damage}, mode = 4")  # 4 marks a pickle
     for _ in range(2):
-        np.testing.assert_array_equal(np.vstack(FrozenFeatures(tiny_encoder, CPU)(SENTENCES[:2])), np.vstack(first))
+        np.testing.assert_array_equal(np.vstack(features(tiny_encoder)(SENTENCES[:2])), np.vstack(first))
     assert len(encoded) == 4
 
 
 def test_a_broken_cache_is_done_without(tiny_encoder, caplog):
     cache.FeatureCache().folder.mkdir()
     (cache.FeatureCache().folder / "cache.db").write_text("not a database")
-    assert len(FrozenFeatures(tiny_encoder, CPU)(SENTENCES[:2])) == 2
+    assert len(features(tiny_encoder)(SENTENCES[:2])) == 2
     assert "not cached" in caplog.text
 
 

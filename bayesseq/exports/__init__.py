@@ -1,0 +1,1 @@
+"""Taggers written for other libraries."""
