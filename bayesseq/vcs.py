@@ -11,12 +11,14 @@ from typing import Any
 import numpy as np
 
 from bayesseq.core.arrays import OPEN, Floats, Ints, expand
+from bayesseq.core.labelling import spans_of
 from bayesseq.dataset.corpus import Corpus
 from bayesseq.dataset.dataset import Dataset
 from bayesseq.inference.factors.soft_source import SoftSource
 from bayesseq.inference.model import Model
 from bayesseq.inference.tagging import Blend, Tagging
 from bayesseq.inference.vb import History
+from bayesseq.kernels.chain import viterbi
 from bayesseq.support import progress
 from bayesseq.support.errors import ProgramError, UsageError
 from bayesseq.support.options import choose, whole_number
@@ -26,10 +28,9 @@ from bayesseq.taggers.protocol import Opinion, flat_probabilities
 METHODS = ("cross-fit", "paper")
 FOLDS = 3
 _ROUNDS = {"cross-fit": 3, "paper": 5}
-_SPANS_FOR_FULL_TRUST = 1500
-"""A tagger that learned from fewer of the sources' spans gets less weight in proportion."""
-_LONGEST_NAME = 3
-"""On longer phrases a pretrained encoder earns no more weight than another tagger."""
+_AGREEMENTS, _TRUSTS = (0.5, 0.8), (0.05, 1.0)
+"""A tagger's trust rises between these two values of its F1 against the sources' consensus, on unseen records."""
+_CROWD_ALONE = 0.3
 _SETTLED = 1e-3
 """The paper's loop has converged when fewer than this share of the tags change."""
 
@@ -51,30 +52,32 @@ class Vcs:
             return loop(model, data, rounds, advance)
 
     def _cross_fitted(self, model: Model, data: Dataset, rounds: int, advance: progress.Advance) -> Model:
-        """A tagger that predicts its own training records echoes their errors, so others predict each fold."""
+        """A tagger that predicts its own training records echoes their errors, so others predict each fold.
+
+        Each round has folds of its own, and its predictions are averaged with those before.
+        """
         corpus = data.whole().corpus
-        current, fold = model, folds(corpus, self.seed)
-        pretrained = getattr(self.tagger, "kind", None) == "transformer"
-        spans = corpus.spans
-        many_names = len(spans) >= _SPANS_FOR_FULL_TRUST and (spans.end - spans.start).mean() < _LONGEST_NAME
-        blend = model.recipe.with_encoder if pretrained and many_names else Blend()
-        blend = replace(blend, tagger=blend.tagger * min(1, (1 + len(corpus.spans)) / _SPANS_FOR_FULL_TRUST))
+        current, blend, opinion = model, None, None
         history = History(list(model.history.elbo))
-        for _ in range(rounds):
+        for number in range(rounds):
             targets = training_targets(corpus, current.decoder(data).marginals())
-            opinion = self._out_of_fold(corpus, targets, fold)
+            latest = self._out_of_fold(corpus, targets, folds(corpus, self.seed + number))
+            opinion = latest if opinion is None else opinion.joined(latest)
+            blend = blend or _blend_for(model, data, opinion)
             # Each round starts from the crowd's own fit, so that the rounds do not add up to a long, drifting one.
             learned = _refit(model, data, opinion.probabilities, history, sequential=False)
             current = replace(
                 model, learned=learned, history=history, tagging=Tagging(blend, predicted=(corpus, opinion))
             )
+            current = replace(current, learned=model.recipe.revised(current, data))
             advance(1)
 
         def final_tagger() -> Any:
             targets = training_targets(corpus, current.decoder(data).marginals())
             return train_on(self._copy(), corpus, targets, np.arange(corpus.n_records))
 
-        return replace(current, tagging=Tagging(blend, final_tagger, (corpus, opinion)))
+        assert current.tagging is not None
+        return replace(current, tagging=replace(current.tagging, make_tagger=final_tagger))
 
     def _out_of_fold(self, corpus: Corpus, targets: list[Floats], fold: Ints) -> Opinion:
         """The folds' taggers learn much the same steps, so their mean stands for all."""
@@ -142,6 +145,16 @@ def folds(corpus: Corpus, seed: int) -> Ints:
         names = [record.key for record in corpus.records]
     distinct, unit = np.unique(np.array(names, dtype=object), return_inverse=True)
     return (np.random.default_rng(seed).permutation(len(distinct)) % FOLDS)[unit]
+
+
+def _blend_for(model: Model, data: Dataset, opinion: Opinion) -> Blend:
+    """The weights for a tagger whose first `opinion` this is. Later ones depart from the sources on purpose."""
+    corpus, full = data.whole().corpus, model.recipe.with_tagger
+    paths = model.decoder(data).path(), viterbi(opinion.scores, opinion.steps, corpus.offsets)
+    found = (zip(*spans_of(path), strict=True) for path in paths)
+    theirs, its = ({span for span in spans if corpus.judges[span[0]]} for spans in found)
+    trust = float(np.interp(2 * len(theirs & its) / max(1, len(theirs) + len(its)), _AGREEMENTS, _TRUSTS))
+    return Blend(_CROWD_ALONE + trust * (full.crowd - _CROWD_ALONE), trust * full.tagger)
 
 
 def training_targets(corpus: Corpus, probabilities: Floats) -> list[Floats]:

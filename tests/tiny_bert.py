@@ -9,7 +9,7 @@ from tokenizers import Tokenizer, models, normalizers, pre_tokenizers, processor
 from tests.helpers import GOLD, load
 
 
-def save_tiny_bert(folder, labels=None, width=48, records=300):
+def save_tiny_bert(folder, labels=None, width=48, records=300, **sizes):
     words = sorted({token for record in load(GOLD)[:records] for token in record["tokens"] if len(token) > 1})
     pieces = [
         "[PAD]",
@@ -27,14 +27,13 @@ def save_tiny_bert(folder, labels=None, width=48, records=300):
     backend.post_processor = processors.BertProcessing(("[SEP]", 3), ("[CLS]", 2))
     special = {"unk_token": "[UNK]", "pad_token": "[PAD]", "cls_token": "[CLS]", "sep_token": "[SEP]"}
     transformers.PreTrainedTokenizerFast(tokenizer_object=backend, **special).save_pretrained(folder)
-    config = transformers.BertConfig(
-        vocab_size=len(pieces),
-        hidden_size=width,
-        num_hidden_layers=2,
-        num_attention_heads=2,
-        intermediate_size=width,
-        max_position_embeddings=34,
-    )
+    small = {
+        "num_hidden_layers": 2,
+        "num_attention_heads": 2,
+        "intermediate_size": width,
+        "max_position_embeddings": 34,
+    }
+    config = transformers.BertConfig(vocab_size=len(pieces), hidden_size=width, **small | sizes)
     torch.manual_seed(0)
     if labels:
         config.id2label = dict(enumerate(labels))

@@ -16,7 +16,6 @@ from bayesseq.kernels.chain import forward_backward
 from bayesseq.kernels.lattice import APPROXIMATED, UNCOUNTED, Axes, given_counts
 from bayesseq.support.notes import Notes
 from bayesseq.taggers.neural import NeuralTagger
-from bayesseq.taggers.optimiser import Optimiser
 from bayesseq.taggers.targets import random_batches
 
 _BATCH_TOKENS, _FEWEST_UPDATES, _RATE = 512, 80, 4e-3
@@ -69,7 +68,7 @@ class LikelihoodTrainer(Trainer):
         (FIRM if self.lacks_runs.mean() > 0.5 else MILD).impose(network := self.new_network())
         # Only labels show where spans end, so only they may move the steps.
         network.steps.requires_grad_(len(self.labelled) > 0)
-        self.optimiser = Optimiser(network, self.n_rounds * self.updates, widening=self.widening, rate=_RATE)
+        self.new_optimiser(_RATE)
 
     def run_round(self, number: int, generator: np.random.Generator) -> Iterator[dict[str, float]]:
         batches = random_batches(self.lengths, _BATCH_TOKENS * self.widening, generator, alike=self.network.body.pads)

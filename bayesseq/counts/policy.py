@@ -8,7 +8,6 @@ from bayesseq.core.tags import only_legal
 from bayesseq.counts.boundaries import MILD
 from bayesseq.counts.reinforcement import RewardLearner, Update, summed_by_action
 from bayesseq.kernels.sampling import draw_paths
-from bayesseq.taggers.optimiser import Optimiser
 
 _EPISODES, _RATE = 64, 4e-3
 _TOLERANCE = 0.03
@@ -25,8 +24,8 @@ class PolicyLearner(RewardLearner):
     default_rounds, default_updates, batch_records = 10, 200, 32
 
     def begin(self) -> None:
-        MILD.impose(network := self.new_network())
-        self.optimiser = Optimiser(network, self.n_rounds * self.updates, widening=self.widening, rate=_RATE)
+        MILD.impose(self.new_network())
+        self.new_optimiser(_RATE)
 
     def gradient(self, update: Update, scores: Floats, steps: Floats) -> Floats:
         """The tags of all the episodes, less those of the episodes as weighted by their rewards."""

@@ -37,7 +37,9 @@ class PaperLearner(RewardLearner):
         network = self.new_network()
         network.greedy.fill_(True)
         network.output.reset_parameters()  # uniform within 1 / sqrt(width)
-        self.optimiser = Optimiser(network, self.n_rounds * self.updates, rate=self.rate, constant=True)
+        self.optimiser = Optimiser(
+            network, self.n_rounds * self.updates, constant=True, rate=self.rate, weight_decay=0.01
+        )
 
     def gradient(self, update: Update, scores: Floats, steps: Floats) -> Floats:
         if self.reward == BASELINE:
@@ -80,7 +82,7 @@ class QLearner(PaperLearner):
             network.mixing *= _UNIT
             with torch.no_grad():
                 network.output.bias.zero_()[2::2] = -_FIRST_DISADVANTAGE / _UNIT
-        self.optimiser = Optimiser(network, self.n_rounds * self.updates, widening=self.widening, rate=_RATE)
+        self.new_optimiser(_RATE)
 
     def episodes(self, update: Update, values: Floats) -> Ints:
         odds, counted = values / _TEMPERATURE, np.maximum(self.data.reports[update.records, :-1], 0).sum(axis=0)

@@ -68,6 +68,10 @@ class Trainer:
         self.items = self.network.body.prepare(sentences)
         return self.network
 
+    def new_optimiser(self, rate: float) -> None:
+        n_steps = self.n_rounds * self.updates
+        self.optimiser = Optimiser(self.network, n_steps, widening=self.widening, rate=rate, weight_decay=0.1)
+
     def update(self, batch: Ints, gradient: Gradient) -> None:
         self.optimiser.step([self.items[record] for record in batch], gradient)
 

@@ -43,8 +43,8 @@ class Recipe:
     """Iterations of IBCC between the vote and the model itself."""
     idle_dissent: bool = True
     """Whether a source that marks nothing anywhere keeps the others from being unanimous."""
-    with_encoder: Blend = field(default_factory=Blend)
-    """How it is weighed against a pretrained tagger that has learned from many short spans."""
+    with_tagger: Blend = field(default_factory=Blend)
+    """How it is weighed against a tagger that has earned full trust."""
 
     format_version = 1
     """The lowest in which its models can be saved."""
@@ -127,6 +127,10 @@ class Recipe:
     ) -> Decoder:
         keeper = Keeper.of(data, model.agreement, idle_dissent=self.idle_dissent)
         return Decoder(data, steps, evidence, keeper, temperature)
+
+    def revised(self, model: Any, data: Dataset) -> Learned:
+        """What `model` has learned, with whatever its tagger shows about the sources besides their tables."""
+        return model.learned
 
     def kinds(self, learned: Learned, data: Dataset) -> dict[str, str]:
         """What a fit took each source to be, if the model tells kinds apart."""

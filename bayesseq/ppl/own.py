@@ -61,7 +61,7 @@ class OwnProgram(Model):
         if not self.snapshot.lent:
             return super()._decoder(data)
         (steps, evidence, _), trust = self.weigh(data), self._trust(data)
-        return Chooser(data, steps, evidence, trust.temperature, trust, tagged=False, least=_RULED_OUT)
+        return Chooser(data, steps, evidence, trust.temperature, trust, least=_RULED_OUT)
 
     def _trust(self, data: Dataset) -> Trust:
         return Trust.read(replace(self, learned=self.snapshot.lent).learned_for(len(data.schema.sources)), data)

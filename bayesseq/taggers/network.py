@@ -51,6 +51,14 @@ class Body(nn.Module):
         return [{"params": list(self.parameters())}]
 
 
+@torch.no_grad()
+def start_outside(output: nn.Linear) -> None:
+    """Make a layer that scores tags say O, so that the first steps are not spent on bending the body to say it."""
+    output.weight.zero_()
+    if output.bias is not None:
+        output.bias.copy_(3 * torch.eye(1, output.out_features)[0])
+
+
 class Network(nn.Module):
     """A body, a linear layer that scores each tag, and the CRF's steps.
 
@@ -66,9 +74,7 @@ class Network(nn.Module):
         self.steps = nn.Parameter(torch.zeros(n_tags, n_tags))
         self.register_buffer("mixing", torch.eye(n_tags))
         self.register_buffer("greedy", torch.tensor([False]))
-        with torch.no_grad():
-            self.output.weight.zero_()
-            self.output.bias.copy_(3 * torch.eye(1, n_tags)[0])
+        start_outside(self.output)
 
     def share_within_types(self) -> None:
         """Make each B score as its I does, plus a part of its own that learns slowly."""

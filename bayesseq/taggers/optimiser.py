@@ -38,16 +38,18 @@ class Optimiser:
     """AdamW with a short warm-up and a linear decay. Its rates rise with the root of the batches' `widening`."""
 
     def __init__(
-        self, network: Network, n_steps: int, *, widening: int = 1, rate: float | None = None, constant: bool = False
+        self, network: Network, n_steps: int, *, widening: int = 1, constant: bool = False, **changed: float
     ) -> None:
-        schedule, device = network.body.schedule, network.steps.device
+        """A `rate` or `weight_decay` replaces the body's own. At a `constant` rate it is plain AdamW."""
+        schedule, device = network.body.schedule._replace(**changed), network.steps.device  # type: ignore[arg-type]
         head = {"params": [*network.output.parameters()]}
         steps = {"params": [network.steps], "lr": 0.01, "weight_decay": 0.0}
         groups = [*network.body.parameter_groups(), head, steps]
         if constant:
             groups = [{"params": list(network.parameters())}]
-        decay = 0.01 if constant else schedule.weight_decay
-        self.adam = torch.optim.AdamW(groups, rate or schedule.rate, weight_decay=decay, fused=device.type != "mps")
+        self.adam = torch.optim.AdamW(
+            groups, schedule.rate, weight_decay=schedule.weight_decay, fused=device.type != "mps"
+        )
         self.scaler = torch.amp.GradScaler(device.type, enabled=low_precision(device) == torch.float16)
         self.network, self.n_steps, self.constant, self.done = network, n_steps, constant, 0
         self.parameters = list(network.parameters())

@@ -109,6 +109,11 @@ class Opinion:
     def from_probabilities(cls, probabilities: Floats) -> Self:
         return cls(probabilities, safe_log(probabilities), any_legal(probabilities.shape[1]))
 
+    def joined(self, other: Self) -> Self:
+        """The mean of the two."""
+        mine, theirs = vars(self).values(), vars(other).values()
+        return type(self)(*((one + two) / 2 for one, two in zip(mine, theirs, strict=True)))
+
 
 def safe_log(probabilities: Floats) -> Floats:
     return np.log(np.maximum(probabilities, _FLOOR))

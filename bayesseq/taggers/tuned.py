@@ -12,7 +12,7 @@ from bayesseq.core.arrays import Floats, offsets_of
 from bayesseq.support.devices import send
 from bayesseq.taggers import hub
 from bayesseq.taggers.encoder import Encoder, Window
-from bayesseq.taggers.network import Body, Schedule
+from bayesseq.taggers.network import Body, Schedule, start_outside
 from bayesseq.taggers.protocol import Sentences
 
 
@@ -48,6 +48,7 @@ class TunedBody(Body):
         with hub.quiet_transformers() as transformers:
             headed = transformers.AutoModelForTokenClassification.from_config(config).float()
         headed.base_model.load_state_dict(model.base_model.state_dict(), strict=False)  # it has no pooler
+        start_outside([layer for layer in headed.modules() if isinstance(layer, nn.Linear)][-1])
         self.encoder.model = headed.to(model.device)
 
     def parameter_groups(self) -> list[dict[str, Any]]:

@@ -185,3 +185,34 @@ def test_predictions_as_a_data_frame():
     for taggers, names in ((tagger, ["crf"]), ({"one": tagger, "two": tagger}, ["one", "two"])):
         frame = predict([text, {"text": ""}], taggers).to_frame()
         assert frame[["id", "tagger", "text"]].to_numpy().tolist() == [["a", name, "Oslo"] for name in names]
+
+
+def test_predict_takes_texts_and_still_misses_a_file(tmp_path):
+    tagger = train(SEEN, tagger="crf", output=tmp_path / "tagger")
+    texts = ["Ana Kessler flew to Oslo.", "Oslo", "她去了奥斯陆"]
+    assert predict(texts, tmp_path / "tagger") == predict([{"text": text} for text in texts], tagger)
+    assert predict(texts[0], tagger)[0]["spans"]
+    for name in ("corpus", "my texts/new.txt", "../data"):
+        with pytest.raises(InputError, match="no such"):
+            predict([name], tagger)
+
+
+def test_the_command_takes_no_argument_for_a_text(run):
+    assert "no such" in run("predict", "my corpus", "--tagger", FIXTURES / "tagger-v1-crf", status=1).stderr
+
+
+def test_vectors_come_from_a_spacy_pipeline_too(tmp_path):
+    import spacy
+
+    nlp = spacy.blank("xx")
+    nlp.to_disk(tmp_path / "empty")
+    for word, vector in {"Oslo": [1, 0], "Bergen": [1, 1]}.items():
+        nlp.vocab.set_vector(word, np.array(vector, dtype=np.float32))
+    nlp.to_disk(tmp_path / "pipeline")
+    (tmp_path / "vectors.txt").write_text("Oslo 1 0\nBergen 1 1\n")
+    own, text = (
+        train(SEEN[:9], tagger="bilstm-crf", epochs=2, vectors=tmp_path / n) for n in ("pipeline", "vectors.txt")
+    )
+    np.testing.assert_array_equal(own.predict([["Bergen", "Oslo"]]), text.predict([["Bergen", "Oslo"]]))
+    with pytest.raises(InputError, match="has no word vectors"):
+        train(SEEN[:9], tagger="bilstm-crf", vectors=tmp_path / "empty")

@@ -157,3 +157,12 @@ def test_a_full_cache_stays_nearly_full(monkeypatch):
     for stop in range(100, 900, 100):
         store.put(dict.fromkeys(keys[stop - 100 : stop], bytes(10_000)))
         assert set(keys[max(0, stop - 200) : stop]) <= store.get(keys[max(0, stop - 200) : stop]).keys()
+
+
+def test_a_user_without_a_name_or_a_home_does_without_the_cache(tiny_encoder, tmp_path, monkeypatch, caplog):
+    monkeypatch.chdir(tmp_path)
+    for name in ("BAYESSEQ_CACHE", "XDG_CACHE_HOME", "HOME"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setattr("pwd.getpwuid", {}.__getitem__)
+    assert len(features(tiny_encoder)(SENTENCES[:2])) == 2
+    assert ("no home folder" in caplog.text, list(tmp_path.iterdir())) == (True, [])

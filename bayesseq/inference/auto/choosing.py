@@ -29,16 +29,18 @@ class Chooser(Decoder):
         temperature: float,
         trust: Trust,
         *,
-        tagged: bool,
+        tagger: float | None = None,
         least: float = 0.0,
     ) -> None:
-        """A `tagged` model has a tagger, which may also give spans where no source judged.
+        """`tagger` is the power of the model's tagger, if it has one. That may also give spans where no source judged.
 
         A span to which the chain gives less than `least` is ruled out, whatever the votes.
         """
-        self.least = least
+        self.least, self.tagged = least, tagger is not None
+        self.floor = (tagger or 0) / 2
+        """The least probability of a span. A trusted tagger knows edges, so its doubt of them is believed."""
         super().__init__(data, steps, evidence, Keeper("nobody"), temperature)
-        self.temperature, self.trust, self.tagged, self.n_types = temperature, trust, tagged, len(data.schema.types)
+        self.temperature, self.trust, self.n_types = temperature, trust, len(data.schema.types)
 
     def reported(self, inferred: Inferred, spans: Spans, probability: Floats) -> Floats:
         return self._poll(inferred).of_spans(spans, probability)
@@ -52,7 +54,7 @@ class Chooser(Decoder):
         if self.trust.meanings.shape[1] and self.n_types:
             lean = marginals[:, 1::2] + marginals[:, 2::2]
             lean = np.eye(self.n_types)[lean.argmax(axis=1)] if decisive else lean
-        is_decided = _under_gold_or_counts(inferred)[0] | self.tagged
+        is_decided = _under_gold_or_counts(inferred)[0]
         is_decided[inferred.block.unjudged] = True
         return Poll(inferred.block, self.trust, is_decided, lean)
 
@@ -64,17 +66,28 @@ class Chooser(Decoder):
         inferred.revise(self.steps, spans, probability)
         is_possible, probability = probability >= self.least, poll.of_spans(spans, probability)
         if threshold is None:
-            scores, steps = inferred.scores / self.temperature, self.steps / self.temperature
-            untempered = forward_backward(scores, steps, block.offsets, spans=True)
-            merit = self._poll(inferred, decisive=True).of_spans(spans, span_probabilities(untempered, *spans))
-            is_given = np.isin(keys, keys_of(block, self.n_types, poll.given))
-            is_wanted = is_settled | (merit > self.trust.cut) & (is_given | (probability > self.trust.cut))
+            merit = self._poll(inferred, decisive=True).of_spans(spans, self._conviction(inferred, keys))
+            needs_less = np.isin(keys, keys_of(block, self.n_types, poll.given)) | self.tagged
+            is_likely = probability >= np.where(needs_less, self.floor, self.trust.cut)
+            is_wanted = is_settled | (merit > self.trust.cut) & is_likely
         else:
             merit, is_wanted = probability, probability >= threshold
         chosen = _flat(block, spans, merit + 2 * is_settled, is_wanted & is_possible)
         start, end, kind = (column[chosen] for column in spans)
         repairs = [(block.records.start + record, what) for what, record in inferred.repairs()]
         return start + block.tokens.start, end + block.tokens.start, kind, probability[chosen], repairs
+
+    def _conviction(self, inferred: Inferred, keys: Ints) -> Floats:
+        """[span]: the share of the chain's votes that each gets, which is its probability without the temperature.
+
+        A tagger spreads that over a long span's many edges, so with one the best path's spans get all the votes.
+        """
+        block, spans = inferred.block, spans_with(inferred.block, self.n_types, keys)
+        scores, steps = inferred.scores / self.temperature, self.steps / self.temperature
+        shares = span_probabilities(forward_backward(scores, steps, block.offsets, spans=True), *spans)
+        if self.tagged:
+            shares[np.isin(keys, keys_of(block, self.n_types, spans_of(self._path(inferred, None))))] = 1
+        return shares
 
     def _candidates(self, inferred: Inferred, poll: Poll, threshold: float | None) -> tuple[Ints, np.ndarray]:
         """The sorted keys of the spans that may be given, and which of them are settled.
@@ -126,13 +139,15 @@ class Chooser(Decoder):
         return tags
 
     def _may_add(self, block: Block, ballots: Ballots, given: Spans, spans: Spans) -> np.ndarray:
-        """Of `spans` that nobody gave: those that no careful source read, and that cut no mark at a new place."""
+        """Of `spans` that nobody gave: those that no careful source read, and that cut no mark at a new place.
+
+        A tagger may move an edge, but not to where another mark begins or ends, which would leave a fragment.
+        """
+        is_whole = _has_given_edges(block, given, spans)
+        if self.tagged:
+            is_whole |= ~np.isin(spans[1], given[0]) & ~np.isin(spans[0], given[1])
         is_read = self.tagged or most(readers(ballots, 1.0 * self.trust.judges), spans) > 0
-        return (
-            _has_given_edges(block, given, spans)
-            & is_read
-            & (most(readers(ballots, 1.0 * self.trust.careful), spans) == 0)
-        )
+        return is_whole & is_read & (most(readers(ballots, 1.0 * self.trust.careful), spans) == 0)
 
 
 def _has_given_edges(block: Block, given: Spans, spans: Spans) -> np.ndarray:

@@ -16,9 +16,11 @@ from bayesseq.inference.auto.choosing import Chooser
 from bayesseq.inference.auto.constants import CONSTANTS, Constants
 from bayesseq.inference.auto.legacy import LEGACY, is_legacy
 from bayesseq.inference.auto.lexicon import Lexicon
+from bayesseq.inference.auto.panel import Panel
+from bayesseq.inference.auto.rates import Tallies
 from bayesseq.inference.auto.start import warmed_up
 from bayesseq.inference.auto.trust import Trust, kind_names
-from bayesseq.inference.auto.vote import Vote
+from bayesseq.inference.auto.vote import MarkCheck, Vote
 from bayesseq.inference.decode import Decoder
 from bayesseq.inference.factors.base import Factor, Learned, Setup
 from bayesseq.inference.factors.count_sources import CountSources
@@ -27,6 +29,7 @@ from bayesseq.inference.factors.sources import Sources
 from bayesseq.inference.priors import Priors
 from bayesseq.inference.recipe import BSC_SEQ, Recipe
 from bayesseq.inference.settings import Settings
+from bayesseq.inference.sweep import Sweep
 from bayesseq.inference.tagging import Blend
 from bayesseq.inference.transitions import Markov
 from bayesseq.support import progress
@@ -83,8 +86,19 @@ class AutoRecipe(Recipe):
             evidence,
             temperature,
             Trust.read(model.learned_for(len(data.schema.sources)), data),
-            tagged=bool(model.tagging),
+            tagger=model.tagging and model.tagging.blend.tagger,
         )
+
+    def revised(self, model: Any, data: Dataset) -> Learned:
+        """A tagger finds spans that every reader missed, so fewer of them may now count as careful.
+
+        It also brings the chain more votes in the poll: two if it is fully trusted, and hardly any below half.
+        """
+        panel, (steps, evidence, _) = Panel(data, dict(model.settings.kinds), self.constants), model.weigh(data)
+        tallies = Tallies(*data.sweep(Sweep(steps, evidence, [MarkCheck(panel.meanings)]))[-1])
+        own, earned = Trust.read(model.learned, data), model.tagging.blend.tagger / self.with_tagger.tagger
+        own = replace(own, careful=own.careful & panel.trust(tallies).careful, seats=own.seats + 2 * earned**3)
+        return {**model.learned, **own.arrays()}
 
     def kinds(self, learned: Learned, data: Dataset) -> dict[str, str]:
         trust = Trust.read(learned, data)
@@ -102,5 +116,5 @@ AUTO = AutoRecipe(
     Priors(errors=0.5, accuracy=0.5, words=0.5),
     2,
     warm_up=5,
-    with_encoder=Blend(crowd=0.12, tagger=0.6),  # it knows names that the sources do not
+    with_tagger=Blend(crowd=0.08, tagger=0.6),  # the poll and the unanimous spans keep a tagger from overruling much
 )
