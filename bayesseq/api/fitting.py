@@ -55,7 +55,7 @@ class Plan:
             return loaded
         from bayesseq.ppl.own import OwnProgram
 
-        return OwnProgram.of(loaded, bind(self.program, loaded.snapshot.annotator), self.name, self.device)
+        return OwnProgram.joining(loaded, bind(self.program, loaded.snapshot.annotator), self.name, self.device)
 
     def _by_pyro(self, data: Dataset) -> Model:
         from bayesseq.ppl import engine

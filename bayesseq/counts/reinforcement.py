@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -65,7 +66,7 @@ class RewardLearner(Trainer):
     def gold(self, update: Update) -> Ints:
         """[token], or nothing if the reward and the scheme may see only counts."""
         labels = [] if needs_only_counts(self.reward, self.scheme) else [self.data.labels[k] for k in update.records]
-        return np.concatenate([np.zeros(0, dtype=np.int64), *labels])  # type: ignore[arg-type]
+        return np.concatenate([np.zeros(0, dtype=np.int64), *labels])
 
     def earned(self, update: Update, chosen: Ints) -> Floats:
         """[episode, token]"""
@@ -79,7 +80,8 @@ def summed_by_action(weights: Floats, chosen: Ints, n_tags: int) -> Floats:
     """[token, tag]: the sum of the `weights`, [episode, token], of the episodes that chose it."""
     n_tokens = chosen.shape[1]
     cells = np.arange(n_tokens) * n_tags + chosen
-    return np.bincount(cells.ravel(), weights.ravel(), n_tokens * n_tags).reshape(n_tokens, n_tags)
+    totals: Any = np.bincount(cells.ravel(), weights.ravel(), n_tokens * n_tags)
+    return totals.reshape(n_tokens, n_tags)
 
 
 def needs_only_counts(reward: str, scheme: Scheme) -> bool:

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import pyro
 
@@ -75,7 +76,7 @@ def fit(
     common = (history, (AUTO if fixed else BSC_SEQ).agreement(data), Sizes.of(data))
     if default:
         snapshot = Snapshot(annotator, lent=fixed, lent_priors=first.settings.priors, **values)
-        whole = (program, place, priors, guide, params, corpus)
+        whole: Any = (program, place, priors, guide, params, corpus)
         return FittedProgram(settings, corpus.schema, corpus.vocabulary, {}, *common, *whole, snapshot=snapshot)
     learned = {name: array for name, array in fixed.items() if f"{name.split('.')[0]}.counts" not in fixed}
     for name, site in guide.tables().items():

@@ -48,12 +48,12 @@ class OwnProgram(Model):
     device: torch.device
 
     @classmethod
-    def of(cls, model: Model, program: Program, name: str, device: str) -> Self:
+    def joining(cls, model: Model, program: Program, name: str, device: str) -> Self:
         """A loaded `model` with its code, which the user named `name`."""
         if name != model.settings.model:
             raise UsageError(f"this model was fitted with {quote(model.settings.model)}, not {quote(name)}. Name that.")
         parts = {each.name: getattr(model, each.name) for each in fields(Model)}
-        parts["layers"] = tuple(cls.of(layer, program, name, device) for layer in model.layers)
+        parts["layers"] = tuple(cls.joining(layer, program, name, device) for layer in model.layers)
         return cls(**parts, program=program, device=pick_float64_device(device))
 
     def _decoder(self, data: Dataset) -> Decoder:

@@ -25,7 +25,8 @@ def pick_device(name: str) -> torch.device:
     import torch
 
     name = choose("device", name, DEVICES)
-    is_present = {"cuda": torch.cuda.is_available, "mps": torch.backends.mps.is_available, "cpu": lambda: True}
+    is_present: dict[str, Any] = {"cuda": torch.cuda.is_available, "mps": torch.backends.mps.is_available}
+    is_present["cpu"] = lambda: True
     if name == "auto":
         name = next(kind for kind in is_present if is_present[kind]())
     if not is_present[name]():

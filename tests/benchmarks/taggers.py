@@ -1,6 +1,6 @@
 """Taggers in the loop and after it.
 
-python -m tests.benchmarks.taggers headline | table-4 CORPUS TAGGER... | curve | fine-tune
+python -m tests.benchmarks.taggers headline | table-4 CORPUS TAGGER... | gain KIND CORPUS... | curve | fine-tune
 """
 
 import os
@@ -10,8 +10,10 @@ import tempfile
 from pathlib import Path
 
 import bayesseq
-from tests.benchmarks.common import NER, PICO, SMALL_ENCODER, command, data, header, row, strict_f1
+from tests.benchmarks.common import NER, PICO, SMALL_ENCODER, Corpus, command, data, header, row, strict_f1
 from tests.helpers import load
+
+VECTORS = "en_core_web_md"
 
 
 def headline():
@@ -38,14 +40,24 @@ def table_4(name, *kinds):
     header(name, "`hmm-crowd`, then train", "`bsc-seq`, then train", "VCS, `paper`", "VCS, `cross-fit`")
     for kind in kinds:
         options = {"tagger": kind, "encoder": SMALL_ENCODER if (corpus, kind) == (PICO, "transformer") else None}
+        options["vectors"] = VECTORS if kind == "bilstm-crf" else None
         results = []
         for model in ("hmm-crowd", "bsc-seq"):
             tagger = bayesseq.train(bayesseq.aggregate(corpus.crowd, model=model), **options)
             results.append(bayesseq.predict(scored, tagger, probabilities=True))
         for method in ("paper", "cross-fit"):
-            rounds = 1 + (method == "paper") if kind == "bilstm-crf" else None
-            results.append(bayesseq.aggregate(corpus.crowd, model="bsc-seq", vcs=method, rounds=rounds, **options))
+            results.append(bayesseq.aggregate(corpus.crowd, model="bsc-seq", vcs=method, **options))
         row(f"`{kind}`", *(f"{corpus.f1(result):.1f} / {corpus.cross_entropy(result):.2f}" for result in results))
+
+
+def gain(kind, *names):
+    """The default model without a tagger and with one. KIND is a tagger, or an encoder for the transformer."""
+    options = {"tagger": "transformer", "encoder": kind} if "/" in kind else {"tagger": kind}
+    header(kind, "without", "with")
+    for name in names:
+        split = "all" if data(name, "gold-all").exists() else "test"
+        corpus = Corpus(name, split, PICO.metric if name == PICO.name else "strict-f1")
+        row(f"`{name}`", *(corpus.f1(bayesseq.aggregate(corpus.crowd, **each)) for each in ({}, options)))
 
 
 def curve():
@@ -74,4 +86,5 @@ def fine_tune():
 
 
 if __name__ == "__main__":
-    {"headline": headline, "table-4": table_4, "curve": curve, "fine-tune": fine_tune}[sys.argv[1]](*sys.argv[2:])
+    jobs = {job.__name__.replace("_", "-"): job for job in (headline, table_4, gain, curve, fine_tune)}
+    jobs[sys.argv[1]](*sys.argv[2:])
