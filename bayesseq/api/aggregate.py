@@ -117,14 +117,14 @@ def aggregate(
         raise UsageError("a vote and a program of your own have no priors to tune. Drop --tune.")
     fitted = None
     if load is not None:
-        instance("load", load, Model | str | os.PathLike, "a saved model's folder, or a result's .model")
-        fitted = load if isinstance(load, Model) else Model.load(load, device=device)
-        is_its_own = model == "auto" or (plan.program and fitted.snapshot)
+        is_its_own = model == "auto" or plan.program
         others = {"model": None if is_its_own else model, "prior": priors or None, "kind": kinds or None}
         for name, value in (others | chosen | {"types": types, "tune": tune, "rounds": rounds}).items():
             if value is not None:
                 flag = name.replace("_", "-")
                 raise UsageError(f"--load uses a model as it was fitted, so --{flag} cannot apply. Drop one.")
+        instance("load", load, Model | str | os.PathLike, "a saved model's folder, or a result's .model")
+        fitted = load if isinstance(load, Model) else Model.load(load, device=device)
         fitted = plan.with_code(fitted if tagger is None else fitted.with_tagger(tagger))
     can_join = not plan.program and plan.settings.annotator is not None
     options = TaggerOptions(encoder, fine_tune, vectors, epochs, device, seed)

@@ -15,6 +15,9 @@ from bayesseq.taggers.encoder import Encoder, Window
 from bayesseq.taggers.network import Body, Schedule, start_outside
 from bayesseq.taggers.protocol import Sentences
 
+_HEAD_RATE = 3e-3
+"""Above the CRF's, since the head has no steps to tell it where a span begins."""
+
 
 class TunedBody(Body):
     """The encoder itself: the mean of a word's pieces in its last layer.
@@ -55,7 +58,7 @@ class TunedBody(Body):
         # A narrower encoder needs larger steps: 4e-5 for BERT-base, 8e-5 for MiniLM.
         inner = set(self.encoder.model.base_model.parameters())
         own, head = ([p for p in self.parameters() if (p in inner) == is_inner] for is_inner in (True, False))
-        return [{"params": own, "lr": min(1e-3, 0.03 / self.width)}, {"params": head}]
+        return [{"params": own, "lr": min(1e-3, 0.03 / self.width)}, {"params": head, "lr": _HEAD_RATE}]
 
     def forward(self, items: Sentences) -> Tensor:
         return self.taught(items, ())[0]

@@ -37,6 +37,8 @@ class Chooser(Decoder):
         A span to which the chain gives less than `least` is ruled out, whatever the votes.
         """
         self.least, self.tagged = least, tagger is not None
+        self.is_as_published = tagger == 0
+        """In the paper's loop the tagger is only a source of the chain, and no poll follows."""
         self.floor = (tagger or 0) / 2
         """The least probability of a span. A trusted tagger knows edges, so its doubt of them is believed."""
         super().__init__(data, steps, evidence, Keeper("nobody"), temperature)
@@ -54,7 +56,7 @@ class Chooser(Decoder):
         if self.trust.meanings.shape[1] and self.n_types:
             lean = marginals[:, 1::2] + marginals[:, 2::2]
             lean = np.eye(self.n_types)[lean.argmax(axis=1)] if decisive else lean
-        is_decided = _under_gold_or_counts(inferred)[0]
+        is_decided = _under_gold_or_counts(inferred)[0] | self.is_as_published
         is_decided[inferred.block.unjudged] = True
         return Poll(inferred.block, self.trust, is_decided, lean)
 
