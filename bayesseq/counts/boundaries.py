@@ -29,5 +29,5 @@ class Boundaries(NamedTuple):
 MILD = Boundaries(4.0, 3.0, -2.0)
 EVEN = Boundaries(4.0, 4.0, -2.0)
 """For a learner that draws taggings. A span goes on as readily as O does, so that long ones are drawn too."""
-FIRM = Boundaries(6.0, 6.5, -4.0)
+FIRM = Boundaries(6.0, 7.5, -4.0)
 """For counts without runs of O, which cannot show that a word was left out between two spans."""

@@ -1,6 +1,7 @@
 """Taggers in the loop and after it.
 
-python -m tests.benchmarks.taggers headline | table-4 CORPUS TAGGER... | gain KIND CORPUS... | curve | fine-tune
+python -m tests.benchmarks.taggers headline | table-4 CORPUS TAGGER... | gain KIND CORPUS...
+python -m tests.benchmarks.taggers curve | fine-tune | export
 """
 
 import os
@@ -85,6 +86,24 @@ def fine_tune():
         row(name, strict_f1(bayesseq.predict(test, tagger), test))
 
 
+def export(encoder=SMALL_ENCODER):
+    """A tagger that was fine-tuned on a fifth of CoNLL's gold, and its export through the real pipeline."""
+    import transformers
+
+    tagger = bayesseq.train(load(data("conll2003", "gold-train"))[::5], encoder=encoder, fine_tune=True)
+    gold = [{"text": " ".join(record["tokens"]), **record} for record in load(data("conll2003", "gold-dev"))]
+    header(encoder, "F1 on `conll2003/gold-dev`")
+    row("the tagger", strict_f1(bayesseq.predict(gold, tagger), gold))
+    with tempfile.TemporaryDirectory() as scratch:
+        bayesseq.export(tagger, scratch, as_="transformers")
+        pipeline = transformers.pipeline("token-classification", scratch)
+        for strategy in ("first", "simple"):
+            found = pipeline([record["text"] for record in gold], aggregation_strategy=strategy, batch_size=8)
+            spans = ([[each["start"], each["end"], each["entity_group"]] for each in entities] for entities in found)
+            records = [{"id": r["id"], "text": r["text"], "spans": own} for r, own in zip(gold, spans, strict=True)]
+            row(f"its export, with `aggregation_strategy={strategy!r}`", strict_f1(records, gold))
+
+
 if __name__ == "__main__":
-    jobs = {job.__name__.replace("_", "-"): job for job in (headline, table_4, gain, curve, fine_tune)}
+    jobs = {job.__name__.replace("_", "-"): job for job in (headline, table_4, gain, curve, fine_tune, export)}
     jobs[sys.argv[1]](*sys.argv[2:])
