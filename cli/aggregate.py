@@ -26,7 +26,6 @@ from bayesseq.cli.flags import (
     To,
     Vectors,
     flag,
-    folders_among,
     named_numbers,
 )
 from bayesseq.cli.quality import is_quick, quality_rows
@@ -36,6 +35,7 @@ from bayesseq.formats.registry import OWN
 from bayesseq.support.errors import UsageError
 from bayesseq.support.output import check_file, check_folder, is_stream
 from bayesseq.support.user_code import file_in
+from bayesseq.taggers.kinds import folders_among
 
 if TYPE_CHECKING:
     from bayesseq.api.consensus import Consensus

@@ -46,8 +46,3 @@ def named_numbers(settings: Iterable[str], option: str, example: str) -> dict[st
         except ValueError:
             raise UsageError(f"{option} is {quote(setting)}. Write it as in {option} {example}.") from None
     return numbers
-
-
-def folders_among(tagger: str | None) -> list[str]:
-    """The value of --tagger as an input that must not be overwritten, unless it is a built-in name."""
-    return [] if tagger in (None, *KINDS) else [str(tagger)]

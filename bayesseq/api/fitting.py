@@ -49,12 +49,12 @@ class Plan:
 
     def with_code(self, loaded: Model) -> Model:
         """A `loaded` model with its program again, if it is a user's own."""
-        if self.program and not loaded.snapshot:
-            raise UsageError("--load uses a named model as it was fitted, so --model cannot apply. Drop one.")
-        if not (loaded.snapshot and self.program):
+        if not self.program:
             if loaded.snapshot and not hasattr(loaded, "program"):
                 raise needs_program(loaded.settings.model)
             return loaded
+        if not loaded.snapshot:
+            raise UsageError("--load uses a named model as it was fitted, so --model cannot apply. Drop one.")
         from bayesseq.ppl.own import OwnProgram
 
         return OwnProgram.joining(loaded, bind(self.program, loaded.snapshot.annotator), self.name, self.device)

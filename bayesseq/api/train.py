@@ -22,7 +22,7 @@ from bayesseq.support.notes import Notes
 from bayesseq.support.output import check_folder
 from bayesseq.support.threads import using
 from bayesseq.taggers.choosing import TaggerChoice, TaggerOptions, tagger_to_fit
-from bayesseq.taggers.kinds import KINDS
+from bayesseq.taggers.kinds import folders_among
 
 _RULED_OUT = 0.1
 """A tag this much less probable than the likeliest was not chosen by those probabilities."""
@@ -73,8 +73,7 @@ def train(
         reading: How to read the input; see `ReadOptions`.
     """
     if output is not None:
-        saved = None if isinstance(tagger, str) and tagger in KINDS else tagger
-        check_folder(output, "tagger", files_in(labels, saved, encoder, vectors))  # type: ignore[arg-type]
+        check_folder(output, "tagger", files_in(labels, folders_among(tagger), encoder, vectors))
     made = tagger_to_fit(tagger, TaggerOptions(encoder, fine_tune, vectors, epochs, device, seed))
     notes = Notes.given(notes)
     given = labels if hard else with_probabilities(labels)

@@ -12,6 +12,7 @@ from spacy.language import Language
 from spacy.tokens import Doc, Span
 from spacy.util import DummyTokenizer, minibatch, registry
 
+from bayesseq.core.tags import types_of
 from bayesseq.core.tokens import tokenize
 from bayesseq.support.errors import ProgramError
 
@@ -53,7 +54,7 @@ class Component:
 
     @property
     def labels(self) -> tuple[str, ...]:
-        return tuple(tag[2:] for tag in self.tagger.tags[1::2]) if self.tagger else ()
+        return tuple(types_of(self.tagger.tags)) if self.tagger else ()
 
     def __call__(self, doc: Doc) -> Doc:
         return next(self.pipe([doc]))
