@@ -84,6 +84,13 @@ class Encoder(torch.nn.Module):
                 windows.append(Window(number, first, stop, ids, edges))
         return windows
 
+    def recased(self, sentence: Sentence) -> list[str]:
+        """Each word with only its first letter a capital, if that takes fewer pieces: "Leeds", but "IBM"."""
+        return [min(word, word.title(), key=self._n_pieces) for word in sentence]
+
+    def _n_pieces(self, word: str) -> int:
+        return len(self.windows([[word]])[0].pieces)
+
     def batches(self, windows: Sequence[Window]) -> Iterator[list[Window]]:
         """Windows of like length together, longest first, so that little is padding."""
         budget = _BATCH_PIECES[self.model.device.type]
@@ -140,6 +147,8 @@ class Origin:
     commit: str | None = None
     spaced: bool = True
     """Whether words get the leading space that their tokenizer needs. Taggers of format 1 learned without it."""
+    recases: bool = True
+    """Whether frozen features read a text in capitals as `Encoder.recased` spells it. Not so in format 1 either."""
 
     def revision(self) -> str | None:
         self.commit = self.commit or hub.latest_revision(self.name)

@@ -49,7 +49,7 @@ class FrozenFeatures:
         new = [sentence for sentence in dict.fromkeys(wanted) if sentence not in self._held]
         if new:
             cache = FeatureCache()
-            keys = {s: hashlib.sha256(json.dumps([self._identity, s]).encode()).digest() for s in new}
+            keys = {sentence: self._key(sentence) for sentence in new}
             stored = cache.get(list(keys.values()))
             for sentence, key in keys.items():
                 if key in stored:
@@ -57,13 +57,22 @@ class FrozenFeatures:
             self._encode({s: key for s, key in keys.items() if key not in stored}, cache)
         return [self._held[sentence] for sentence in wanted]
 
+    def _recases(self, sentence: Sentence) -> bool:
+        """A cased encoder breaks a headline in capitals into scraps, and a frozen one cannot learn to read those."""
+        return self.origin.recases and "".join(sentence).isupper()
+
+    def _key(self, sentence: Sentence) -> bytes:
+        recipe = self._identity + (" recased" if self._recases(sentence) else "")
+        return hashlib.sha256(json.dumps([recipe, sentence]).encode()).digest()
+
     def _encode(self, keys: dict[tuple[str, ...], bytes], cache: FeatureCache) -> None:
         if not keys:
             return
         sentences, unsaved, saved_at = list(keys), {}, time.monotonic()
+        spelled = [self.encoder.recased(each) if self._recases(each) else each for each in sentences]
         try:
             with progress.task("Encoding", sum(map(len, sentences))) as advance:
-                for number, vectors in self.encoder.each_sentence(sentences, _upper_layers):
+                for number, vectors in self.encoder.each_sentence(spelled, _upper_layers):
                     self._held[sentences[number]] = half = vectors.clip(-6e4, 6e4).astype("<f2")
                     unsaved[keys[sentences[number]]] = half.tobytes()
                     if time.monotonic() > saved_at + _SECONDS_BETWEEN_SAVES:

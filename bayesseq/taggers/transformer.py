@@ -52,6 +52,7 @@ class TransformerTagger(NeuralTagger):
             "revision": None if inside else origin.revision(),
             "base": self.base,
             "spaced": origin.spaced,
+            "recases": origin.recases,
             "fine_tuned": self.fine_tune,
             "head": isinstance(body, TunedBody) and body.has_head,
         }
@@ -63,7 +64,8 @@ class TransformerTagger(NeuralTagger):
             name = manifest["encoder"] or os.path.abspath(Path(folder) / _ENCODER_FOLDER)
             tagger = cls(name, fine_tune=manifest["fine_tuned"], **options)
             tagger.tags, tagger.base = tags, manifest.get("base", tagger.base)
-            origin = tagger.features.origin = Origin(name, manifest.get("revision"), manifest.get("spaced", False))
+            reading = {key: manifest.get(key, False) for key in ("spaced", "recases")}
+            origin = tagger.features.origin = Origin(name, manifest.get("revision"), **reading)
             if tagger.fine_tune:
                 tagger._restore(TunedBody(origin.load(classifier=manifest.get("head", False))), arrays)
             else:
