@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from bayesseq.core.arrays import OPEN, Floats, Ints, expand
+from bayesseq.core.arrays import OPEN, Floats, Ints, coverage, expand
 from bayesseq.core.labelling import spans_of
 from bayesseq.dataset.corpus import Corpus
 from bayesseq.dataset.dataset import Dataset
@@ -28,8 +28,10 @@ from bayesseq.taggers.protocol import Opinion, flat_probabilities
 METHODS = ("cross-fit", "paper")
 FOLDS = 3
 _ROUNDS = {"cross-fit": 3, "paper": 5}
-_AGREEMENTS, _TRUSTS = (0.5, 0.8), (0.05, 1.0)
+_AGREEMENTS = (0.5, 0.8)
 """A tagger's trust rises between these two values of its F1 against the sources' consensus, on unseen records."""
+_LEADS = (1.0, 1.1)
+"""And between these values of `_lead`. One that is no better than another source would only bring their errors back."""
 _CROWD_ALONE = 0.3
 _SETTLED = 1e-3
 """The paper's loop has converged when fewer than this share of the tags change."""
@@ -64,6 +66,8 @@ class Vcs:
             latest = self._out_of_fold(corpus, targets, folds(corpus, self.seed + number))
             opinion = latest if opinion is None else opinion.joined(latest)
             blend = blend or _blend_for(model, data, opinion)
+            if blend.stands_in:
+                return self._standing_in(model, data, blend)
             # Each round starts from the crowd's own fit, so that the rounds do not add up to a long, drifting one.
             learned = _refit(model, data, opinion.probabilities, history, sequential=False)
             current = replace(
@@ -71,13 +75,19 @@ class Vcs:
             )
             current = replace(current, learned=model.recipe.revised(current, data))
             advance(1)
-
-        def final_tagger() -> Any:
-            targets = training_targets(corpus, current.decoder(data).marginals())
-            return train_on(self._copy(), corpus, targets, np.arange(corpus.n_records))
-
         assert current.tagging is not None
-        return replace(current, tagging=replace(current.tagging, make_tagger=final_tagger))
+        return replace(current, tagging=replace(current.tagging, make_tagger=lambda: self._trained_on(current, data)))
+
+    def _standing_in(self, model: Model, data: Dataset, blend: Blend) -> Model:
+        """`model` as it is, with a tagger for the tokens that no source judged."""
+        corpus, tagger = data.whole().corpus, self._trained_on(model, data)
+        opinion = Opinion.of(tagger, _words(corpus, np.arange(corpus.n_records)), corpus.schema.n_tags)
+        return replace(model, tagging=Tagging(blend, lambda: tagger, (corpus, opinion)))
+
+    def _trained_on(self, model: Model, data: Dataset) -> Any:
+        corpus = data.whole().corpus
+        targets = training_targets(corpus, model.decoder(data).marginals())
+        return train_on(self._copy(), corpus, targets, np.arange(corpus.n_records))
 
     def _out_of_fold(self, corpus: Corpus, targets: list[Floats], fold: Ints) -> Opinion:
         """The folds' taggers learn much the same steps, so their mean stands for all."""
@@ -153,8 +163,22 @@ def _blend_for(model: Model, data: Dataset, opinion: Opinion) -> Blend:
     paths = model.decoder(data).path(), viterbi(opinion.scores, opinion.steps, corpus.offsets)
     found = (zip(*spans_of(path), strict=True) for path in paths)
     theirs, its = ({span for span in spans if corpus.judges[span[0]]} for spans in found)
-    trust = float(np.interp(2 * len(theirs & its) / max(1, len(theirs) + len(its)), _AGREEMENTS, _TRUSTS))
+    agreement = 2 * len(theirs & its) / max(1, len(theirs) + len(its))
+    trust = float(np.interp(agreement, _AGREEMENTS, (0, 1)) * np.interp(_lead(corpus, paths[1] > 0), _LEADS, (0, 1)))
     return Blend(_CROWD_ALONE + trust * (full.crowd - _CROWD_ALONE), trust * full.tagger)
+
+
+def _lead(corpus: Corpus, is_marked: np.ndarray) -> float:
+    """How well a tagger that marked these tokens foresees a source's marks, over how well another source does.
+
+    Both are an F1 on the tokens that several sources judged, whatever the type, as tag sets may differ.
+    """
+    is_shared = corpus.judges > 1
+    marks, judges = coverage(corpus.spans.start, corpus.spans.end, corpus.n_tokens)[is_shared], corpus.judges[is_shared]
+    if not (agreeing := marks @ (marks - 1)):
+        return np.inf
+    its = 2 * (marks @ is_marked[is_shared]) / (marks.sum() + judges @ is_marked[is_shared])
+    return its / (agreeing / (marks @ (judges - 1)))
 
 
 def training_targets(corpus: Corpus, probabilities: Floats) -> list[Floats]:

@@ -7,6 +7,7 @@ import pytest
 
 from bayesseq import ProgramError, UsageError, aggregate, evaluate, predict, train
 from bayesseq.inference.factors.soft_source import SoftSource
+from bayesseq.vcs import _lead
 from tests.helpers import CROWD, FIXTURES, GOLD, dataset_of, dump, load, ragged_crowd
 from tests.inference.auto import crowds
 
@@ -207,3 +208,43 @@ def test_one_round_labels_the_records_that_nobody_read():
 
     records, truth = crowds.crowd(300, answer, names=20, seed=1)
     assert crowds.f1(crowds.found(aggregate(records, tagger="crf", rounds=1)), truth) > 0.98
+
+
+def careful_team(n_read):
+    def answer(chance, number, tokens, truth):
+        return {name: crowds.person(chance, truth, 0.99, 0) for name in "abc" if number < n_read}
+
+    return crowds.crowd(80, answer, names=60, seed=2)
+
+
+@pytest.mark.parametrize("model", ["auto", "bsc-seq"])
+def test_a_tagger_that_is_no_better_than_a_source_changes_only_what_nobody_judged(model, tmp_path):
+    records, truth = careful_team(60)
+    plain, tagged = (aggregate(records, model=model, tagger=kind) for kind in (None, "crf"))
+    assert tagged.model.tagging.blend.stands_in
+    assert crowds.found(list(tagged)[:60]) == crowds.found(list(plain)[:60])
+    assert crowds.f1(crowds.found(list(tagged)[60:]), {span for span in truth if span[0] >= 60}) > 0.8
+    tagged.model.save(tmp_path / "model")
+    assert list(aggregate(records, load=tmp_path / "model")) == list(tagged)
+
+
+def test_gold_holds_where_a_weak_tagger_stands_in():
+    records, _ = careful_team(60)
+    gold = [{"id": record["id"], "tokens": record["tokens"], "spans": []} for record in records[60:63]]
+    consensus = aggregate(records, tagger="crf", gold=gold)
+    assert consensus.model.tagging.blend.stands_in
+    assert not crowds.found(list(consensus)[60:63])
+
+
+def test_the_summary_says_when_the_tagger_was_too_weak(run, tmp_path):
+    crowd = dump(tmp_path / "crowd.jsonl", careful_team(80)[0])
+    assert "too weak" in run("aggregate", crowd, "--tagger", "crf", "-o", tmp_path / "out.jsonl").stderr
+
+
+def test_the_lead_by_hand():
+    answers = {"a": ["B-X", "B-X", "O", "O"], "b": ["B-Y", "O", "O", "O"]}
+    alone = {"id": "alone", "tokens": ["v"], "annotations": {"a": ["B-X"]}}
+    corpus = dataset_of([{"id": "both", "tokens": list("wxyz"), "annotations": answers}, alone]).whole().corpus
+    # The sources' F1 is 2 / 3. The tagger's three marks meet two of a's two and b's one: 2 * 3 / (3 + 2 * 3).
+    assert _lead(corpus, np.array([True, True, True, False, False])) == pytest.approx(1)
+    assert _lead(corpus, np.array([True, True, False, False, False])) == pytest.approx((6 / 7) / (2 / 3))

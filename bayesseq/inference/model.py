@@ -118,7 +118,7 @@ class Model:
         """The legal steps and the evidence on such a dataset, and the temperature of their probabilities."""
         assembly = self.assemble(data)
         if self.tagging:
-            return *self.tagging.blended(assembly, self.learned), 1.0
+            return self.tagging.blended(assembly, self.learned)
         return assembly.transitions.legal_steps(), assembly.evidence, assembly.temperature
 
     def decoder(self, layout: Dataset | Layout) -> Decoder:

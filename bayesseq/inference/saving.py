@@ -96,7 +96,8 @@ def opened(folder: str | os.PathLike[str]) -> Iterator[tuple[dict[str, Any], Ite
         }
         if "blend" in manifest:
             parts["tagging"] = Tagging(blend := Blend(**manifest["blend"]))
-            saved(arrays, "tagger.counts", n_tags ** (1 + blend.sequential), n_tags)
+            if not blend.stands_in:
+                saved(arrays, "tagger.counts", n_tags ** (1 + blend.sequential), n_tags)
         if "program" in manifest:
             parts["snapshot"], arrays = Snapshot.read(manifest["program"], arrays), {}
         require(arrays or "program" in manifest, "it has no tables")

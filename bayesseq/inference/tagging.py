@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+import numpy as np
+
 from bayesseq.core.arrays import Floats
 from bayesseq.dataset.blocks import Block
 from bayesseq.dataset.corpus import Corpus
@@ -24,7 +26,23 @@ class Blend:
     crowd: float = 0.3
     tagger: float = 0.7
     sequential: bool = False
-    """Whether the tagger's table is `seq` or `cm`."""
+    """Whether the tagger's table is `seq`, as in the paper's loop, or `cm`."""
+
+    @property
+    def stands_in(self) -> bool:
+        """Whether the tagger earned no trust, and so speaks only where no source judged."""
+        return not (self.tagger or self.sequential)
+
+
+class StandIn(Factor):
+    """The last factor: on tokens that no source judged, its scores replace the others', unless gold rules a tag out."""
+
+    def __init__(self, scores: Floats) -> None:
+        self.scores = scores
+
+    def add_scores(self, block: Block, scores: Floats) -> None:
+        is_ruled_out = np.isinf(scores[block.unjudged])
+        scores[block.unjudged] = np.where(is_ruled_out, -np.inf, self.scores[block.tokens][block.unjudged])
 
 
 class Blended(Factor):
@@ -56,14 +74,17 @@ class Tagging:
         """Trained on the whole consensus when it is first asked for."""
         return self.make_tagger()
 
-    def blended(self, assembly: Assembly, learned: Learned) -> tuple[Floats, list[Factor]]:
-        """The steps and the evidence of `assembly` and the tagger together."""
+    def blended(self, assembly: Assembly, learned: Learned) -> tuple[Floats, list[Factor], float]:
+        """The steps and the evidence of `assembly` and the tagger together, and their temperature."""
         corpus, blend = assembly.data.whole("a tagger").corpus, self.blend
         if self.predicted and self.predicted[0] is corpus:
             opinion = self.predicted[1]
         else:
             opinion = Opinion.of(self.tagger, [record.words() for record in corpus.records], corpus.schema.n_tags)
+        if blend.stands_in:
+            stand_in = StandIn(safe_log(opinion.probabilities) / blend.crowd)
+            return assembly.transitions.legal_steps(), [*assembly.evidence, stand_in], blend.crowd
         source = SoftSource(opinion.probabilities, learned, sequential=blend.sequential)
         steps = blend.crowd * assembly.transitions.legal_steps() + (blend.tagger * opinion.steps if blend.tagger else 0)
         unblended = filter(None, [Gold(), record_factor(assembly.evidence)])
-        return steps, [Blended([source, *assembly.evidence], opinion, blend), *unblended]
+        return steps, [Blended([source, *assembly.evidence], opinion, blend), *unblended], 1.0

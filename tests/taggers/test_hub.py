@@ -121,3 +121,22 @@ def test_a_word_is_the_mean_of_its_pieces_with_or_without_the_head(tiny_encoder)
         assert body.has_head == has_head
         torch.testing.assert_close(body.eval()([["flew", "zzz"]]), torch.stack([states[1], states[2:5].mean(0)]))
         body.expect(["O", "B-X", "I-X"])
+
+
+def test_a_frozen_encoder_reads_a_text_in_capitals_as_ordinary_words(tiny_encoder, tmp_path):
+    folder = shutil.copytree(tiny_encoder, tmp_path / "encoder")
+    pieces = ["[UNK]", "Oslo", "O", "##S", "##L", "##O", "IBM", "Ibm", "in"]
+    backend = Tokenizer(models.WordPiece({piece: number for number, piece in enumerate(pieces)}, unk_token="[UNK]"))
+    backend.pre_tokenizer = pre_tokenizers.BertPreTokenizer()
+    transformers.PreTrainedTokenizerFast(tokenizer_object=backend).save_pretrained(folder)
+
+    def read_alike(tagger, *texts):
+        return np.allclose(*tagger.features([text.split() for text in texts]), atol=2e-3)
+
+    train(RECORDS, encoder=folder, fine_tune=False, epochs=1, output=tmp_path / "new")
+    assert read_alike(tagger := load_tagger(tmp_path / "new"), "IBM OSLO", "IBM Oslo")
+    assert not read_alike(tagger, "IBM OSLO", "Ibm Oslo")
+    assert not read_alike(tagger, "in OSLO", "in Oslo")
+    manifest = json.loads((path := tmp_path / "new" / "manifest.json").read_text())
+    path.write_text(json.dumps({key: value for key, value in manifest.items() if key != "recases"}))
+    assert not read_alike(load_tagger(tmp_path / "new"), "IBM OSLO", "IBM Oslo")

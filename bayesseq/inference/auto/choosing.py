@@ -15,6 +15,7 @@ from bayesseq.inference.auto.trust import Trust
 from bayesseq.inference.auto.unanimity import Spans, keys_of, most, spans_with, unanimous
 from bayesseq.inference.decode import Decoder
 from bayesseq.inference.factors.base import Factor, Inferred
+from bayesseq.inference.tagging import Blend
 from bayesseq.kernels.chain import forward_backward, span_probabilities
 from bayesseq.kernels.thresholds import candidates_above, without_overlaps
 from bayesseq.kernels.vote import Ballots, readers
@@ -29,17 +30,19 @@ class Chooser(Decoder):
         temperature: float,
         trust: Trust,
         *,
-        tagger: float | None = None,
+        blend: Blend | None = None,
         least: float = 0.0,
     ) -> None:
-        """`tagger` is the power of the model's tagger, if it has one. That may also give spans where no source judged.
+        """`blend` is that of the model's tagger, if it has one. A tagger may also give spans where no source judged.
 
         A span to which the chain gives less than `least` is ruled out, whatever the votes.
         """
-        self.least, self.tagged = least, tagger is not None
-        self.is_as_published = tagger == 0
+        self.least, self.has_tagger = least, blend is not None
+        self.tagged = blend is not None and not blend.stands_in
+        """Whether a tagger has a say where the sources judged."""
+        self.is_as_published = blend is not None and blend.sequential
         """In the paper's loop the tagger is only a source of the chain, and no poll follows."""
-        self.floor = (tagger or 0) / 2
+        self.floor = blend.tagger / 2 if blend else 0
         """The least probability of a span. A trusted tagger knows edges, so its doubt of them is believed."""
         super().__init__(data, steps, evidence, Keeper("nobody"), temperature)
         self.temperature, self.trust, self.n_types = temperature, trust, len(data.schema.types)
@@ -87,8 +90,9 @@ class Chooser(Decoder):
         block, spans = inferred.block, spans_with(inferred.block, self.n_types, keys)
         scores, steps = inferred.scores / self.temperature, self.steps / self.temperature
         shares = span_probabilities(forward_backward(scores, steps, block.offsets, spans=True), *spans)
-        if self.tagged:
-            shares[np.isin(keys, keys_of(block, self.n_types, spans_of(self._path(inferred, None))))] = 1
+        if self.has_tagger:
+            is_best = np.isin(keys, keys_of(block, self.n_types, spans_of(self._path(inferred, None))))
+            shares[is_best & (self.tagged | np.isin(spans[0], block.unjudged))] = 1
         return shares
 
     def _candidates(self, inferred: Inferred, poll: Poll, threshold: float | None) -> tuple[Ints, np.ndarray]:
@@ -130,7 +134,7 @@ class Chooser(Decoder):
         """
         block = inferred.block
         tags, (token, tag) = np.full(block.n_tokens, OPEN), spell(*agreed)
-        if not self.tagged:
+        if not self.has_tagger:
             tags[block.unjudged] = 0
             for tokens in inferred.conditioned():
                 tags[tokens] = OPEN
@@ -149,6 +153,8 @@ class Chooser(Decoder):
         if self.tagged:
             is_whole |= ~np.isin(spans[1], given[0]) & ~np.isin(spans[0], given[1])
         is_read = self.tagged or most(readers(ballots, 1.0 * self.trust.judges), spans) > 0
+        if self.has_tagger:
+            is_read |= np.isin(spans[0], block.unjudged)
         return is_whole & is_read & (most(readers(ballots, 1.0 * self.trust.careful), spans) == 0)
 
 

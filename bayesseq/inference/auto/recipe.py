@@ -86,7 +86,7 @@ class AutoRecipe(Recipe):
             evidence,
             temperature,
             Trust.read(model.learned_for(len(data.schema.sources)), data),
-            tagger=model.tagging and model.tagging.blend.tagger,
+            blend=model.tagging and model.tagging.blend,
         )
 
     def revised(self, model: Any, data: Dataset) -> Learned:
