@@ -56,13 +56,14 @@ class Vcs:
     def _cross_fitted(self, model: Model, data: Dataset, rounds: int, advance: progress.Advance) -> Model:
         """A tagger that predicts its own training records echoes their errors, so others predict each fold.
 
-        Each round has folds of its own, and its predictions are averaged with those before.
+        Each round has folds of its own, and its predictions are averaged with those before. The taggers learn the
+        chain's best path: its probabilities blur the edges of long spans, and a poll drops what most sources missed.
         """
         corpus = data.whole().corpus
         current, blend, opinion = model, None, None
         history = History(list(model.history.elbo))
         for number in range(rounds):
-            targets = training_targets(corpus, current.decoder(data).marginals())
+            targets = training_targets(corpus, current.decoder(data).best_path())
             latest = self._out_of_fold(corpus, targets, folds(corpus, self.seed + number))
             opinion = latest if opinion is None else opinion.joined(latest)
             blend = blend or _blend_for(model, data, opinion)
@@ -86,7 +87,7 @@ class Vcs:
 
     def _trained_on(self, model: Model, data: Dataset) -> Any:
         corpus = data.whole().corpus
-        targets = training_targets(corpus, model.decoder(data).marginals())
+        targets = training_targets(corpus, model.decoder(data).best_path())
         return train_on(self._copy(), corpus, targets, np.arange(corpus.n_records))
 
     def _out_of_fold(self, corpus: Corpus, targets: list[Floats], fold: Ints) -> Opinion:
@@ -118,7 +119,7 @@ class Vcs:
                 history.stopped = "converged"
             if history.stopped == "converged" or history.iterations > model.history.iterations + rounds:
                 break
-            train_on(tagger, corpus, training_targets(corpus, np.eye(n_tags)[path]), everything)
+            train_on(tagger, corpus, training_targets(corpus, path), everything)
             predicted = flat_probabilities(tagger, _words(corpus, everything), n_tags)
             advance(1)
         return current
@@ -181,8 +182,9 @@ def _lead(corpus: Corpus, is_marked: np.ndarray) -> float:
     return its / (agreeing / (marks @ (judges - 1)))
 
 
-def training_targets(corpus: Corpus, probabilities: Floats) -> list[Floats]:
+def training_targets(corpus: Corpus, path: Ints) -> list[Floats]:
     """For each record, [token, tag]. Tokens about which nobody said anything are left open."""
+    probabilities = np.eye(corpus.schema.n_tags)[path]
     probabilities[(corpus.judges == 0) & (corpus.gold == OPEN)] = 0
     return [probabilities[start:end] for start, end in pairwise(corpus.offsets.tolist())]
 

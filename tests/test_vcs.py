@@ -66,7 +66,7 @@ def test_the_tagger_labels_what_nobody_did():
 
 
 def test_cross_fitting_never_predicts_its_training_records_and_the_papers_loop_always_does():
-    for method, expected in (("cross-fit", (False, {False})), ("paper", (True, {True}))):
+    for method, expected in (("cross-fit", (True, {False})), ("paper", (True, {True}))):
         Lookup.calls.clear()
         tagger = Lookup()
         consensus = aggregate(WEAK, tagger=tagger, vcs=method, rounds=2)

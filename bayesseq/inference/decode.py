@@ -60,9 +60,9 @@ class Decoder:
     def _infer(self, block: Block) -> Inferred:
         return infer(block, self.evidence, self.steps, spans=True)
 
-    def marginals(self) -> Floats:
-        """[token, tag] for the whole corpus, under the chain alone."""
-        return np.concatenate([normalised(each.posterior.marginals) for each in self.posteriors(self.layout)])
+    def best_path(self) -> Ints:
+        """[token]: the likeliest tags of the whole corpus under the chain alone, whatever the sources agree on."""
+        return np.concatenate([self._path(each, None) for each in self.posteriors(self.layout)])
 
     def tag_probabilities(self, inferred: Inferred) -> Floats:
         """[token, tag]: what is reported for a block."""

@@ -23,6 +23,8 @@ from bayesseq.taggers.targets import Examples, chain_gradient, random_batches
 
 CURVE = "learning-curve.jsonl"
 _PREDICT_TOKENS = 4096
+_TOKENS_AT_FULL_DECAY = 100_000
+"""Weight decay is a prior, so beyond this many tokens its share of each step falls as the data grows."""
 _Q_SHARPNESS = 50.0
 
 
@@ -68,7 +70,8 @@ class NeuralTagger(ChainTagger):
             n_steps = examples.steps_for(self.epochs or schedule.epochs, schedule.batch_tokens, *bounds)
             wide = widening(self.device, schedule.batch_tokens, n_steps)
             n_steps, generator = n_steps // wide, np.random.default_rng(self.seed)
-            optimiser = Optimiser(network, n_steps, widening=wide)
+            decay = schedule.weight_decay * min(1, _TOKENS_AT_FULL_DECAY / int(examples.lengths.sum()))
+            optimiser = Optimiser(network, n_steps, widening=wide, weight_decay=decay)
             batches = random_batches(examples.lengths, schedule.batch_tokens * wide, generator, alike=network.body.pads)
             for batch in progress.track(islice(batches, n_steps), f"Training the {self.kind} tagger", n_steps):
                 wanted = [examples.targets[index] for index in batch]
