@@ -32,6 +32,8 @@ _AGREEMENTS = (0.5, 0.8)
 """A tagger's trust rises between these two values of its F1 against the sources' consensus, on unseen records."""
 _LEADS = (1.0, 1.1)
 """And between these values of `_lead`. One that is no better than another source would only bring their errors back."""
+_HEAD_START = 10
+"""Marks that count as foreseen by the tagger and missed by the sources, so that a few shared records decide nothing."""
 _CROWD_ALONE = 0.3
 _SETTLED = 1e-3
 """The paper's loop has converged when fewer than this share of the tags change."""
@@ -56,14 +58,14 @@ class Vcs:
     def _cross_fitted(self, model: Model, data: Dataset, rounds: int, advance: progress.Advance) -> Model:
         """A tagger that predicts its own training records echoes their errors, so others predict each fold.
 
-        Each round has folds of its own, and its predictions are averaged with those before. The taggers learn the
-        chain's best path: its probabilities blur the edges of long spans, and a poll drops what most sources missed.
+        Each round has folds of its own, and its predictions are averaged with those before. The taggers learn
+        tags and not their probabilities, which blur the edges of long spans.
         """
         corpus = data.whole().corpus
         current, blend, opinion = model, None, None
         history = History(list(model.history.elbo))
         for number in range(rounds):
-            targets = training_targets(corpus, current.decoder(data).best_path())
+            targets = training_targets(corpus, current.decoder(data).lesson())
             latest = self._out_of_fold(corpus, targets, folds(corpus, self.seed + number))
             opinion = latest if opinion is None else opinion.joined(latest)
             blend = blend or _blend_for(model, data, opinion)
@@ -87,7 +89,7 @@ class Vcs:
 
     def _trained_on(self, model: Model, data: Dataset) -> Any:
         corpus = data.whole().corpus
-        targets = training_targets(corpus, model.decoder(data).best_path())
+        targets = training_targets(corpus, model.decoder(data).lesson())
         return train_on(self._copy(), corpus, targets, np.arange(corpus.n_records))
 
     def _out_of_fold(self, corpus: Corpus, targets: list[Floats], fold: Ints) -> Opinion:
@@ -143,7 +145,8 @@ def make_vcs(
         return None
     if not can_join:
         raise UsageError(
-            "a tagger can join a named model that learns its sources, not a vote or a program of your own."
+            "a tagger can join a named model that learns its sources, not a vote or a program of your own. "
+            "Aggregate without it, and then run `bayesseq train` on the consensus."
         )
     rounds = None if rounds is None else whole_number("--rounds", rounds)
     return Vcs(tagger_to_fit(tagger, options), method, rounds, options.seed)
@@ -165,21 +168,27 @@ def _blend_for(model: Model, data: Dataset, opinion: Opinion) -> Blend:
     found = (zip(*spans_of(path), strict=True) for path in paths)
     theirs, its = ({span for span in spans if corpus.judges[span[0]]} for spans in found)
     agreement = 2 * len(theirs & its) / max(1, len(theirs) + len(its))
-    trust = float(np.interp(agreement, _AGREEMENTS, (0, 1)) * np.interp(_lead(corpus, paths[1] > 0), _LEADS, (0, 1)))
+    kinds = model.recipe.kinds(model.learned, data)
+    is_heard = [not kinds.get(source, "").startswith(("copy", "noise")) for source in corpus.schema.sources]
+    lead = _lead(corpus, np.array(is_heard, dtype=np.bool_), paths[1] > 0)
+    trust = float(np.interp(agreement, _AGREEMENTS, (0, 1)) * np.interp(lead, _LEADS, (0, 1)))
     return Blend(_CROWD_ALONE + trust * (full.crowd - _CROWD_ALONE), trust * full.tagger)
 
 
-def _lead(corpus: Corpus, is_marked: np.ndarray) -> float:
+def _lead(corpus: Corpus, is_heard: np.ndarray, is_marked: np.ndarray) -> float:
     """How well a tagger that marked these tokens foresees a source's marks, over how well another source does.
 
-    Both are an F1 on the tokens that several sources judged, whatever the type, as tag sets may differ.
+    Both are an F1 on the tokens that several heard sources judged, whatever the type, as tag sets may differ.
     """
-    is_shared = corpus.judges > 1
-    marks, judges = coverage(corpus.spans.start, corpus.spans.end, corpus.n_tokens)[is_shared], corpus.judges[is_shared]
-    if not (agreeing := marks @ (marks - 1)):
-        return np.inf
-    its = 2 * (marks @ is_marked[is_shared]) / (marks.sum() + judges @ is_marked[is_shared])
-    return its / (agreeing / (marks @ (judges - 1)))
+    heard = is_heard[corpus.pair_source]
+    marks, gaps = (
+        coverage(each.start[heard[each.pair]], each.end[heard[each.pair]], corpus.n_tokens)
+        for each in (corpus.spans, corpus.gaps)
+    )
+    judges = np.repeat(np.bincount(corpus.pair_record[heard], minlength=corpus.n_records), corpus.lengths) - gaps
+    marks, judges, is_marked = (each[judges > 1] for each in (marks, judges, is_marked))
+    its = (2 * (marks @ is_marked) + _HEAD_START) / (marks.sum() + judges @ is_marked + _HEAD_START)
+    return its * (marks @ (judges - 1) + _HEAD_START) / max(1, marks @ (marks - 1))
 
 
 def training_targets(corpus: Corpus, path: Ints) -> list[Floats]:

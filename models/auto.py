@@ -38,7 +38,7 @@ def span_vote(batch: Batch, priors: PriorTables) -> Tensor:
 
     A span's weights multiply up to one term, so a long span is not counted once for each token.
     """
-    if batch.label is None:  # the labels are being drawn
+    if batch.label is None or batch.n_tags == 1:  # the labels are being drawn, or there is no type to vote on
         return batch.padded(priors.tensor(0.0).expand(len(batch.judged), batch.n_tags))
     weights, source = priors.weights, batch.source[batch.row]
 

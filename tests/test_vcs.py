@@ -212,7 +212,7 @@ def test_one_round_labels_the_records_that_nobody_read():
 
 def careful_team(n_read):
     def answer(chance, number, tokens, truth):
-        return {name: crowds.person(chance, truth, 0.99, 0) for name in "abc" if number < n_read}
+        return {name: crowds.person(chance, truth, 0.995, 0) for name in "abc" if number < n_read}
 
     return crowds.crowd(80, answer, names=60, seed=2)
 
@@ -222,7 +222,7 @@ def test_a_tagger_that_is_no_better_than_a_source_changes_only_what_nobody_judge
     records, truth = careful_team(60)
     plain, tagged = (aggregate(records, model=model, tagger=kind) for kind in (None, "crf"))
     assert tagged.model.tagging.blend.stands_in
-    assert crowds.found(list(tagged)[:60]) == crowds.found(list(plain)[:60])
+    assert list(tagged)[:60] == list(plain)[:60]
     assert crowds.f1(crowds.found(list(tagged)[60:]), {span for span in truth if span[0] >= 60}) > 0.8
     tagged.model.save(tmp_path / "model")
     assert list(aggregate(records, load=tmp_path / "model")) == list(tagged)
@@ -231,9 +231,10 @@ def test_a_tagger_that_is_no_better_than_a_source_changes_only_what_nobody_judge
 def test_gold_holds_where_a_weak_tagger_stands_in():
     records, _ = careful_team(60)
     gold = [{"id": record["id"], "tokens": record["tokens"], "spans": []} for record in records[60:63]]
-    consensus = aggregate(records, tagger="crf", gold=gold)
+    consensus = aggregate(records, tagger="crf")
     assert consensus.model.tagging.blend.stands_in
-    assert not crowds.found(list(consensus)[60:63])
+    assert crowds.found(list(consensus)[60:63])
+    assert not crowds.found(list(aggregate(records, load=consensus.model, gold=gold))[60:63])
 
 
 def test_the_summary_says_when_the_tagger_was_too_weak(run, tmp_path):
@@ -242,9 +243,30 @@ def test_the_summary_says_when_the_tagger_was_too_weak(run, tmp_path):
 
 
 def test_the_lead_by_hand():
-    answers = {"a": ["B-X", "B-X", "O", "O"], "b": ["B-Y", "O", "O", "O"]}
+    answers = {"a": ["B-X", "B-X", "O", "O"], "b": ["B-Y", "O", "O", "O"], "noise": ["O", "O", "O", "B-X"]}
     alone = {"id": "alone", "tokens": ["v"], "annotations": {"a": ["B-X"]}}
     corpus = dataset_of([{"id": "both", "tokens": list("wxyz"), "annotations": answers}, alone]).whole().corpus
-    # The sources' F1 is 2 / 3. The tagger's three marks meet two of a's two and b's one: 2 * 3 / (3 + 2 * 3).
-    assert _lead(corpus, np.array([True, True, True, False, False])) == pytest.approx(1)
-    assert _lead(corpus, np.array([True, True, False, False, False])) == pytest.approx((6 / 7) / (2 / 3))
+    lead = _lead(corpus, np.array([True, True, False]), np.array([True, True, False, False, False]))
+    # The tagger's two marks meet both of a's and b's one, and a and b meet once. The head start is 10.
+    assert lead == pytest.approx((2 * 3 + 10) / (3 + 2 * 2 + 10) / (2 / (3 + 10)))
+
+
+def test_one_record_that_was_labelled_twice_does_not_silence_the_tagger():
+    def answer(chance, number, tokens, truth):
+        return {f"w{number % 5}": crowds.person(chance, truth, 0.8, 0.05)}
+
+    records, _ = crowds.crowd(200, answer, names=20, seed=3)
+    twice = next(record for record in records[::5] if record["annotations"]["w0"])["annotations"]
+    twice["w1"] = twice["w0"]
+    assert aggregate(records, model="bsc-seq", tagger="crf", rounds=1).model.tagging.blend.tagger > 0.3
+
+
+def test_the_tagger_learns_the_consensus_of_sources_with_another_tag_set():
+    def answer(chance, number, tokens, truth):
+        people = [span for span in truth if span[2] == "PER"]
+        return {name: [(a, b, "K1") for a, b, _ in crowds.person(chance, people, 0.7, 0)] for name in "abc"}
+
+    records, truth = crowds.crowd(300, answer, names=30, seed=3)
+    people = {span for span in truth if span[3] == "PER"}
+    tagger = aggregate(records, types="PER", gold=crowds.gold_of(records[:20], people), tagger="crf", rounds=1).tagger
+    assert crowds.f1(crowds.found(predict(records, tagger)), people) > 0.85

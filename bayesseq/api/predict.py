@@ -18,7 +18,7 @@ from bayesseq.formats.reading import Inputs, files_in, load, read_records
 from bayesseq.formats.registry import OWN
 from bayesseq.formats.tabular import as_frame
 from bayesseq.formats.writing import check_token_probabilities, target_named, write_for_tool
-from bayesseq.support.errors import UsageError
+from bayesseq.support.errors import InputError, UsageError
 from bayesseq.support.json_lines import write_jsonl
 from bayesseq.support.notes import Notes
 from bayesseq.support.threads import using
@@ -137,5 +137,7 @@ def _with_texts(inputs: Any) -> Inputs:
     if not (isinstance(strings, list | tuple) and all(isinstance(each, str) for each in strings)):
         return inputs
     if any(map(os.path.exists, strings)) or all(map(_FILE_NAME.fullmatch, strings)):
+        if missing := [each for each in strings if each != "-" and not os.path.exists(each)]:
+            raise InputError('there is no such file. Check the name, or give each text as {"text": ...}.', missing[0])
         return inputs
     return [{"text": text} for text in strings]

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any, Unpack
 
 import numpy as np
@@ -23,6 +24,8 @@ from bayesseq.support.output import check_folder
 from bayesseq.support.threads import using
 from bayesseq.taggers.choosing import TaggerChoice, TaggerOptions, tagger_to_fit
 from bayesseq.taggers.kinds import folders_among
+from bayesseq.taggers.protocol import ChainTagger
+from bayesseq.taggers.tagging import spans_in
 
 _RULED_OUT = 0.1
 """A tag this much less probable than the likeliest was not chosen by those probabilities."""
@@ -80,9 +83,17 @@ def train(
     data = training_set(read_labelled(given, notes, Choices.of(encoding, reading), "training"), notes, hard=hard)
     with using(threads):
         made.fit(data.sentences, data.targets, data.tags)
+        if isinstance(made, ChainTagger) and _finds_nothing(made, data):
+            notes.warn("the tagger finds no span even in its training records. Give more of them, or more --epochs.")
     if output is not None:
         made.save(output)
     return made
+
+
+def _finds_nothing(tagger: ChainTagger, data: TrainingSet) -> bool:
+    """Judged on the first few sentences that hold a span."""
+    marked = (words for words, target in zip(data.sentences, data.targets, strict=True) if target.argmax(axis=1).any())
+    return not any(spans for spans, _, _ in spans_in(tagger, list(islice(marked, 30))))
 
 
 def training_set(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import os
 from typing import Unpack
 
@@ -75,6 +76,7 @@ def train_counts(
     choices = Choices.of(encoding, reading)
     reward = None if reward is None else choose("reward", reward, REWARDS)
     noise = number("--noise", noise, lambda chance: 0 <= chance < 1, "a chance from 0 up to 1, such as 0.05")
+    warn = logging.getLogger(__name__).warning if notes is None else Notes.given(notes).warn
     encoder, notes = None if encoder is None else as_path("encoder", encoder), Notes.given(notes)
     _check_options(reward, scheme, paper, outside_runs, noise, fine_tune)
     grouping, seed = Scheme.named(scheme or "1-grouped"), whole_number("--seed", seed, 0)
@@ -102,7 +104,7 @@ def train_counts(
             trainer, [*settings, tagger.fine_tune, tagger.features.origin.identity()], watched, checkpoint, notes
         )
         for fault in faults(tagger, data):
-            notes.warn(f"the run seems to have failed: {fault}. {_remedy(reward, learner)}")
+            warn(f"the run seems to have failed: {fault}. {_remedy(reward, learner, paper)}")
     if output is not None and checkpoint is not None:
         tagger.save(output)
         remove_checkpoint(checkpoint)
@@ -122,9 +124,11 @@ def learner_for(reward: str | None, scheme: str | None, learner: str | None, pap
     return learner
 
 
-def _remedy(reward: str | None, learner: str | None) -> str:
+def _remedy(reward: str | None, learner: str | None, paper: bool) -> str:
     if reward is None:
         return "Add more records, a few of them with spans; or try more --rounds."
+    if paper:
+        return "Try another --seed, or drop --paper."
     return f"Try {'--learner policy, ' * (learner == 'q' and reward != BASELINE)}another --seed, or no --reward."
 
 

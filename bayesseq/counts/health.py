@@ -27,6 +27,8 @@ def faults(tagger: Any, data: CountData) -> Iterator[str]:
     for row, each in zip(found, spans, strict=True):
         np.add.at(row, [data.types.index(label) for _, _, label in each], 1)
     found *= data.reports[sample, :-1] != UNCOUNTED
+    if not (found.any() or counted.any()):
+        return
     if (match := 2 * np.minimum(found, counted).sum() / max(1, found.sum() + counted.sum())) < _LEAST_MATCH:
         yield f"it finds {found.sum():,.0f} spans where {counted.sum():,} are counted, and only {match:.0%} match up"
         return

@@ -146,7 +146,7 @@ def _resume(trainer: Trainer, folder: str | os.PathLike[str], identity: str, not
         return []
     with open_folder(folder, "checkpoint", CHECKPOINT_VERSION) as (manifest, arrays):
         if manifest["identity"] != identity:
-            notes.warn(f"the checkpoint in {folder} was of other data or settings, so training began afresh")
+            notes.warn(f"the checkpoint in {folder} was of other data, settings or release, so training began afresh")
             return []
         trainer.optimiser.restore(manifest, arrays)
         notes.warn(f"training resumed after round {len(manifest['curve'])}, from {folder}")

@@ -60,8 +60,8 @@ class Decoder:
     def _infer(self, block: Block) -> Inferred:
         return infer(block, self.evidence, self.steps, spans=True)
 
-    def best_path(self) -> Ints:
-        """[token]: the likeliest tags of the whole corpus under the chain alone, whatever the sources agree on."""
+    def lesson(self) -> Ints:
+        """[token]: what a tagger should learn of the whole corpus. Here it is the chain's best path."""
         return np.concatenate([self._path(each, None) for each in self.posteriors(self.layout)])
 
     def tag_probabilities(self, inferred: Inferred) -> Floats:

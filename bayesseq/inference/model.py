@@ -96,6 +96,11 @@ class Model:
         """The tagger, if the fit had one in the loop."""
         return self.tagging and self.tagging.tagger
 
+    @property
+    def heeds_tagger(self) -> bool:
+        """Whether it has a tagger with a say where the sources judged."""
+        return self.tagging is not None and not self.tagging.blend.stands_in
+
     def with_tagger(self, tagger: Any) -> Model:
         """The model that was saved with `tagger`, holding it again."""
         if self.tagging is None or isinstance(tagger, str | os.PathLike):

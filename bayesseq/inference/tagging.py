@@ -83,7 +83,7 @@ class Tagging:
             opinion = Opinion.of(self.tagger, [record.words() for record in corpus.records], corpus.schema.n_tags)
         if blend.stands_in:
             stand_in = StandIn(safe_log(opinion.probabilities) / blend.crowd)
-            return assembly.transitions.legal_steps(), [*assembly.evidence, stand_in], blend.crowd
+            return assembly.transitions.legal_steps(), [*assembly.evidence, stand_in], assembly.temperature
         source = SoftSource(opinion.probabilities, learned, sequential=blend.sequential)
         steps = blend.crowd * assembly.transitions.legal_steps() + (blend.tagger * opinion.steps if blend.tagger else 0)
         unblended = filter(None, [Gold(), record_factor(assembly.evidence)])

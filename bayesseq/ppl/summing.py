@@ -56,6 +56,13 @@ def sum_out_tags(program: Callable[..., Any]) -> Callable[..., Potentials]:
         handle = loop.replacement.set(all_at_once)
         try:
             program(*arguments, **options)
+        except RuntimeError as error:
+            if found or not started or "Boolean value of Tensor" not in str(error):
+                raise
+            raise ProgramError(
+                "the model branches on `tag` or `token` in its loop, where each stands for all at once. "
+                "Use torch.where in place of `if`."
+            ) from error
         finally:
             loop.replacement.reset(handle)
         if len(started) != 1 or not found:
@@ -133,7 +140,7 @@ class _Sites(Messenger):
             raise ProgramError("tags cannot be summed out of a blank batch. Run the program itself to draw data.")
         self.batch = batch
         self.tag = torch.arange(n_tags, device=batch.record.device).roll(shift).reshape(-1, 1, 1)
-        self.for_sources = False
+        self.for_sources = self.observes = False
         self.terms: dict[bool, list[Tensor]] = {False: [], True: []}
         self.axes: dict[bool, list[int]] = {False: [], True: []}
         row, position = batch.row[:, None], batch.position[:, None]
@@ -176,7 +183,7 @@ class _Sites(Messenger):
             msg["value"] = values.reshape(len(values), *(1,) * (-axis - 1), *distribution.event_shape)
         term = distribution.log_prob(msg["value"])
         if msg["is_observed"]:  # a masked latent variable must still sum to one
-            term = scale_and_mask(term, msg["scale"], msg["mask"])
+            term, self.observes = scale_and_mask(term, msg["scale"], msg["mask"]), True
         n_tokens, n_slots = self.batch.judged.shape
         allowed = (len(self.tag), n_tokens, n_slots if self.for_sources else 1)
         if any(size not in (1, most) for size, most in zip(reversed(term.shape), reversed(allowed), strict=False)):
@@ -189,7 +196,8 @@ class _Sites(Messenger):
     def scores(self) -> Tensor:
         """[token, tag], with the body's own discrete variables summed out."""
         terms = self.terms[False] + self.terms[True]
-        if len(self.tag) > 1 and not any(term.dim() >= 3 and term.shape[_TAG_AXIS] > 1 for term in terms):
+        uses_tag = any(term.dim() >= 3 and term.shape[_TAG_AXIS] > 1 for term in terms)
+        if len(self.tag) > 1 and not (self.observes and uses_tag):
             raise ProgramError(
                 "nothing that the model observes depends on the hidden tag. In the loop, observe the sources: "
                 'with token.sources: token.label = pyro.sample(f"label_{token}", ..., obs=token.label).'

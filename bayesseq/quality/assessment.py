@@ -39,4 +39,4 @@ class Assessment:
     @cached_property
     def queue(self) -> Queue:
         layers = zip(self.page.layers, self.referees, self.result.layers, strict=True)
-        return Queue(self.page, [find_doubts(a, b, has_tagger=bool(model.tagging)) for a, b, (model, _) in layers])
+        return Queue(self.page, [find_doubts(a, b, has_tagger=model.heeds_tagger) for a, b, (model, _) in layers])

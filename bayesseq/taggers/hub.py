@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -87,3 +88,5 @@ def save(folder: Path, *parts: Any) -> None:
     with quiet_transformers():
         for part in parts:
             part.save_pretrained(folder)
+    for weights in Path(folder).glob("*.safetensors"):  # safetensors leaves them readable only by their owner
+        shutil.copymode(Path(folder) / "config.json", weights)

@@ -109,6 +109,11 @@ def test_the_summary_names_the_learner_and_a_failure(run, tiny_encoder, options,
     assert "the run seems to have failed" in printed
 
 
+def test_a_failure_is_logged_where_no_notes_are_kept(tiny_encoder, caplog):
+    train_counts(load(GOLD)[:20], encoder=tiny_encoder, rounds=1, updates=1)
+    assert "the run seems to have failed" in caplog.text
+
+
 @pytest.mark.parametrize(("reward", "scheme"), [("accuracy", "by-action"), (BASELINE, None)])
 def test_the_q_learner_and_the_baseline_learn(small_encoder, reward, scheme):
     options = {"reward": reward, "scheme": scheme, "rounds": 6, "updates": 60}

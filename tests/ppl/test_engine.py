@@ -126,6 +126,11 @@ def with_body(body, before=lambda priors: None):
     return program
 
 
+def forget_to_observe(token, answer):
+    with token.sources:
+        pyro.sample(f"label_{token}", answer)
+
+
 def observe(token, answer):
     with token.sources:
         pyro.sample(f"label_{token}", answer, obs=token.label)
@@ -139,6 +144,8 @@ def observe(token, answer):
         (lambda batch, priors: list(markov_tags(batch, priors.proportions)), r"one \[tag, tag\] table"),
         (lambda batch, priors: list(markov_tags(batch, torch.eye(2))), "7 tags"),
         (with_body(lambda token, answer: None), "nothing that the model observes depends on the hidden tag"),
+        (with_body(forget_to_observe), "nothing that the model observes"),
+        (with_body(lambda token, answer: "break" if token.word == 0 else None), "branches on"),
         (with_body(lambda token, answer: "break"), "breaks out"),
         (
             with_body(lambda token, answer: pyro.sample("label", answer, obs=token.label).sum().item()),

@@ -10,7 +10,7 @@ import torch
 import transformers
 from tokenizers import Tokenizer, models, pre_tokenizers
 
-from bayesseq import BayesseqError, UsageError, load_tagger, predict, train
+from bayesseq import BayesseqError, Notes, UsageError, export, load_tagger, predict, train
 from bayesseq.taggers.encoder import Encoder
 from bayesseq.taggers.tuned import TunedBody
 from tests.helpers import GOLD, load
@@ -140,3 +140,21 @@ def test_a_frozen_encoder_reads_a_text_in_capitals_as_ordinary_words(tiny_encode
     manifest = json.loads((path := tmp_path / "new" / "manifest.json").read_text())
     path.write_text(json.dumps({key: value for key, value in manifest.items() if key != "recases"}))
     assert not read_alike(load_tagger(tmp_path / "new"), "IBM OSLO", "IBM Oslo")
+
+
+def test_saved_weights_are_as_readable_as_the_other_files(tiny_encoder, tmp_path):
+    train(RECORDS, encoder=tiny_encoder, fine_tune=True, epochs=0.1, output=tmp_path / "tagger")
+    assert len({path.stat().st_mode for path in (tmp_path / "tagger").rglob("*.*")}) == 1
+
+
+def test_a_tagger_that_learned_nothing_is_said_to_have(tiny_encoder):
+    for options, is_useless in (({"encoder": tiny_encoder, "epochs": 0.01}, True), ({"tagger": "crf"}, False)):
+        train(RECORDS, notes=(notes := Notes()), **options)
+        assert any("finds no span" in note.what for note in notes) == is_useless
+
+
+def test_export_takes_the_names_of_numbered_labels(tmp_path):
+    spacy = pytest.importorskip("spacy")
+    folder = always(tmp_path / "numbered", ["LABEL_0", "LABEL_1", "LABEL_2"], 1)
+    export(folder, tmp_path / "out", as_="spacy", tagger_tags="O,B-PER,I-PER")
+    assert [ent.label_ for ent in spacy.load(tmp_path / "out")("Ana").ents] == ["PER"]

@@ -1,6 +1,8 @@
 """Which spans `auto` gives: the plain answer first, and then the likeliest of those that the sources allow."""
 
 from collections.abc import Sequence
+from copy import copy
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -19,6 +21,9 @@ from bayesseq.inference.tagging import Blend
 from bayesseq.kernels.chain import forward_backward, span_probabilities
 from bayesseq.kernels.thresholds import candidates_above, without_overlaps
 from bayesseq.kernels.vote import Ballots, readers
+
+TAGGER_SEATS = 2
+"""The votes that a fully trusted tagger brings the chain in the poll."""
 
 
 class Chooser(Decoder):
@@ -52,6 +57,15 @@ class Chooser(Decoder):
 
     def tag_probabilities(self, inferred: Inferred) -> Floats:
         return self._poll(inferred).of_tags(super().tag_probabilities(inferred))
+
+    def lesson(self) -> Ints:
+        """The consensus with more seats for the chain, or a tagger would learn to miss what most sources miss.
+
+        A chain without the vote, as with other tag sets, may follow the words far from the sources, and gets none.
+        """
+        bolder = copy(self)
+        bolder.trust = replace(self.trust, seats=self.trust.seats + TAGGER_SEATS * (self.trust.power > 0))
+        return bolder.path()
 
     def _poll(self, inferred: Inferred, *, decisive: bool = False) -> Poll:
         """If `decisive`, a label that may mean several types votes for the likeliest alone."""

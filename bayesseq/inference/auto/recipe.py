@@ -12,7 +12,7 @@ from bayesseq.core.arrays import Floats
 from bayesseq.core.tokens import composed
 from bayesseq.dataset.dataset import Dataset
 from bayesseq.inference.assembly import Assembly
-from bayesseq.inference.auto.choosing import Chooser
+from bayesseq.inference.auto.choosing import TAGGER_SEATS, Chooser
 from bayesseq.inference.auto.constants import CONSTANTS, Constants
 from bayesseq.inference.auto.legacy import LEGACY, is_legacy
 from bayesseq.inference.auto.lexicon import Lexicon
@@ -97,7 +97,9 @@ class AutoRecipe(Recipe):
         panel, (steps, evidence, _) = Panel(data, dict(model.settings.kinds), self.constants), model.weigh(data)
         tallies = Tallies(*data.sweep(Sweep(steps, evidence, [MarkCheck(panel.meanings)]))[-1])
         own, earned = Trust.read(model.learned, data), model.tagging.blend.tagger / self.with_tagger.tagger
-        own = replace(own, careful=own.careful & panel.trust(tallies).careful, seats=own.seats + 2 * earned**3)
+        own = replace(
+            own, careful=own.careful & panel.trust(tallies).careful, seats=own.seats + TAGGER_SEATS * earned**3
+        )
         return {**model.learned, **own.arrays()}
 
     def kinds(self, learned: Learned, data: Dataset) -> dict[str, str]:
