@@ -112,7 +112,7 @@ def test_spacy_and_datasets_accept_what_is_written(tmp_path):
         "ner": datasets.Sequence(datasets.ClassLabel(names=names)),
     }
     given = {"words": [["a", "b", "c"]], "ner": [[3, 1, 2]]}
-    datasets.Dataset.from_dict(given, datasets.Features(features)).save_to_disk(tmp_path / "in")
+    datasets.Dataset.from_dict(given, datasets.Features(features)).save_to_disk(str(tmp_path / "in"))
     aggregate(tmp_path / "in").write(tmp_path / "out", to="huggingface")
     loaded = datasets.load_from_disk(str(tmp_path / "out"))
     assert (loaded[0]["ner"], loaded.features["ner"].feature.names) == ([3, 1, 2], names)
