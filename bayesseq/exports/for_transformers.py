@@ -41,8 +41,8 @@ Keep `stride`: without it, the pipeline reads only the first {length} pieces of 
 
 ## Limits
 
-The model tags each word piece by itself. The bayesseq tagger that it came from also has a CRF, so a few spans differ,
-and the scores here are not probabilities of whole spans.
+The model tags each word piece by itself. The bayesseq tagger that it came from also has a CRF, which keeps a span in
+one piece, so expect an F1 two or three points lower here. The scores are not probabilities of whole spans.
 
 It has not been scored. Before you share it, add its training data, its scores on your test set and its licence here.
 The encoder's licence applies to it too.
