@@ -5,6 +5,7 @@ The tagger is refitted as the loop runs, so the ELBO is no longer sure to rise f
 
 import copy
 from dataclasses import dataclass, replace
+from functools import cache
 from itertools import pairwise
 from typing import Any
 
@@ -83,9 +84,11 @@ class Vcs:
 
     def _standing_in(self, model: Model, data: Dataset, blend: Blend) -> Model:
         """`model` as it is, with a tagger for the tokens that no source judged."""
-        corpus, tagger = data.whole().corpus, self._trained_on(model, data)
-        opinion = Opinion.of(tagger, _words(corpus, np.arange(corpus.n_records)), corpus.schema.n_tags)
-        return replace(model, tagging=Tagging(blend, lambda: tagger, (corpus, opinion)))
+        corpus, trained = data.whole().corpus, cache(lambda: self._trained_on(model, data))
+        if corpus.judges.all():
+            return replace(model, tagging=Tagging(blend, trained))
+        opinion = Opinion.of(trained(), _words(corpus, np.arange(corpus.n_records)), corpus.schema.n_tags)
+        return replace(model, tagging=Tagging(blend, trained, (corpus, opinion)))
 
     def _trained_on(self, model: Model, data: Dataset) -> Any:
         corpus = data.whole().corpus
@@ -168,9 +171,7 @@ def _blend_for(model: Model, data: Dataset, opinion: Opinion) -> Blend:
     found = (zip(*spans_of(path), strict=True) for path in paths)
     theirs, its = ({span for span in spans if corpus.judges[span[0]]} for spans in found)
     agreement = 2 * len(theirs & its) / max(1, len(theirs) + len(its))
-    kinds = model.recipe.kinds(model.learned, data)
-    is_heard = [not kinds.get(source, "").startswith(("copy", "noise")) for source in corpus.schema.sources]
-    lead = _lead(corpus, np.array(is_heard, dtype=np.bool_), paths[1] > 0)
+    lead = _lead(corpus, model.recipe.witnesses(model.learned, data), paths[1] > 0)
     trust = float(np.interp(agreement, _AGREEMENTS, (0, 1)) * np.interp(lead, _LEADS, (0, 1)))
     return Blend(_CROWD_ALONE + trust * (full.crowd - _CROWD_ALONE), trust * full.tagger)
 

@@ -185,8 +185,8 @@ def _summary(consensus: Consensus) -> Iterator[tuple[str, str]]:
     yield "Model", name + (", loaded and not refitted" if summary.loaded else f", fitted by {summary.engine}")
     if (model := consensus.model).tagging and not any(each.heeds_tagger for each in (model, *model.layers)):
         yield "Model", "the tagger was too weak to correct the sources, so it labels only what none of them judged"
-    elif model.tagging and not model.tagging.blend.sequential:
-        yield "Model", f"the tagger's trust is {model.tagging.blend.tagger / model.recipe.with_tagger.tagger:.2f} of 1"
+    elif model.tagger_trust:
+        yield "Model", f"the tagger's trust is {model.tagger_trust:.2f} of 1"
     if not summary.loaded:
         yield "Fit", f"{counted(summary.iterations, 'iteration')}, ELBO {summary.elbo:,.2f}, stopped: {summary.stopped}"
     if consensus.model.agreement in ("judges", "several") and summary.annotator and not summary.voices:

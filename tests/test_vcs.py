@@ -7,7 +7,8 @@ import pytest
 
 from bayesseq import ProgramError, UsageError, aggregate, evaluate, predict, train
 from bayesseq.inference.factors.soft_source import SoftSource
-from bayesseq.vcs import _lead
+from bayesseq.taggers.crf import CrfTagger
+from bayesseq.vcs import FOLDS, _lead
 from tests.helpers import CROWD, FIXTURES, GOLD, dataset_of, dump, load, ragged_crowd
 from tests.inference.auto import crowds
 
@@ -235,6 +236,31 @@ def test_gold_holds_where_a_weak_tagger_stands_in():
     assert consensus.model.tagging.blend.stands_in
     assert crowds.found(list(consensus)[60:63])
     assert not crowds.found(list(aggregate(records, load=consensus.model, gold=gold))[60:63])
+
+
+def test_a_saved_model_whose_tagger_stands_in_still_opens():
+    expected = load(FIXTURES / "model-v5-stand-in.jsonl")
+    unread = [{key: record[key] for key in ("id", "tokens")} for record in expected]
+    found = aggregate(unread, load=FIXTURES / "model-v5-stand-in")
+    assert crowds.found(found)
+    assert [each["spans"] for each in found] == [[pytest.approx(span) for span in each["spans"]] for each in expected]
+
+
+def test_a_weak_tagger_leaves_the_queue_of_judged_records_as_it_was():
+    records, _ = careful_team(80)
+    plain, tagged = (aggregate(records, tagger=kind) for kind in (None, "crf"))
+    assert not tagged.model.heeds_tagger
+    assert list(tagged.review) == list(plain.review)
+
+
+def test_a_weak_tagger_with_nothing_to_label_is_trained_only_when_it_is_asked_for(monkeypatch):
+    fits, fit = [], CrfTagger.fit
+    monkeypatch.setattr(CrfTagger, "fit", lambda self, *given: fits.append(len(given[0])) or fit(self, *given))
+    consensus = aggregate(careful_team(80)[0], tagger="crf")
+    assert crowds.found(consensus)
+    assert len(fits) == FOLDS
+    assert consensus.tagger is consensus.tagger
+    assert fits[FOLDS:] == [80]
 
 
 def test_the_summary_says_when_the_tagger_was_too_weak(run, tmp_path):

@@ -101,6 +101,11 @@ class Model:
         """Whether it has a tagger with a say where the sources judged."""
         return self.tagging is not None and not self.tagging.blend.stands_in
 
+    @property
+    def tagger_trust(self) -> float:
+        """From 0 to 1: the share of its full power that the tagger of a cross-fitted loop has earned."""
+        return self.tagging.blend.tagger / self.recipe.with_tagger.tagger if self.tagging else 0.0
+
     def with_tagger(self, tagger: Any) -> Model:
         """The model that was saved with `tagger`, holding it again."""
         if self.tagging is None or isinstance(tagger, str | os.PathLike):

@@ -5,6 +5,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
+
 from bayesseq.core.arrays import Floats
 from bayesseq.dataset.dataset import Dataset
 from bayesseq.inference import vb
@@ -135,6 +137,10 @@ class Recipe:
     def kinds(self, learned: Learned, data: Dataset) -> dict[str, str]:
         """What a fit took each source to be, if the model tells kinds apart."""
         return {}
+
+    def witnesses(self, learned: Learned, data: Dataset) -> np.ndarray:
+        """[source]: false for those that a fit took for copies or noise."""
+        return np.ones(len(data.schema.sources), dtype=np.bool_)
 
     def voices(self, learned: Learned, data: Dataset) -> dict[str, float]:
         """Up to 1 for each source, if the model allows for sources that are not independent."""

@@ -65,7 +65,7 @@ def save(model: Any, folder: str | os.PathLike[str]) -> None:
         for name in sparse:
             table = arrays.pop(name)
             arrays |= {f"{name}.{part}": getattr(table, part) for part in _SPARSE_PARTS}
-    is_newest = model.snapshot or (model.tagging and model.tagging.blend.stands_in)
+    is_newest = model.snapshot or (model.tagging and not model.heeds_tagger)
     version = max(model.recipe.format_version, 5 if is_newest else 3 if sparse else 2 if model.layers else 1)
     save_folder(folder, "model", version, content, arrays, add_folders)
 

@@ -35,7 +35,10 @@ class Blend:
 
 
 class StandIn(Factor):
-    """The last factor: on tokens that no source judged, its scores replace the others', unless gold rules a tag out."""
+    """On tokens that no source judged, its scores replace those of the factors before it, but for tags ruled out.
+
+    There the model's word counts would only blur a tagger.
+    """
 
     def __init__(self, scores: Floats) -> None:
         self.scores = scores
@@ -50,12 +53,9 @@ class Blended(Factor):
         self.evidence, self.opinion, self.blend = evidence, opinion, blend
 
     def add_scores(self, block: Block, scores: Floats) -> None:
-        blended = self.blend.crowd * block_scores(block, self.evidence, scores.shape[1])
+        scores += self.blend.crowd * block_scores(block, self.evidence, scores.shape[1])
         if self.blend.tagger:
-            blended += self.blend.tagger * self.opinion.scores[block.tokens]
-            # Where no source spoke, the model's word counts would only blur the tagger.
-            blended[block.unjudged] = safe_log(self.opinion.probabilities[block.tokens][block.unjudged])
-        scores += blended
+            scores += self.blend.tagger * self.opinion.scores[block.tokens]
 
 
 def _no_tagger() -> Any:
@@ -77,14 +77,18 @@ class Tagging:
     def blended(self, assembly: Assembly, learned: Learned) -> tuple[Floats, list[Factor], float]:
         """The steps and the evidence of `assembly` and the tagger together, and their temperature."""
         corpus, blend = assembly.data.whole("a tagger").corpus, self.blend
+        plain = assembly.transitions.legal_steps()
+        if blend.stands_in and corpus.judges.all():
+            return plain, assembly.evidence, assembly.temperature
         if self.predicted and self.predicted[0] is corpus:
             opinion = self.predicted[1]
         else:
             opinion = Opinion.of(self.tagger, [record.words() for record in corpus.records], corpus.schema.n_tags)
         if blend.stands_in:
             stand_in = StandIn(safe_log(opinion.probabilities) / blend.crowd)
-            return assembly.transitions.legal_steps(), [*assembly.evidence, stand_in], assembly.temperature
+            return plain, [*assembly.evidence, stand_in], assembly.temperature
         source = SoftSource(opinion.probabilities, learned, sequential=blend.sequential)
-        steps = blend.crowd * assembly.transitions.legal_steps() + (blend.tagger * opinion.steps if blend.tagger else 0)
-        unblended = filter(None, [Gold(), record_factor(assembly.evidence)])
+        steps = blend.crowd * plain + (blend.tagger * opinion.steps if blend.tagger else 0)
+        stand_in = None if blend.sequential else StandIn(safe_log(opinion.probabilities))
+        unblended = filter(None, [stand_in, Gold(), record_factor(assembly.evidence)])
         return steps, [Blended([source, *assembly.evidence], opinion, blend), *unblended], 1.0

@@ -23,7 +23,8 @@ def function_at(reference: str) -> Callable[..., Any]:
         raise InputError("there is no such file. Check the name and the folder.", path)
     spec: Any = spec_from_file_location(f"bayesseq_user_{len(sys.modules)}", whole := os.path.abspath(path))
     module = sys.modules[spec.name] = module_from_spec(spec)
-    sys.path.append(folder := os.path.dirname(whole))  # this stays, for an import inside the function
+    if (folder := os.path.dirname(whole)) not in sys.path:
+        sys.path.append(folder)  # this stays, for an import inside the function
     sys.path.insert(0, folder)
     try:
         spec.loader.exec_module(module)

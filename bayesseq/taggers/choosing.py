@@ -1,5 +1,6 @@
 """From what a user names to a tagger."""
 
+import logging
 import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -9,12 +10,14 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from bayesseq.core.tags import tag_names, types_of
-from bayesseq.support.errors import InputError, ProgramError, UsageError, quote
+from bayesseq.support.errors import InputError, ProgramError, UsageError, quote, quote_some
 from bayesseq.support.options import as_names, as_path, number, whole_number
 from bayesseq.support.output import manifest_in, saved_kind
 from bayesseq.taggers import store
 from bayesseq.taggers.kinds import KINDS
 from bayesseq.taggers.protocol import Tagger, require_methods
+
+logger = logging.getLogger(__name__)
 
 TaggerChoice: TypeAlias = str | os.PathLike[str] | Tagger
 """A built-in tagger's name, a saved tagger's folder, or a tagger."""
@@ -93,7 +96,19 @@ def tagger_to_use(choice: Any, device: str, tags: Iterable[str] | str = ()) -> A
     known = list(getattr(tagger, "tags", None) or ())
     if not known or known != tag_names(types_of(known)):
         raise ProgramError('the tagger needs `tags`, as given to its fit: ["O", "B-PER", "I-PER", ...]. Was it fitted?')
+    if _has_layers(choice):
+        logger.warning(
+            "This model has a tagger for each layer of overlapping spans, and only the first is used. It marks %s. "
+            "The others are in the saved model's folders layer-2, layer-3 and so on; name each as a tagger.",
+            quote_some(types_of(known)),
+        )
     return tagger
+
+
+def _has_layers(choice: Any) -> bool:
+    if isinstance(choice, str | os.PathLike):
+        return saved_kind(Path(choice)) == "model" and "layers" in manifest_in(Path(choice))
+    return hasattr(model := getattr(choice, "model", choice), "tagging") and bool(model.layers)
 
 
 def _load_saved(folder: str | os.PathLike[str], options: TaggerOptions) -> Any:

@@ -42,3 +42,9 @@ class Marking:
 def test_a_failure_is_seen_without_gold(rule, said):
     data = count_data(read_records(RECORDS, Notes()), Notes(), outside_runs=True, exact=True)
     assert [said in fault for fault in faults(Marking(rule), data)] == ([True] if said else [])
+
+
+def test_a_sample_without_spans_or_counts_shows_no_failure(monkeypatch):
+    monkeypatch.setattr("bayesseq.counts.health._MOST_TOKENS", 1)
+    data = count_data(read_records([RECORDS[0], *RECORDS[-80:]], Notes()), Notes(), outside_runs=True, exact=True)
+    assert not list(faults(Marking(lambda word, words: int(word in CITIES)), data))

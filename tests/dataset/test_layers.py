@@ -3,7 +3,7 @@ import random
 
 import pytest
 
-from bayesseq import aggregate, evaluate
+from bayesseq import aggregate, evaluate, predict
 from tests.helpers import CROWD, FIXTURES, load, spans_of
 
 
@@ -30,6 +30,19 @@ def test_nested_types_are_aggregated_in_layers(model, tmp_path):
         assert [sum(row.values()) for row in record["probabilities"]] == pytest.approx([1] * 6)
     consensus.model.save(tmp_path / "model")
     assert list(aggregate(records, load=tmp_path / "model")) == list(consensus)
+
+
+def test_using_one_tagger_of_several_layers_warns_of_the_others(tmp_path, caplog):
+    consensus = aggregate(nested_crowd()[0], tagger="crf")
+    consensus.model.save(tmp_path / "model")
+    for model in (consensus, consensus.model, tmp_path / "model"):
+        caplog.clear()
+        first = predict(["the Bank of Oslo hired Ana"], model)[0]["spans"]
+        assert "layer-2" in caplog.text
+    caplog.clear()
+    second = predict(["the Bank of Oslo hired Ana"], tmp_path / "model" / "layer-2")[0]["spans"]
+    assert {span["label"] for span in first + second} == {"ORG", "LOC", "PER"}
+    assert not caplog.text
 
 
 def test_gold_is_held_in_every_layer():

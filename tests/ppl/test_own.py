@@ -118,6 +118,13 @@ def test_the_command_fits_saves_and_applies_a_program_in_a_file(run):
     assert "would overwrite the input" in run("aggregate", "new.jsonl", *options, "-o", "code/mine.py", status=1).stderr
 
 
+def test_a_program_may_import_its_neighbour_when_it_runs(tmp_path):
+    shutil.copy(ROOT / "models" / "ibcc.py", tmp_path / "late_neighbour.py")
+    code = "def mine(batch, priors):\n    from late_neighbour import ibcc\n    ibcc(batch, priors)\n"
+    (tmp_path / "mine.py").write_text(code)
+    assert chances(aggregate(SEEN, model=f"{tmp_path / 'mine.py'}:mine", max_iterations=1)).size > 40
+
+
 @pytest.mark.parametrize(
     ("code", "name", "error", "message"),
     [

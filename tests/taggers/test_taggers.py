@@ -51,7 +51,7 @@ def test_going_on_from_a_saved_tagger_keeps_what_it_knew_and_adds_types(options,
     assert evaluate(predict(UNSEEN, tuned), UNSEEN).f1 > evaluate(predict(UNSEEN, fresh), UNSEEN).f1 + 0.3
 
 
-@pytest.mark.parametrize("name", ["v1-crf", "v1-bilstm-crf", "v1-frozen", "v1-tuned", "v2-tuned"])
+@pytest.mark.parametrize("name", ["v1-crf", "v1-bilstm-crf", "v1-frozen", "v1-tuned", "v2-frozen", "v2-tuned"])
 def test_every_format_version_still_opens(name):
     expected = load(FIXTURES / f"tagger-{name}.jsonl")
     for found, record in zip(predict(expected, FIXTURES / f"tagger-{name}"), expected, strict=True):

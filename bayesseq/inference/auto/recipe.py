@@ -8,6 +8,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
+
 from bayesseq.core.arrays import Floats
 from bayesseq.core.tokens import composed
 from bayesseq.dataset.dataset import Dataset
@@ -96,7 +98,7 @@ class AutoRecipe(Recipe):
         """
         panel, (steps, evidence, _) = Panel(data, dict(model.settings.kinds), self.constants), model.weigh(data)
         tallies = Tallies(*data.sweep(Sweep(steps, evidence, [MarkCheck(panel.meanings)]))[-1])
-        own, earned = Trust.read(model.learned, data), model.tagging.blend.tagger / self.with_tagger.tagger
+        own, earned = Trust.read(model.learned, data), model.tagger_trust
         own = replace(
             own, careful=own.careful & panel.trust(tallies).careful, seats=own.seats + TAGGER_SEATS * earned**3
         )
@@ -105,6 +107,9 @@ class AutoRecipe(Recipe):
     def kinds(self, learned: Learned, data: Dataset) -> dict[str, str]:
         trust = Trust.read(learned, data)
         return kind_names(data.schema.sources, trust.kind, trust.original)
+
+    def witnesses(self, learned: Learned, data: Dataset) -> np.ndarray:
+        return Trust.read(learned, data).is_witness
 
     def voices(self, learned: Learned, data: Dataset) -> dict[str, float]:
         return dict(zip(data.schema.sources, Trust.read(learned, data).weight.tolist(), strict=True))
