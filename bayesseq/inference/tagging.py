@@ -89,6 +89,6 @@ class Tagging:
             return plain, [*assembly.evidence, stand_in], assembly.temperature
         source = SoftSource(opinion.probabilities, learned, sequential=blend.sequential)
         steps = blend.crowd * plain + (blend.tagger * opinion.steps if blend.tagger else 0)
-        stand_in = None if blend.sequential else StandIn(safe_log(opinion.probabilities))
-        unblended = filter(None, [stand_in, Gold(), record_factor(assembly.evidence)])
+        alone = None if blend.sequential else StandIn(safe_log(opinion.probabilities))
+        unblended = filter(None, [alone, Gold(), record_factor(assembly.evidence)])
         return steps, [Blended([source, *assembly.evidence], opinion, blend), *unblended], 1.0
