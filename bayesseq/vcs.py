@@ -4,6 +4,7 @@ The tagger is refitted as the loop runs, so the ELBO is no longer sure to rise f
 """
 
 import copy
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cache
 from itertools import pairwise
@@ -35,6 +36,8 @@ _LEADS = (1.0, 1.1)
 """And between these values of `_lead`. One that is no better than another source would only bring their errors back."""
 _HEAD_START = 10
 """Marks that count as foreseen by the tagger and missed by the sources, so that a few shared records decide nothing."""
+_LEAST_TRUST = 0.05
+"""Less counts as none, since it would not repay the time of more rounds."""
 _CROWD_ALONE = 0.3
 _SETTLED = 1e-3
 """The paper's loop has converged when fewer than this share of the tags change."""
@@ -80,20 +83,28 @@ class Vcs:
             current = replace(current, learned=model.recipe.revised(current, data))
             advance(1)
         assert current.tagging is not None
-        return replace(current, tagging=replace(current.tagging, make_tagger=lambda: self._trained_on(current, data)))
+        return replace(current, tagging=replace(current.tagging, make_tagger=self._final_tagger(current, data)))
 
     def _standing_in(self, model: Model, data: Dataset, blend: Blend) -> Model:
         """`model` as it is, with a tagger for the tokens that no source judged."""
-        corpus, trained = data.whole().corpus, cache(lambda: self._trained_on(model, data))
+        corpus, trained = data.whole().corpus, self._final_tagger(model, data)
         if corpus.judges.all():
             return replace(model, tagging=Tagging(blend, trained))
         opinion = Opinion.of(trained(), _words(corpus, np.arange(corpus.n_records)), corpus.schema.n_tags)
         return replace(model, tagging=Tagging(blend, trained, (corpus, opinion)))
 
-    def _trained_on(self, model: Model, data: Dataset) -> Any:
+    def _final_tagger(self, model: Model, data: Dataset) -> Callable[[], Any]:
+        """What gives a tagger of the whole consensus. It is trained now only if some records wait for its labels."""
         corpus = data.whole().corpus
-        targets = training_targets(corpus, model.decoder(data).lesson())
-        return train_on(self._copy(), corpus, targets, np.arange(corpus.n_records))
+
+        @cache
+        def trained() -> Any:
+            targets = training_targets(corpus, model.decoder(data).lesson())
+            return train_on(self._copy(), corpus, targets, np.arange(corpus.n_records))
+
+        if corpus.is_unlabelled.any():
+            trained()
+        return trained
 
     def _out_of_fold(self, corpus: Corpus, targets: list[Floats], fold: Ints) -> Opinion:
         """The folds' taggers learn much the same steps, so their mean stands for all."""
@@ -173,6 +184,7 @@ def _blend_for(model: Model, data: Dataset, opinion: Opinion) -> Blend:
     agreement = 2 * len(theirs & its) / max(1, len(theirs) + len(its))
     lead = _lead(corpus, model.recipe.witnesses(model.learned, data), paths[1] > 0)
     trust = float(np.interp(agreement, _AGREEMENTS, (0, 1)) * np.interp(lead, _LEADS, (0, 1)))
+    trust *= trust >= _LEAST_TRUST
     return Blend(_CROWD_ALONE + trust * (full.crowd - _CROWD_ALONE), trust * full.tagger)
 
 
@@ -217,10 +229,8 @@ def _refit(
     model: Model, data: Dataset, predicted: Floats, history: History, *, sequential: bool
 ) -> dict[str, np.ndarray]:
     """The tables after one iteration from `model`'s, with `predicted` as one more source."""
-    corpus = data.whole().corpus
-    labelled = np.repeat(~np.isin(np.arange(corpus.n_records), corpus.unlabelled), corpus.lengths)
     assembly = model.assemble(data.labelled())
-    source = SoftSource(predicted[labelled], model.learned, sequential=sequential)
+    source = SoftSource(predicted[~data.whole().corpus.is_unlabelled], model.learned, sequential=sequential)
     for name, table in assembly.tables().items():
         if f"{name}.anchor" in model.learned:
             table.hold(model.learned[f"{name}.anchor"])

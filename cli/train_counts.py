@@ -48,6 +48,7 @@ def command(
 ) -> None:
     """Train a tagger from counts of spans. An interrupted run resumes when it is repeated."""
     from bayesseq.api.train_counts import learner_for
+    from bayesseq.core.tags import types_of
     from bayesseq.counts.rewards import BASELINE, REWARDS
 
     notes = Notes()
@@ -61,6 +62,7 @@ def command(
         method = f"{reward} on the labels" if reward == BASELINE else f"{named} on {reward}, {scheme or '1-grouped'}"
     done = f"{counted(len(tagger.curve), 'round')}, {counted(int(last['updates']), 'update')}"
     rows = [("Trained", f"{describe(tagger)}, by {method}"), ("Trained", f"{done}, last loss {last['loss']:.4f}")]
+    rows.append(("Types", ", ".join(types_of(tagger.tags))))
     if "dev_f1" in last:
         best = max(tagger.curve, key=lambda point: point["dev_f1"])
         at_best = f"the best was {100 * best['dev_f1']:.1f}, in round {best['round']}"

@@ -229,6 +229,22 @@ def test_a_tagger_that_is_no_better_than_a_source_changes_only_what_nobody_judge
     assert list(aggregate(records, load=tmp_path / "model")) == list(tagged)
 
 
+@pytest.mark.parametrize("model", ["auto", "bsc-seq"])
+@pytest.mark.parametrize("is_heeded", [False, True])
+def test_unlabelled_records_get_what_predict_gives(model, is_heeded):
+    records, unread = (PARTLY, UNLABELLED) if is_heeded else (careful_team(60)[0], slice(60, None))
+    consensus = aggregate(records, model=model, tagger="crf", rounds=1)
+    assert consensus.model.heeds_tagger == is_heeded
+    predicted = predict(records[unread], consensus.tagger, probabilities=True)
+    assert crowds.found(predicted)
+    for found, own in zip(list(consensus.records(probabilities=True))[unread], predicted, strict=True):
+        assert found["spans"] == [pytest.approx(span) for span in own["spans"]]
+        assert found["probabilities"] == [pytest.approx(row, abs=1e-6) for row in own["probabilities"]]
+    sure = aggregate(records[unread], load=consensus.model, threshold=0.7)
+    likely = [each | {"spans": [s for s in each["spans"] if s["probability"] >= 0.7]} for each in predicted]
+    assert crowds.found(sure) == crowds.found(likely)
+
+
 def test_gold_holds_where_a_weak_tagger_stands_in():
     records, _ = careful_team(60)
     gold = [{"id": record["id"], "tokens": record["tokens"], "spans": []} for record in records[60:63]]
@@ -266,6 +282,13 @@ def test_a_weak_tagger_with_nothing_to_label_is_trained_only_when_it_is_asked_fo
 def test_the_summary_says_when_the_tagger_was_too_weak(run, tmp_path):
     crowd = dump(tmp_path / "crowd.jsonl", careful_team(80)[0])
     assert "too weak" in run("aggregate", crowd, "--tagger", "crf", "-o", tmp_path / "out.jsonl").stderr
+
+
+def test_the_summary_gives_the_trust_of_a_good_tagger(run, tmp_path):
+    said = run("aggregate", dump("crowd.jsonl", WEAK), "--tagger", "crf", "--rounds", 1).stderr
+    trust = aggregate(WEAK, tagger="crf", rounds=1).model.tagging.blend.tagger / 0.6
+    assert 0 < trust < 1
+    assert f"the tagger's trust is {trust:.2f} of 1" in said
 
 
 def test_the_lead_by_hand():

@@ -20,7 +20,8 @@ def export(
     """Write a tagger as a folder that another library loads.
 
     Args:
-        tagger: A built-in tagger, or a saved tagger's or model's folder. Of a model with layers, it is the first's.
+        tagger: A built-in tagger, a saved tagger's or model's folder, or a Hugging Face token-classification model.
+            Of a model with layers, it is the first's.
         output: A folder that is new, empty or an earlier export.
         as_: "transformers", for a fine-tuned transformer, whose export needs no bayesseq; or "spacy", for any kind,
             whose export `spacy.load` opens where bayesseq is installed.

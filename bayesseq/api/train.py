@@ -78,13 +78,13 @@ def train(
     if output is not None:
         check_folder(output, "tagger", files_in(labels, folders_among(tagger), encoder, vectors))
     made = tagger_to_fit(tagger, TaggerOptions(encoder, fine_tune, vectors, epochs, device, seed))
-    notes = Notes.given(notes)
+    warn, notes = Notes.alarm(notes), Notes.given(notes)
     given = labels if hard else with_probabilities(labels)
     data = training_set(read_labelled(given, notes, Choices.of(encoding, reading), "training"), notes, hard=hard)
     with using(threads):
         made.fit(data.sentences, data.targets, data.tags)
         if isinstance(made, ChainTagger) and _finds_nothing(made, data):
-            notes.warn("the tagger finds no span even in its training records. Give more of them, or more --epochs.")
+            warn("the tagger finds no span even in its training records. Give more of them, or more --epochs.")
     if output is not None:
         made.save(output)
     return made

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import logging
 import os
 from typing import Unpack
 
@@ -23,6 +22,8 @@ from bayesseq.support.options import as_path, choose, number, whole_number
 from bayesseq.support.output import check_folder
 from bayesseq.support.threads import using
 from bayesseq.taggers.transformer import TransformerTagger
+
+_ENOUGH_FOR_EDGES = 1000
 
 
 def train_counts(
@@ -76,7 +77,7 @@ def train_counts(
     choices = Choices.of(encoding, reading)
     reward = None if reward is None else choose("reward", reward, REWARDS)
     noise = number("--noise", noise, lambda chance: 0 <= chance < 1, "a chance from 0 up to 1, such as 0.05")
-    warn = logging.getLogger(__name__).warning if notes is None else Notes.given(notes).warn
+    warn = Notes.alarm(notes)
     encoder, notes = None if encoder is None else as_path("encoder", encoder), Notes.given(notes)
     _check_options(reward, scheme, paper, outside_runs, noise, fine_tune)
     grouping, seed = Scheme.named(scheme or "1-grouped"), whole_number("--seed", seed, 0)
@@ -91,6 +92,10 @@ def train_counts(
 
     records = load(counts, notes, choices, "training").records
     data = count_data(records, notes, outside_runs=outside_runs, exact=not noise and not reward)
+    if len(data.records) < _ENOUGH_FOR_EDGES and all(tags is None for tags in data.labels):
+        notes.tell(
+            f"under {_ENOUGH_FOR_EDGES:,} records of counts show little of where spans end; give a few their spans"
+        )
     watched = [] if dev is None else read_labelled(dev, notes, choices.for_gold())
     trainer: Trainer
     if reward is None:
@@ -104,7 +109,7 @@ def train_counts(
             trainer, [*settings, tagger.fine_tune, tagger.features.origin.identity()], watched, checkpoint, notes
         )
         for fault in faults(tagger, data):
-            warn(f"the run seems to have failed: {fault}. {_remedy(reward, learner, paper)}")
+            warn(f"the run seems to have failed: {fault}. {_remedy(reward, learner, paper, bool(rounds or updates))}")
     if output is not None and checkpoint is not None:
         tagger.save(output)
         remove_checkpoint(checkpoint)
@@ -124,7 +129,9 @@ def learner_for(reward: str | None, scheme: str | None, learner: str | None, pap
     return learner
 
 
-def _remedy(reward: str | None, learner: str | None, paper: bool) -> str:
+def _remedy(reward: str | None, learner: str | None, paper: bool, has_own_schedule: bool) -> str:
+    if has_own_schedule:
+        return "Try more --rounds and --updates, or leave them out."
     if reward is None:
         return "Add more records, a few of them with spans; or try more --rounds."
     if paper:

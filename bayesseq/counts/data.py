@@ -9,6 +9,7 @@ import numpy as np
 from bayesseq.core.alignment import on_tokens, split_tokens
 from bayesseq.core.arrays import OPEN, Ints
 from bayesseq.core.records import Counts, Record
+from bayesseq.core.schema import warn_of_near_twins
 from bayesseq.core.spans import Labels, merge_ranges
 from bayesseq.core.tags import number_tags, tag_names
 from bayesseq.kernels.lattice import UNCOUNTED
@@ -79,11 +80,15 @@ def count_data(records: Sequence[Record], notes: Notes, *, outside_runs: bool, e
         raise InputError(
             "no count is above zero, so there is nothing to learn. Add records with spans.", records[0].where
         )
+    warn_of_near_twins(set(types), notes)
     reports = np.array([counts.report(types) if counts else [UNCOUNTED] * (len(types) + 1) for counts in counted])
     if not outside_runs:
         reports[:, -1] = UNCOUNTED
-    for record, report in zip(kept, reports.tolist(), strict=True) if exact else ():
-        _check_possible(record, report)
+    for record, report in zip(kept, reports.tolist(), strict=True):
+        if (problem := _impossibility(record, report)) and exact:
+            raise InputError(f"{problem}. Correct the counts, or allow for mistakes with --noise 0.05.", record.where)
+        if problem:
+            notes.repair("counts that no tagging can meet taken as approximate", record.where)
     tags = [
         None if labels is None else number_tags(labels, len(record.words()), types).astype(np.int64)
         for labels, record in zip(flat, kept, strict=True)
@@ -91,16 +96,16 @@ def count_data(records: Sequence[Record], notes: Notes, *, outside_runs: bool, e
     return CountData(kept, types, reports, tags)
 
 
-def _check_possible(record: Record, report: list[int]) -> None:
+def _impossibility(record: Record, report: list[int]) -> str | None:
     *by_type, runs = report
     spans, length = sum(max(0, count) for count in by_type), len(record.words())
     needed = max(runs - 1, runs == 0)  # spans, to part the runs or to cover the record
     if (needed > spans and UNCOUNTED not in by_type) or max(0, runs) + max(spans, needed) > length:
-        raise InputError(
+        return (
             f"no tagging of the {length:,} tokens of record {quote(record.id)} has {spans:,} counted spans and "
-            f"{max(0, runs):,} counted runs of O. Correct the counts, or allow for mistakes with --noise 0.05.",
-            record.where,
+            f"{max(0, runs):,} counted runs of O"
         )
+    return None
 
 
 def is_whole(tags: Ints | None) -> bool:

@@ -170,6 +170,11 @@ class Corpus:
         said = offsets_of((self.judges > 0) | (self.gold != OPEN))[self.offsets]
         return np.setdiff1d(np.flatnonzero(np.diff(said) == 0), self.counts.record)
 
+    @property
+    def is_unlabelled(self) -> np.ndarray:
+        """[token]: whether its record is one of those."""
+        return np.repeat(np.isin(np.arange(self.n_records), self.unlabelled), self.lengths)
+
     def labelled(self) -> Corpus:
         """The corpus without its `unlabelled` records."""
         return self.select(np.delete(np.arange(self.n_records), self.unlabelled)) if len(self.unlabelled) else self

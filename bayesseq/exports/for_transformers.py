@@ -37,12 +37,14 @@ tag = pipeline("token-classification", "path/to/this/folder", aggregation_strate
 print(tag("Some text to tag."))
 ```
 
-Keep `stride`: without it, the pipeline reads only the first {length} pieces of a text.
+Keep `stride`: without it, the pipeline reads only the first {length} pieces of a text. An entity's `word` is
+spelled as the tokenizer has it, so take `text[start:end]` for the text itself.
 
 ## Limits
 
 The model tags each word piece by itself. The bayesseq tagger that it came from also has a CRF, which keeps a span in
-one piece, so expect an F1 two or three points lower here. The scores are not probabilities of whole spans.
+one piece, and splits words by rules of its own. So expect a lower F1 here, by as much as three or four points after
+training on a few thousand sentences. The scores are not probabilities of whole spans.
 
 It has not been scored. Before you share it, add its training data, its scores on your test set and its licence here.
 The encoder's licence applies to it too.

@@ -55,9 +55,9 @@ class Decoder:
         return self.data.whole()
 
     def posteriors(self, layout: Layout) -> Iterator[Inferred]:
-        return over_blocks(self._infer, layout.blocks, self.evidence)
+        return over_blocks(self.infer, layout.blocks, self.evidence)
 
-    def _infer(self, block: Block) -> Inferred:
+    def infer(self, block: Block) -> Inferred:
         return infer(block, self.evidence, self.steps, spans=True)
 
     def lesson(self) -> Ints:
@@ -86,7 +86,7 @@ class Decoder:
         return Labelling(*map(np.concatenate, columns)), set(chain.from_iterable(repairs))
 
     def _spans(self, kept: Ints | None, threshold: float | None, block: Block) -> tuple[Any, ...]:
-        inferred = self._infer(block)
+        inferred = self.infer(block)
         starts, ends, types = spans_of(self._path(inferred, None if kept is None else kept[block.tokens]))
         probability = span_probabilities(inferred.posterior, starts, ends, types)
         inferred.revise(self.steps, (starts, ends, types), probability)

@@ -17,6 +17,7 @@ from bayesseq.dataset.dataset import Dataset
 from bayesseq.inference import saving
 from bayesseq.inference.assembly import Assembly
 from bayesseq.inference.decode import Decoder
+from bayesseq.inference.deferring import Deferring
 from bayesseq.inference.dirichlet import sum_by
 from bayesseq.inference.factors.base import Factor
 from bayesseq.inference.recipe import BSC_SEQ, Recipe
@@ -133,7 +134,10 @@ class Model:
 
     def decoder(self, layout: Dataset | Layout) -> Decoder:
         """The only way from evidence to spans, whatever the engine, the store or the tagger."""
-        return self._decoder(_as_dataset(layout))
+        decoder, tagging = self._decoder(data := _as_dataset(layout)), self.tagging
+        if tagging and not tagging.blend.sequential and data.whole().corpus.is_unlabelled.any():
+            return Deferring(decoder, lambda: tagging.tagger)
+        return decoder
 
     def _decoder(self, data: Dataset) -> Decoder:
         return self.recipe.decoder(self, data, *self.weigh(data))

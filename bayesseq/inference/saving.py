@@ -26,7 +26,10 @@ from bayesseq.taggers.choosing import TAGGER_FOLDER, load_tagger
 from bayesseq.taggers.protocol import require_methods
 
 FORMAT_VERSION = 5
-"""2 adds `layers`, 3 `sparse`, 4 the `trust` of `auto`, and 5 `program`. A model takes the lowest that holds it."""
+"""2 adds `layers`, 3 `sparse`, 4 the `trust` of `auto`, and 5 `program` and a tagger that only stands in.
+
+A model takes the lowest that holds it.
+"""
 _SPARSE_PARTS = ("data", "indices", "indptr")
 
 

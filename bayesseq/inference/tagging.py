@@ -85,7 +85,7 @@ class Tagging:
         else:
             opinion = Opinion.of(self.tagger, [record.words() for record in corpus.records], corpus.schema.n_tags)
         if blend.stands_in:
-            stand_in = StandIn(safe_log(opinion.probabilities) / blend.crowd)
+            stand_in = StandIn(safe_log(opinion.probabilities) / assembly.temperature)
             return plain, [*assembly.evidence, stand_in], assembly.temperature
         source = SoftSource(opinion.probabilities, learned, sequential=blend.sequential)
         steps = blend.crowd * plain + (blend.tagger * opinion.steps if blend.tagger else 0)

@@ -1,6 +1,7 @@
 """The tally of everything that a run repaired, dropped or found suspicious."""
 
-from collections.abc import Iterator
+import logging
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Self
 
@@ -33,6 +34,11 @@ class Notes:
     def given(cls, notes: Self | None) -> Self:
         """A function's argument `notes`, or new ones."""
         return cls() if notes is None else instance("notes", notes, cls, "a bayesseq.Notes")
+
+    @classmethod
+    def alarm(cls, notes: Self | None) -> Callable[[str], None]:
+        """How to give a warning that must not be lost: in a function's argument `notes`, or else in the log."""
+        return logging.getLogger("bayesseq").warning if notes is None else cls.given(notes).warn
 
     def tell(self, fact: str) -> None:
         if fact not in self.facts:

@@ -116,7 +116,10 @@ def _load_saved(folder: str | os.PathLike[str], options: TaggerOptions) -> Any:
     if saved_kind(path) == "model":
         path = path / TAGGER_FOLDER
         if saved_kind(path) != "tagger":
-            raise InputError("this model was saved without a built-in tagger. Fit it with --tagger.", os.fspath(folder))
+            raise InputError(
+                "this model was saved without a built-in tagger. Run `bayesseq train` on its consensus to get one.",
+                os.fspath(folder),
+            )
     kind = manifest_in(path).get("tagger")
     if not isinstance(kind, str) or kind not in KINDS:
         with store.opened(path):

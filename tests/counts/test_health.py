@@ -48,3 +48,10 @@ def test_a_sample_without_spans_or_counts_shows_no_failure(monkeypatch):
     monkeypatch.setattr("bayesseq.counts.health._MOST_TOKENS", 1)
     data = count_data(read_records([RECORDS[0], *RECORDS[-80:]], Notes()), Notes(), outside_runs=True, exact=True)
     assert not list(faults(Marking(lambda word, words: int(word in CITIES)), data))
+
+
+def test_doubtful_counts_are_pointed_out_where_they_are_no_error():
+    doubtful = [{"tokens": ["Oslo"], "counts": {"LOC": 3}}, {"tokens": ["Oslo"], "counts": {"loc": 1}}]
+    count_data(read_records([*RECORDS, *doubtful], Notes()), notes := Notes(), outside_runs=True, exact=False)
+    assert [(note.count, "no tagging can meet" in note.what) for note in notes.repairs] == [(1, True)]
+    assert ['"LOC" and "loc"' in note.what for note in notes.warnings] == [True]

@@ -147,10 +147,12 @@ def test_saved_weights_are_as_readable_as_the_other_files(tiny_encoder, tmp_path
     assert len({path.stat().st_mode for path in (tmp_path / "tagger").rglob("*.*")}) == 1
 
 
-def test_a_tagger_that_learned_nothing_is_said_to_have(tiny_encoder):
+def test_a_tagger_that_learned_nothing_is_said_to_have(tiny_encoder, caplog):
     for options, is_useless in (({"encoder": tiny_encoder, "epochs": 0.01}, True), ({"tagger": "crf"}, False)):
         train(RECORDS, notes=(notes := Notes()), **options)
         assert any("finds no span" in note.what for note in notes) == is_useless
+    train(RECORDS, encoder=tiny_encoder, epochs=0.01)
+    assert "finds no span" in caplog.text
 
 
 def test_export_takes_the_names_of_numbered_labels(tmp_path):

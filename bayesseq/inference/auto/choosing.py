@@ -78,7 +78,7 @@ class Chooser(Decoder):
         return Poll(inferred.block, self.trust, is_decided, lean)
 
     def _spans(self, kept: Ints | None, threshold: float | None, block: Block) -> tuple[Any, ...]:
-        poll = self._poll(inferred := self._infer(block))
+        poll = self._poll(inferred := self.infer(block))
         keys, is_settled = self._candidates(inferred, poll, threshold)
         spans = spans_with(block, self.n_types, keys)
         probability = span_probabilities(inferred.posterior, *spans)

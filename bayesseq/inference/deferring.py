@@ -1,0 +1,58 @@
+"""The consensus of a model with a tagger, where some records have no labels at all."""
+
+from collections.abc import Callable, Iterator
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from bayesseq.core.arrays import Floats, Ints
+from bayesseq.core.labelling import Labelling
+from bayesseq.dataset.blocks import Layout
+from bayesseq.inference.agreement import Keeper
+from bayesseq.inference.decode import Decoder
+from bayesseq.inference.factors.base import Inferred
+from bayesseq.inference.sweep import FixedScores
+from bayesseq.kernels.chain import span_probabilities
+from bayesseq.taggers.protocol import chain_of
+
+
+class Deferring(Decoder):
+    """Unlabelled records get what `predict` would give them, and the others what `model` decodes.
+
+    The tagger's probabilities already hold its prior, so the model's chain on top of them would count that twice.
+    """
+
+    def __init__(self, model: Decoder, make_tagger: Callable[[], Any]) -> None:
+        self.model, self.make_tagger, self.data, self.by_record = model, make_tagger, model.data, model.by_record
+        self.is_unread = self.layout.corpus.is_unlabelled
+
+    @cached_property
+    def tagger(self) -> Decoder:
+        corpus = self.layout.corpus
+        scores = np.zeros((corpus.n_tokens, corpus.schema.n_tags))
+        sentences = [corpus.records[number].words() for number in corpus.unlabelled.tolist()]
+        scores[self.is_unread], steps = chain_of(self.make_tagger(), sentences)
+        return Decoder(self.data, steps, [FixedScores(scores)], Keeper("nobody"), 1.0)
+
+    def posteriors(self, layout: Layout) -> Iterator[Inferred]:
+        return self.model.posteriors(layout)
+
+    def lesson(self) -> Ints:
+        return self.model.lesson()
+
+    def tag_probabilities(self, inferred: Inferred) -> Floats:
+        own = self.tagger.tag_probabilities(self.tagger.infer(inferred.block))
+        return np.where(self.is_unread[inferred.block.tokens, None], own, self.model.tag_probabilities(inferred))
+
+    def reported(self, inferred: Inferred, spans: tuple[Ints, Ints, Ints], probability: Floats) -> Floats:
+        own = span_probabilities(self.tagger.infer(inferred.block).posterior, *spans)
+        is_unread = self.is_unread[inferred.block.tokens][spans[0]]
+        return np.where(is_unread, own, self.model.reported(inferred, spans, probability))
+
+    def decode(self, layout: Layout, threshold: float | None = None) -> tuple[Labelling, set[tuple[int, str]]]:
+        (theirs, repairs), own = self.model.decode(layout, threshold), self.tagger.decode(layout, threshold)[0]
+        columns = [np.concatenate(pair) for pair in zip(vars(theirs).values(), vars(own).values(), strict=True)]
+        kept = np.flatnonzero(np.concatenate([~self.is_unread[theirs.start], self.is_unread[own.start]]))
+        kept = kept[np.argsort(columns[0][kept], kind="stable")]
+        return Labelling(*(column[kept] for column in columns)), repairs
