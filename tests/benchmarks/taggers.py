@@ -1,7 +1,7 @@
 """Taggers in the loop and after it.
 
 python -m tests.benchmarks.taggers headline | table-4 CORPUS TAGGER... | gain KIND CORPUS...
-python -m tests.benchmarks.taggers curve | fine-tune | export
+python -m tests.benchmarks.taggers curve | fine-tune | export [ENCODER [EVERY]]
 """
 
 import os
@@ -86,11 +86,11 @@ def fine_tune():
         row(name, strict_f1(bayesseq.predict(test, tagger), test))
 
 
-def export(encoder=SMALL_ENCODER):
-    """A tagger that was fine-tuned on a fifth of CoNLL's gold, and its export through the real pipeline."""
+def export(encoder=SMALL_ENCODER, every=1):
+    """A tagger that was fine-tuned on one in `every` of CoNLL's sentences, and its export through the real pipeline."""
     import transformers
 
-    tagger = bayesseq.train(load(data("conll2003", "gold-train"))[::5], encoder=encoder, fine_tune=True)
+    tagger = bayesseq.train(load(data("conll2003", "gold-train"))[:: int(every)], encoder=encoder, fine_tune=True)
     gold = [{"text": " ".join(record["tokens"]), **record} for record in load(data("conll2003", "gold-dev"))]
     header(encoder, "F1 on `conll2003/gold-dev`")
     row("the tagger", strict_f1(bayesseq.predict(gold, tagger), gold))
