@@ -43,8 +43,8 @@ spelled as the tokenizer has it, so take `text[start:end]` for the text itself.
 ## Limits
 
 The model tags each word piece by itself. The bayesseq tagger that it came from also has a CRF, which keeps a span in
-one piece, and splits words by rules of its own. So expect a lower F1 here, by as much as three or four points after
-training on a few thousand sentences. The scores are not probabilities of whole spans.
+one piece, and splits words by rules of its own. So expect an F1 one to four points lower here; the gap
+narrows with more training. The scores are not probabilities of whole spans.
 
 It has not been scored. Before you share it, add its training data, its scores on your test set and its licence here.
 The encoder's licence applies to it too.
