@@ -32,6 +32,7 @@ class PaperLearner(RewardLearner):
 
     default_rounds, default_updates, batch_records, rate = 400, 250, 8, 1e-5
     widens = False
+    """Fewer updates would need larger steps, which cross the gaps between values and end all exploration."""
 
     def begin(self) -> None:
         network = self.new_network()
@@ -71,7 +72,6 @@ class QLearner(PaperLearner):
     """
 
     default_rounds, default_updates, batch_records = 20, 250, 24
-    widens = True
 
     def begin(self) -> None:
         network = self.new_network()

@@ -22,6 +22,7 @@ import bayesseq
 from bayesseq.support.devices import low_precision, pick_device
 from bayesseq.taggers.encoder import Origin
 from bayesseq.taggers.frozen import FrozenFeatures
+from bayesseq.taggers.hub import quiet_transformers
 from bayesseq.taggers.optimiser import Optimiser
 from tests.benchmarks.common import header, row
 from tests.helpers import GOLD, load
@@ -78,7 +79,8 @@ def invented(n_words):
 def plain_loop(folder, device, records):
     """As a tutorial has it: batches of 32 sentences, tokenised beforehand, in the same precision as bayesseq."""
     tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
-    model = transformers.AutoModelForTokenClassification.from_pretrained(folder, num_labels=7).to(device).train()
+    with quiet_transformers():
+        model = transformers.AutoModelForTokenClassification.from_pretrained(folder, num_labels=7).to(device).train()
     adam, precision = torch.optim.AdamW(model.parameters(), 4e-5), low_precision(device)
     groups = [[record["tokens"] for record in records[start : start + 32]] for start in range(0, len(records), 32)]
     batches = [tokenizer(group, is_split_into_words=True, padding=True, return_tensors="pt") for group in groups]

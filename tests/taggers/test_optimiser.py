@@ -51,6 +51,9 @@ def test_a_device_with_room_gets_fewer_and_larger_batches(tiny_encoder, monkeypa
     sizes.clear()
     train_counts(load(COUNTS)[:50], encoder=tiny_encoder, reward="counts", rounds=1)
     assert sizes == [64] * 100
+    sizes.clear()
+    train_counts(load(COUNTS)[:50], encoder=tiny_encoder, reward="counts", learner="q", rounds=1)
+    assert sizes == [24] * 250
 
 
 def test_the_gradient_scaler_is_part_of_the_checkpoint(monkeypatch):
