@@ -57,7 +57,7 @@ class BilstmBody(Body):
     """Row 0 of each table is the unknown word or character. Given vectors stay fixed, beside the learned ones."""
 
     width = _STATE
-    schedule = Schedule(12, 512, 200, 3000, rate=6e-3, weight_decay=0.01)
+    schedule = Schedule(12, 512, 200, 9000, rate=6e-3, weight_decay=0.01)
     vectors: Tensor
 
     def __init__(self, words: Sequence[str], characters: Sequence[str], known: Sequence[str], width: int) -> None:
