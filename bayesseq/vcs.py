@@ -74,7 +74,7 @@ class Vcs:
             opinion = latest if opinion is None else opinion.joined(latest)
             blend = blend or _blend_for(model, data, opinion)
             if blend.stands_in:
-                return self._standing_in(model, data, blend)
+                return replace(model, tagging=Tagging(blend, self._final_tagger(model, data)))
             # Each round starts from the crowd's own fit, so that the rounds do not add up to a long, drifting one.
             learned = _refit(model, data, opinion.probabilities, history, sequential=False)
             current = replace(
@@ -84,14 +84,6 @@ class Vcs:
             advance(1)
         assert current.tagging is not None
         return replace(current, tagging=replace(current.tagging, make_tagger=self._final_tagger(current, data)))
-
-    def _standing_in(self, model: Model, data: Dataset, blend: Blend) -> Model:
-        """`model` as it is, with a tagger for the tokens that no source judged."""
-        corpus, trained = data.whole().corpus, self._final_tagger(model, data)
-        if corpus.judges.all():
-            return replace(model, tagging=Tagging(blend, trained))
-        opinion = Opinion.of(trained(), _words(corpus, np.arange(corpus.n_records)), corpus.schema.n_tags)
-        return replace(model, tagging=Tagging(blend, trained, (corpus, opinion)))
 
     def _final_tagger(self, model: Model, data: Dataset) -> Callable[[], Any]:
         """What gives a tagger of the whole consensus. It is trained now only if some records wait for its labels."""

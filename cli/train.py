@@ -40,8 +40,10 @@ def command(
     quiet: Quiet = False,
 ) -> None:
     """Train a tagger on gold labels or on a consensus."""
+    from bayesseq.core.tags import types_of
+
     notes = Notes()
     with running(quiet):
         trained = call(bayesseq.train, context, labels, notes=notes)
-    types = ", ".join(tag[2:] for tag in trained.tags[1::2])
+    types = ", ".join(types_of(trained.tags))
     show_summary([("Trained", describe(trained)), ("Types", types), *note_rows(notes), ("Wrote", output)], quiet)

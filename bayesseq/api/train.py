@@ -19,7 +19,7 @@ from bayesseq.formats.gold import read_labelled, require_labels, with_probabilit
 from bayesseq.formats.reading import Inputs, files_in
 from bayesseq.metrics.cross_entropy import checked_probabilities
 from bayesseq.support.errors import InputError, quote
-from bayesseq.support.notes import Notes
+from bayesseq.support.notes import Notes, alarm
 from bayesseq.support.output import check_folder
 from bayesseq.support.threads import using
 from bayesseq.taggers.choosing import TaggerChoice, TaggerOptions, tagger_to_fit
@@ -78,7 +78,7 @@ def train(
     if output is not None:
         check_folder(output, "tagger", files_in(labels, folders_among(tagger), encoder, vectors))
     made = tagger_to_fit(tagger, TaggerOptions(encoder, fine_tune, vectors, epochs, device, seed))
-    warn, notes = Notes.alarm(notes), Notes.given(notes)
+    warn, notes = alarm(notes), Notes.given(notes)
     given = labels if hard else with_probabilities(labels)
     data = training_set(read_labelled(given, notes, Choices.of(encoding, reading), "training"), notes, hard=hard)
     with using(threads):

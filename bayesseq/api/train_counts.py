@@ -17,7 +17,7 @@ from bayesseq.formats.choices import Choices, ReadOptions
 from bayesseq.formats.gold import read_labelled
 from bayesseq.formats.reading import Inputs, files_in, load
 from bayesseq.support.errors import UsageError
-from bayesseq.support.notes import Notes
+from bayesseq.support.notes import Notes, alarm
 from bayesseq.support.options import as_path, choose, number, whole_number
 from bayesseq.support.output import check_folder
 from bayesseq.support.threads import using
@@ -77,7 +77,7 @@ def train_counts(
     choices = Choices.of(encoding, reading)
     reward = None if reward is None else choose("reward", reward, REWARDS)
     noise = number("--noise", noise, lambda chance: 0 <= chance < 1, "a chance from 0 up to 1, such as 0.05")
-    warn = Notes.alarm(notes)
+    warn = alarm(notes)
     encoder, notes = None if encoder is None else as_path("encoder", encoder), Notes.given(notes)
     _check_options(reward, scheme, paper, outside_runs, noise, fine_tune)
     grouping, seed = Scheme.named(scheme or "1-grouped"), whole_number("--seed", seed, 0)

@@ -1,8 +1,7 @@
 """The consensus of a model with a tagger, where some records have no labels at all."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
@@ -14,7 +13,7 @@ from bayesseq.inference.decode import Decoder
 from bayesseq.inference.factors.base import Inferred
 from bayesseq.inference.sweep import FixedScores
 from bayesseq.kernels.chain import span_probabilities
-from bayesseq.taggers.protocol import chain_of
+from bayesseq.taggers.protocol import Opinion
 
 
 class Deferring(Decoder):
@@ -23,20 +22,14 @@ class Deferring(Decoder):
     The tagger's probabilities already hold its prior, so the model's chain on top of them would count that twice.
     """
 
-    def __init__(self, model: Decoder, make_tagger: Callable[[], Any]) -> None:
-        self.model, self.make_tagger, self.data, self.by_record = model, make_tagger, model.data, model.by_record
-        self.is_unread = self.layout.corpus.is_unlabelled
+    def __init__(self, model: Decoder, opinion: Callable[[], Opinion]) -> None:
+        super().__init__(model.data, model.steps, model.evidence, model.keeper, 1.0)
+        self.model, self.opinion, self.is_unread = model, opinion, self.layout.corpus.is_unlabelled
 
     @cached_property
     def tagger(self) -> Decoder:
-        corpus = self.layout.corpus
-        scores = np.zeros((corpus.n_tokens, corpus.schema.n_tags))
-        sentences = [corpus.records[number].words() for number in corpus.unlabelled.tolist()]
-        scores[self.is_unread], steps = chain_of(self.make_tagger(), sentences)
-        return Decoder(self.data, steps, [FixedScores(scores)], Keeper("nobody"), 1.0)
-
-    def posteriors(self, layout: Layout) -> Iterator[Inferred]:
-        return self.model.posteriors(layout)
+        said = self.opinion()
+        return Decoder(self.data, said.steps, [FixedScores(said.scores)], Keeper("nobody"), 1.0)
 
     def lesson(self) -> Ints:
         return self.model.lesson()

@@ -95,7 +95,7 @@ class Model:
     @property
     def tagger(self) -> Any:
         """The tagger, if the fit had one in the loop."""
-        return self.tagging and self.tagging.tagger
+        return self.tagging and self.tagging.make_tagger()
 
     @property
     def heeds_tagger(self) -> bool:
@@ -136,7 +136,7 @@ class Model:
         """The only way from evidence to spans, whatever the engine, the store or the tagger."""
         decoder, tagging = self._decoder(data := _as_dataset(layout)), self.tagging
         if tagging and not tagging.blend.sequential and data.whole().corpus.is_unlabelled.any():
-            return Deferring(decoder, lambda: tagging.tagger)
+            return Deferring(decoder, lambda: tagging.opinion(data.whole().corpus))
         return decoder
 
     def _decoder(self, data: Dataset) -> Decoder:

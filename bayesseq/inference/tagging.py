@@ -1,13 +1,12 @@
 """A tagger as a part of a model: how what it says is weighed against the other factors."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
-from bayesseq.core.arrays import Floats
+from bayesseq.core.arrays import Floats, expand
 from bayesseq.dataset.blocks import Block
 from bayesseq.dataset.corpus import Corpus
 from bayesseq.inference.assembly import Assembly
@@ -16,6 +15,7 @@ from bayesseq.inference.factors.gold import Gold
 from bayesseq.inference.factors.soft_source import SoftSource
 from bayesseq.inference.sweep import block_scores, record_factor
 from bayesseq.support.errors import UsageError
+from bayesseq.support.memory import Last
 from bayesseq.taggers.protocol import Opinion, safe_log
 
 
@@ -66,13 +66,31 @@ def _no_tagger() -> Any:
 class Tagging:
     blend: Blend
     make_tagger: Callable[[], Any] = _no_tagger
+    """Gives the same tagger each time. A fit's is trained on the whole consensus when it is first asked for."""
     predicted: tuple[Corpus, Opinion] | None = None
-    """The corpus of the fit, with what the tagger said about it."""
+    """The corpus of the fit, with what the taggers in the loop said about it."""
+    _last: Last[Opinion] = field(default_factory=Last, init=False)
 
-    @cached_property
-    def tagger(self) -> Any:
-        """Trained on the whole consensus when it is first asked for."""
-        return self.make_tagger()
+    def opinion(self, corpus: Corpus) -> Opinion:
+        """The tagger's, on the records where it has a say and those in the loop gave none. The rest is flat."""
+
+        def predict() -> Opinion:
+            records, n_tags = np.arange(corpus.n_records), corpus.schema.n_tags
+            if self.blend.stands_in:
+                records = np.unique(corpus.record_of(np.flatnonzero(corpus.judges == 0)))
+            elif self._in_loop(corpus):
+                records = corpus.unlabelled
+            said = Opinion.of(self.make_tagger(), [corpus.records[k].words() for k in records.tolist()], n_tags)
+            flat = np.full((corpus.n_tokens, n_tags), 1 / n_tags)
+            whole = Opinion(flat, np.zeros_like(flat), said.steps)
+            tokens = expand(corpus.offsets[records], corpus.offsets[records + 1])
+            whole.probabilities[tokens], whole.scores[tokens] = said.probabilities, said.scores
+            return whole
+
+        return self._last.get(corpus, predict)
+
+    def _in_loop(self, corpus: Corpus) -> Opinion | None:
+        return self.predicted[1] if self.predicted and self.predicted[0] is corpus else None
 
     def blended(self, assembly: Assembly, learned: Learned) -> tuple[Floats, list[Factor], float]:
         """The steps and the evidence of `assembly` and the tagger together, and their temperature."""
@@ -80,10 +98,7 @@ class Tagging:
         plain = assembly.transitions.legal_steps()
         if blend.stands_in and corpus.judges.all():
             return plain, assembly.evidence, assembly.temperature
-        if self.predicted and self.predicted[0] is corpus:
-            opinion = self.predicted[1]
-        else:
-            opinion = Opinion.of(self.tagger, [record.words() for record in corpus.records], corpus.schema.n_tags)
+        opinion = self._in_loop(corpus) or self.opinion(corpus)
         if blend.stands_in:
             stand_in = StandIn(safe_log(opinion.probabilities) / assembly.temperature)
             return plain, [*assembly.evidence, stand_in], assembly.temperature

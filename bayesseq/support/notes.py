@@ -35,11 +35,6 @@ class Notes:
         """A function's argument `notes`, or new ones."""
         return cls() if notes is None else instance("notes", notes, cls, "a bayesseq.Notes")
 
-    @classmethod
-    def alarm(cls, notes: Self | None) -> Callable[[str], None]:
-        """How to give a warning that must not be lost: in a function's argument `notes`, or else in the log."""
-        return logging.getLogger("bayesseq").warning if notes is None else cls.given(notes).warn
-
     def tell(self, fact: str) -> None:
         if fact not in self.facts:
             self.facts.append(fact)
@@ -80,3 +75,8 @@ class Notes:
 
     def __iter__(self) -> Iterator[Note]:
         return iter(self._notes.values())
+
+
+def alarm(notes: Notes | None) -> Callable[[str], None]:
+    """How to give a warning that must not be lost: in a function's argument `notes`, or else in the log."""
+    return logging.getLogger("bayesseq").warning if notes is None else Notes.given(notes).warn

@@ -107,7 +107,7 @@ def tagger_to_use(choice: Any, device: str, tags: Iterable[str] | str = ()) -> A
 
 def _has_layers(choice: Any) -> bool:
     if isinstance(choice, str | os.PathLike):
-        return saved_kind(Path(choice)) == "model" and "layers" in manifest_in(Path(choice))
+        return manifest_in(choice).keys() >= {"layers", "blend"}
     return hasattr(model := getattr(choice, "model", choice), "tagging") and bool(model.layers)
 
 

@@ -1,7 +1,7 @@
 """Taggers in the loop and after it.
 
 python -m tests.benchmarks.taggers headline | table-4 CORPUS TAGGER... | gain KIND CORPUS...
-python -m tests.benchmarks.taggers curve | fine-tune | export [ENCODER [EVERY]]
+python -m tests.benchmarks.taggers curve | fine-tune | export [ENCODER [EVERY [EPOCHS]]]
 """
 
 import os
@@ -86,11 +86,12 @@ def fine_tune():
         row(name, strict_f1(bayesseq.predict(test, tagger), test))
 
 
-def export(encoder=SMALL_ENCODER, every=1):
+def export(encoder=SMALL_ENCODER, every=1, epochs=None):
     """A tagger that was fine-tuned on one in `every` of CoNLL's sentences, and its export through the real pipeline."""
     import transformers
 
-    tagger = bayesseq.train(load(data("conll2003", "gold-train"))[:: int(every)], encoder=encoder, fine_tune=True)
+    sentences = load(data("conll2003", "gold-train"))[:: int(every)]
+    tagger = bayesseq.train(sentences, encoder=encoder, fine_tune=True, epochs=epochs and float(epochs))
     gold = [{"text": " ".join(record["tokens"]), **record} for record in load(data("conll2003", "gold-dev"))]
     header(encoder, "F1 on `conll2003/gold-dev`")
     row("the tagger", strict_f1(bayesseq.predict(gold, tagger), gold))
