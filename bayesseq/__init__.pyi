@@ -19,6 +19,7 @@ from .inference.model import Model as Model
 from .inference.priors import Priors as Priors
 from .inference.result import Summary as Summary
 from .quality.agreement import Agreement as Agreement
+from .quality.audit import Quality as Quality
 from .quality.ratings import Ratings as Ratings
 from .support.errors import BayesseqError as BayesseqError
 from .support.errors import InputError as InputError

@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import gc
 import os
-from collections.abc import Iterator
-from dataclasses import asdict
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 from typer import Option
 
 import bayesseq
+from bayesseq.cli.fit_summary import fit_rows
 from bayesseq.cli.flags import (
     TAGGERS,
     Device,
@@ -28,28 +27,15 @@ from bayesseq.cli.flags import (
     flag,
     named_numbers,
 )
-from bayesseq.cli.quality import is_quick, quality_rows
+from bayesseq.cli.quality import audit_rows, is_quick, quality_rows
 from bayesseq.cli.running import call, check_distinct, output_for, running, without_logs
-from bayesseq.cli.summary import counted, note_rows, show_summary, span_counts, written_to
+from bayesseq.cli.summary import counted, note_rows, show_summary, written_to
 from bayesseq.formats.registry import OWN
 from bayesseq.support.errors import UsageError
+from bayesseq.support.options import choose, whole_number
 from bayesseq.support.output import check_file, check_folder, is_stream
 from bayesseq.support.user_code import file_in
 from bayesseq.taggers.kinds import folders_among
-
-if TYPE_CHECKING:
-    from bayesseq.api.consensus import Consensus
-    from bayesseq.inference.result import Summary
-
-_KINDS = {
-    "judge": "judges, whose O counts",
-    "rule": "rules, whose O is mostly silence",
-    "copy": "copies, which share their original's voice",
-    "noise": "random, with almost no voice",
-    "out": "left out",
-    "alike": "much like others, so with part of a voice",
-}
-_SHARED_ERRORS = "probabilities rest on agreement, so they are too high where the sources make the same mistakes"
 
 
 def command(
@@ -62,7 +48,12 @@ def command(
     to: To = None,
     report: Annotated[Text, flag("FILE.html", "Write a page in which to rate and review.")] = None,
     review: Annotated[Text, flag("FILE", "Write the records, the most doubtful first.")] = None,
-    review_to: Annotated[Text, flag("FORMAT", "Write those for a tool, as --to does.")] = None,
+    review_only: Annotated[Text, flag("WHAT", "disagreements: list just the records on which sources differ.")] = None,
+    review_to: Annotated[Text, flag("FORMAT", "Write the review and the sample for a tool, as --to does.")] = None,
+    sample: Annotated[Text, flag("FILE", "Write random records, to be corrected for --audit.")] = None,
+    sample_size: Annotated[int | None, flag("N", "How many. Default: 100.")] = None,
+    audit: Annotated[Texts, flag("FILE", "A corrected sample: gold that also measures the rest. Repeatable.")] = None,
+    quality: Annotated[Text, flag("FILE", "Write that measure, as .json or .csv.")] = None,
     ratings: Annotated[Text, flag("FILE", "Write the sources' ratings, as .csv or .json.")] = None,
     agreement: Annotated[Text, flag("FILE", "Write their agreement, as .csv or .json.")] = None,
     model: Annotated[
@@ -113,20 +104,31 @@ def command(
     with running(quiet), using(threads if threads and threads > 0 else None), without_logs(bool(scheduler)):
         read = [
             *inputs,
-            *filter(None, [*(gold or ()), tune, load, encoder, vectors, file_in(model)]),
+            *filter(None, [*(gold or ()), *(audit or ()), tune, load, encoder, vectors, file_in(model)]),
             *folders_among(tagger),
         ]
         output = output_for(output, "consensus", to, read)
         check_token_probabilities(target_named(to), probabilities)
         if save is not None:
             check_folder(save, "model", read)
-        for path in filter(None, (report, ratings, agreement)):
+        for path in filter(None, (report, ratings, agreement, quality)):
             check_file(path, read)
-        if review is not None:
-            output_for(review, "review", review_to, read)
-        elif review_to is not None:
-            raise UsageError("--review-to is the format of --review FILE. Add that.")
-        more = {"--review": review, "--report": report, "--ratings": ratings, "--agreement": agreement}
+        for path in (review, sample):
+            if path is not None:
+                output_for(path, "review", review_to, read)
+        for given, needed, message in (
+            (review_to, review or sample, "--review-to is the format of --review FILE or --sample FILE"),
+            (review_only, review, "--review-only chooses the records of --review FILE"),
+            (sample_size, sample, "--sample-size is the size of --sample FILE"),
+            (quality, audit, "--quality is estimated from random records that were corrected, given as --audit FILE"),
+        ):
+            if given is not None and not needed:
+                raise UsageError(f"{message}. Add that.")
+        if review_only is not None:
+            choose("value of --review-only", review_only, ["disagreements"])
+        sample_size = whole_number("--sample-size", 100 if sample_size is None else sample_size)
+        more = {"--review": review, "--sample": sample, "--report": report, "--ratings": ratings}
+        more |= {"--agreement": agreement, "--quality": quality}
         check_distinct(
             {"--save": save, "--work": None if os.path.exists(work or ".") else work, "the output": output, **more}
         )
@@ -142,15 +144,21 @@ def command(
             kinds={name: value for name, _, value in (each.rpartition("=") for each in kind or [])},
             work=f"{output}.work" if work is None and is_file else work,
             gold=gold or None,
+            audit=audit or None,
             priors=named_numbers(prior or [], "--prior", "accuracy=10"),
         )
         gc.freeze()  # what is held now stays until the end, so the collector need not go through it
         with consensus:
+            drawn = None if sample is None else consensus.sample(sample_size, seed=seed)
             if save is not None:
                 consensus.model.save(save)
             consensus.write(output, probabilities=probabilities, to=to)
             if review is not None:
-                consensus.review.write(review, to=review_to)
+                (consensus.disagreements if review_only else consensus.review).write(review, to=review_to)
+            if drawn and sample is not None:
+                drawn.write(sample, to=review_to)
+            if consensus.quality and quality is not None:
+                consensus.quality.write(quality)
             if report is not None:
                 consensus.write_report(report)
             if ratings is not None:
@@ -160,54 +168,11 @@ def command(
             rated = not quiet and (ratings or report or is_quick(consensus))
             unrated = [("Ratings", "not worked out unasked on this much input; give --ratings FILE.csv")]
             unrated *= consensus.in_memory
-            quality = list(quality_rows(consensus)) if rated else unrated
-            rows = list(_summary(consensus))
+            rows = [*fit_rows(consensus), *(quality_rows(consensus) if rated else unrated), *audit_rows(consensus)]
+            if review_only:
+                rows.append(("Review", f"the sources differ on {counted(len(consensus.disagreements), 'open record')}"))
+            if drawn:
+                rows.append(("Sample", f"{counted(len(drawn), 'random record')}; correct them all, for --audit"))
     wrote = ", ".join(map(written_to, filter(None, [output, *more.values()])))
     wrote += f", and the model to {save}" if save else ""
-    show_summary([*rows, *quality, *note_rows(consensus.notes), ("Wrote", wrote)], quiet)
-
-
-def _summary(consensus: Consensus) -> Iterator[tuple[str, str]]:
-    summary = consensus.summary
-    sources = f"{counted(summary.sources, 'source')} ({summary.answers_per_record:.1f} a record)"
-    yield "Read", f"{counted(summary.records, 'record')}, {counted(summary.tokens, 'token')}, {sources}"
-    if summary.unlabelled_records:
-        yield "Read", f"{counted(summary.unlabelled_records, 'record')} that no source labelled"
-    if summary.gold_tokens:
-        yield "Gold", f"{counted(summary.gold_tokens, 'token')} held fixed"
-    if tuning := consensus.tuning:
-        priors, score = tuning.best
-        gain = f"{tuning.metric} {100 * tuning.trials[0][1]:.1f} -> {100 * score:.1f}"
-        yield "Tuned", f"{gain} on {counted(tuning.records, 'record')}, the best of {len(tuning.trials)} fits"
-        yield "Tuned", "--prior " + ",".join(f"{name}={value:g}" for name, value in asdict(priors).items())
-    name = summary.model + (f" with {summary.annotator} annotators" if summary.annotator else "")
-    name += " and a tagger" if consensus.model.tagging else ""
-    yield "Model", name + (", loaded and not refitted" if summary.loaded else f", fitted by {summary.engine}")
-    if (model := consensus.model).tagging and not any(each.heeds_tagger for each in (model, *model.layers)):
-        yield "Model", "the tagger was too weak to correct the sources, so it labels only what none of them judged"
-    elif model.tagger_trust:
-        yield "Model", f"the tagger's trust is {model.tagger_trust:.2f} of 1"
-    if not summary.loaded:
-        yield "Fit", f"{counted(summary.iterations, 'iteration')}, ELBO {summary.elbo:,.2f}, stopped: {summary.stopped}"
-    if consensus.model.agreement in ("judges", "several") and summary.annotator and not summary.voices:
-        yield "Fit", "few spans to learn from, so whatever a record's sources agree on is kept"
-    yield from (("Sources", line) for line in _sources(summary))
-    yield "Spans", span_counts(summary.spans)
-    if summary.unmarked:
-        yield "Spans", f"{summary.unmarked:,} of them given by no source"
-    yield "Caution", _SHARED_ERRORS + ("" if summary.gold_tokens else "; only gold can show that")
-
-
-def _sources(summary: Summary) -> Iterator[str]:
-    groups: dict[str, list[str]] = {kind: [] for kind in _KINDS}
-    for name, own in summary.kinds.items():
-        kind, _, original = own.partition(" of ")
-        is_heard = kind in ("judge", "rule")
-        voice = summary.voices.get(name, is_heard)  # a model of format 3 or lower left out all the others
-        groups[kind if voice else "out"].append(f"{name} = {original}" if original else name)
-        if is_heard and voice < 0.75 and f"copy of {name}" not in summary.kinds.values():
-            groups["alike"].append(name)
-    for kind, names in groups.items():
-        if names:
-            more = f" and {len(names) - 8:,} more" if len(names) > 8 else ""
-            yield f"{_KINDS[kind]} ({len(names):,}): {', '.join(names[:8])}{more}"
+    show_summary([*rows, *note_rows(consensus.notes), ("Wrote", wrote)], quiet)

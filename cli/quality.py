@@ -5,10 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from bayesseq.cli.summary import counted
+
 if TYPE_CHECKING:
     from bayesseq.api.consensus import Consensus
-    from bayesseq.quality.ratings import Estimate
+    from bayesseq.metrics.intervals import Estimate
 
+_UNKNOWN = "cannot tell"
 _ENDS = 6
 _QUICK = 20_000_000
 """Up to this many judgements times tags, rating the sources takes about a second, and is done unasked."""
@@ -27,19 +30,22 @@ def is_quick(consensus: Consensus) -> bool:
 def quality_rows(consensus: Consensus) -> Iterator[tuple[str, str]]:
     from bayesseq.support.terminal import table_lines
 
-    agreement, ratings = consensus.agreement, list(consensus.ratings.values())
+    agreement, ratings = consensus._assessment.agreement, list(consensus.ratings.values())
     if agreement.f1 is not None and agreement.boundary_f1 is not None:
-        alpha = "" if agreement.alpha is None else f", Krippendorff's alpha {agreement.alpha:.2f}"
-        scores = f"span F1 {100 * agreement.f1:.1f}, on boundaries alone {100 * agreement.boundary_f1:.1f}"
-        yield "Agreement", scores + alpha
+        f1 = f"{100 * agreement.f1:.1f} ({100 * agreement.f1_low:.1f} to {100 * agreement.f1_high:.1f})"
+        yield "Agreement", f"span F1 {f1}, on boundaries alone {100 * agreement.boundary_f1:.1f}"
+        if agreement.kappa is not None and agreement.alpha is not None:
+            kappa = f"{agreement.kappa:.2f} ({agreement.kappa_low:.2f} to {agreement.kappa_high:.2f})"
+            yield "Agreement", f"on tokens, Fleiss's kappa {kappa}, Krippendorff's alpha {agreement.alpha:.2f}"
     if all(each.f1.value is None for each in ratings):
+        yield "Ratings", f"{_UNKNOWN}, as no source checks another; some --gold would"
         return
     rows = [
         [
             each.source if len(each.source) <= 40 else f"{each.source[:37]}...",
             f"{each.records:,}",
             *map(_percent, (each.precision, each.recall, each.f1)),
-            f"{100 * each.f1.low:.0f} to {100 * each.f1.high:.0f}",
+            _UNKNOWN if each.f1.value is None else f"{100 * each.f1.low:.0f} to {100 * each.f1.high:.0f}",
             "; ".join(each.faults),
         ]
         for each in ratings
@@ -50,6 +56,34 @@ def quality_rows(consensus: Consensus) -> Iterator[tuple[str, str]]:
     if hidden:
         lines.insert(1 + _ENDS, f"... and {hidden:,} between; --ratings FILE.csv has all")
     yield from (("Ratings", line) for line in lines)
+
+
+def audit_rows(consensus: Consensus) -> Iterator[tuple[str, str]]:
+    from bayesseq.support.terminal import table_lines
+
+    if not (quality := consensus.quality):
+        return
+
+    def shown(value: float | None, ends: tuple[float, float]) -> str:
+        return _UNKNOWN if value is None else f"{100 * value:.1f} ({100 * ends[0]:.1f} to {100 * ends[1]:.1f})"
+
+    rows = [
+        [
+            name,
+            shown(own.precision, own.precision_interval),
+            shown(own.recall, own.recall_interval),
+            shown(own.f1, own.interval),
+            f"{own.gold:,}",
+        ]
+        for name, own in (*quality.types.items(), ("all types", quality))
+    ]
+    yield "Audit", f"of the {counted(quality.unreviewed, 'record')} that nobody reviewed, with 95% intervals"
+    yield from (("Audit", line) for line in table_lines(["type", "precision", "recall", "F1", "gold"], rows))
+    yield "Audit", f"this takes your word that the {counted(quality.audited, 'audited record')} came from a random draw"
+    if quality.more_records:
+        yield "Audit", f"about {counted(quality.more_records, 'more record')} would halve the interval"
+    else:
+        yield "Audit", "too few records are left for a larger audit to halve the interval"
 
 
 def _percent(estimate: Estimate) -> str:

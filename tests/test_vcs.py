@@ -8,7 +8,8 @@ import pytest
 from bayesseq import ProgramError, UsageError, aggregate, evaluate, predict, train
 from bayesseq.inference.factors.soft_source import SoftSource
 from bayesseq.taggers.crf import CrfTagger
-from bayesseq.vcs import FOLDS, _lead
+from bayesseq.taggers.cross_fitting import FOLDS
+from bayesseq.vcs import _lead
 from tests.helpers import CROWD, FIXTURES, GOLD, dataset_of, dump, load, ragged_crowd
 from tests.inference.auto import crowds
 

@@ -4,15 +4,14 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
 from itertools import zip_longest
 from typing import Any, Unpack
 
 from bayesseq.api.consensus import Consensus
-from bayesseq.api.fitting import make_plan
+from bayesseq.api.fitting import Plan, make_plan
 from bayesseq.core.tags import clean_label
 from bayesseq.dataset.budget import Resources, tables_fit
-from bayesseq.dataset.dataset import Dataset
 from bayesseq.dataset.gathering import Request
 from bayesseq.dataset.preparation import Target, open_store, prepare
 from bayesseq.formats.choices import Choices, ReadOptions
@@ -20,7 +19,6 @@ from bayesseq.formats.reading import Inputs, files_in
 from bayesseq.inference.auto.choosing import Chooser
 from bayesseq.inference.model import Model
 from bayesseq.inference.priors import Priors
-from bayesseq.inference.tuning import Tuning, tune_priors
 from bayesseq.kernels.thresholds import LOWEST
 from bayesseq.support.errors import UsageError
 from bayesseq.support.notes import Notes
@@ -38,6 +36,7 @@ def aggregate(
     kinds: Mapping[str, str] | None = None,
     threshold: float | None = None,
     gold: Inputs | None = None,
+    audit: Inputs | None = None,
     priors: Priors | Mapping[str, float] | None = None,
     tune: Inputs | None = None,
     tune_metric: str = "strict-f1",
@@ -74,7 +73,8 @@ def aggregate(
         types: The target types, if not every label that the sources use.
         kinds: For "auto", some sources' kinds by name. "judge" and "rule" are hints; "noise" leaves a source out.
         threshold: Keep the spans that have at least this probability, in place of the model's own choice.
-        gold: Labels that are held fixed and inform the rest.
+        gold: Labels that are held fixed and teach the model about the rest.
+        audit: More gold, on records that were drawn at random. The result's `quality` is estimated from them.
         priors: Priors to use in place of the model's defaults.
         tune: Development labels on which the other priors are chosen. They enter no fit.
         tune_metric: "strict-f1" or "relaxed-f1".
@@ -104,7 +104,7 @@ def aggregate(
         >>> aggregate(crowd).tags
         [['B-PER', 'O']]
     """
-    choices = Choices.of(encoding, reading).beside_gold(files_in(gold, tune))
+    choices = Choices.of(encoding, reading).beside_gold(files_in(gold, tune, audit))
     chosen = {"max_iterations": max_iterations, "tolerance": tolerance, "engine": engine, "annotator": annotator}
     plan = make_plan(model, start, batch_size, device, seed, priors=priors, kinds=kinds, **chosen)
     if threshold is not None:
@@ -134,35 +134,36 @@ def aggregate(
     if known and known.snapshot and not fitted:
         raise UsageError("a fit cannot start from a program of your own. Start from a named model.")
     models = [known, *known.layers] if known else []
-    request = Request(inputs, gold, tune, choices, needs_answers=known is None)
+    request = Request(inputs, gold, tune, choices, needs_answers=known is None, audit=audit)
     target = Target(types, flat, [(each.schema, each.vocabulary) for each in models])
     in_memory_only = {
         "--tagger": loop or (fitted and fitted.tagging),
+        "--audit": audit is not None,
         "--tune": tune is not None,
         "--engine pyro": plan.settings.engine != "vb" or (fitted and fitted.snapshot),
     }
 
-    def fit_layer(data: Dataset, given: Model | None) -> tuple[Model, Tuning | None]:
-        if given and fitted:
-            return given, None
-        own, tuning = replace(plan, start=given or plan.start), None
-        if tune is not None:
-            fixed = asdict(priors) if isinstance(priors, Priors) else priors
-            tuning = tune_priors(data, plan.vb_settings, fixed, tune_metric)
-            own = replace(own, settings=replace(plan.settings, priors=tuning.best[0]))
-        return loop.fit(own.fit(data), data) if loop else own.fit(data), tuning
-
     with open_store(request, resources, None if models else (plan.settings, target), in_memory_only) as store:
-        layers, n_records, notes = prepare(request, target, store)
+        layers, n_records, notes, audited = prepare(request, target, store)
         shared: dict[str, Any] = {"loaded": bool(fitted), "threshold": threshold, "n_records": n_records}
-        shared["input_files"] = files_in(inputs, gold, tune)
+        shared["input_files"] = files_in(inputs, gold, tune, audit)
+        plans: dict[int, Plan] = {}
         results: list[Consensus] = []  # the last layer comes first, since the first holds the others
         for data, given in reversed(list(zip_longest(layers, models))):
-            own, tuning = fit_layer(data, given)
+            own, tuning = given, None
+            if not (own and fitted):
+                plans[data.layer] = replace(plan, start=given or plan.start, loop=loop)
+                if tune is not None:
+                    plans[data.layer], tuning = plans[data.layer].tuned(data, priors, tune_metric)
+                own = plans[data.layer].fit(data)
             rest = () if data.layer else results
             own = replace(own, layers=tuple(each.model for each in rest)) if rest and not fitted else own
             results = [Consensus(own.decoder(data), own, notes, tuning=tuning, later=rest, **shared), *results]
         _note_limits(results[0], notes)
+        if audited:
+            from bayesseq.api.auditing import audit_of
+
+            results[0].quality = audit_of(results[0]._result, audited, {k: each.fit for k, each in plans.items()})
         return results[0]
 
 
@@ -171,7 +172,7 @@ def _note_limits(consensus: Consensus, notes: Notes) -> None:
     if not consensus.decoder.by_record:
         unused = "answer in counts not used (a vote and the Pyro engine take spans alone)"
         notes.repair(unused, count=int(data.census.counted.sum()))
-    if not isinstance(consensus.decoder, Chooser):
+    if not isinstance(consensus.decoder.plain, Chooser):
         notes.repair("span's own score not used (only a new fit of auto weighs it)", count=data.census.scored)
         notes.repair('source\'s "scopes" not used (only a new fit of auto reads them)', count=len(data.schema.scopes))
     elif data.census.scored:

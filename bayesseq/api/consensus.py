@@ -8,6 +8,8 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
+from numpy.random import default_rng
+
 from bayesseq.core.arrays import Floats
 from bayesseq.core.spans import Span
 from bayesseq.formats.notebook import records_html
@@ -19,12 +21,15 @@ from bayesseq.inference.decode import Decoder
 from bayesseq.inference.model import Model
 from bayesseq.inference.result import Result, Summary
 from bayesseq.inference.tuning import Tuning
+from bayesseq.support.errors import InputError
 from bayesseq.support.notes import Notes
+from bayesseq.support.options import whole_number
 
 if TYPE_CHECKING:
     from bayesseq.api.review import Review
     from bayesseq.quality.agreement import Agreement
     from bayesseq.quality.assessment import Assessment
+    from bayesseq.quality.audit import Quality
     from bayesseq.quality.ratings import Ratings
 
 
@@ -53,6 +58,8 @@ class Consensus(Sequence[dict[str, Any]]):
         """`aggregate` makes one. `nested` and `inputs` are not needed: the decoder's dataset has them."""
         self.model, self.decoder, self.tuning = model, decoder, tuning
         self.input_files, self._later = input_files, later
+        self.quality: Quality | None = None
+        """How good the records that nobody reviewed are. Only an `audit` gives this."""
         layers = [(each.model, each.decoder) for each in self.layers]
         self._result = Result(layers, notes, n_records, threshold, input_files, loaded=loaded)
 
@@ -158,8 +165,8 @@ class Consensus(Sequence[dict[str, Any]]):
 
     @property
     def agreement(self) -> Agreement:
-        """Span F1 between the sources, and Krippendorff's alpha."""
-        return self._assessment.agreement
+        """Span F1 between the sources, Cohen's and Fleiss's kappa, and Krippendorff's alpha."""
+        return self._assessment.agreement_in_detail
 
     @cached_property
     def review(self) -> Review:
@@ -167,6 +174,22 @@ class Consensus(Sequence[dict[str, Any]]):
         from bayesseq.api.review import Review
 
         return Review(self)
+
+    @cached_property
+    def disagreements(self) -> Review:
+        """The same for just the records on which the sources differ, unless gold has decided them."""
+        from bayesseq.api.review import Review
+
+        return Review(self, self._assessment.queue.disputed())
+
+    def sample(self, size: int = 100, *, seed: int = 0) -> Review:
+        """Records drawn at random from those without gold. Once they are corrected, they are an `audit`."""
+        from bayesseq.api.review import Review
+
+        size, generator = whole_number("--sample-size", size), default_rng(whole_number("--seed", seed, 0))
+        if not len(rest := self._result.whole("--sample").unreviewed()):
+            raise InputError("every record has gold, so there is none to draw. Drop --sample.")
+        return Review(self, generator.permutation(rest)[:size].tolist(), ranked=False)
 
     def write_report(self, path: str | os.PathLike[str]) -> None:
         """Write one HTML page that works offline, with the ratings and the records to review."""

@@ -1,21 +1,24 @@
 """How a model is to be fitted: a user's choices, checked before any data is read."""
 
 import inspect
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping
+from dataclasses import asdict, dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, Self
 
 from bayesseq.dataset.dataset import Dataset
 from bayesseq.inference.model import Model, fit
+from bayesseq.inference.priors import Priors
 from bayesseq.inference.registry import RECIPES, make_settings
 from bayesseq.inference.settings import Settings
 from bayesseq.inference.snapshot import needs_program
+from bayesseq.inference.tuning import Tuning, tune_priors
 from bayesseq.inference.vb import History
 from bayesseq.support.devices import DEVICES, pick_device
 from bayesseq.support.errors import ProgramError, UsageError, quote, quote_some
 from bayesseq.support.options import choose, whole_number
 from bayesseq.support.user_code import file_in, function_at
+from bayesseq.vcs import Vcs
 
 
 @dataclass(frozen=True)
@@ -32,6 +35,7 @@ class Plan:
     """With a user's `program`, those of `auto`, whose priors it may ask for."""
     annotator: str | None = None
     """The annotator model that a user's `program` is given, if any."""
+    loop: Vcs | None = None
 
     @property
     def vb_settings(self) -> Settings:
@@ -41,7 +45,25 @@ class Plan:
             return own
         return replace(RECIPES[own.model].settings(), annotator=own.annotator, priors=own.priors, kinds=own.kinds)
 
+    def tuned(self, data: Dataset, fixed: Priors | Mapping[str, float], metric: str) -> tuple[Self, Tuning]:
+        """With the priors, but for the `fixed` ones, that do best on the development labels of `data`."""
+        given = asdict(fixed) if isinstance(fixed, Priors) else fixed
+        tuning = tune_priors(data.blind() if self._teaches(data) else data, self.vb_settings, given, metric)
+        return replace(self, settings=replace(self.settings, priors=tuning.best[0])), tuning
+
     def fit(self, data: Dataset) -> Model:
+        teach = self._teaches(data)
+        model = self._without_tagger(data.blind() if teach else data)
+        if self.loop:
+            return self.loop.fit(model, data, teach=teach)
+        return model.taught(data) if teach else model
+
+    def _teaches(self, data: Dataset) -> bool:
+        """Whether the gold is kept out of the fit, and corrects it afterwards."""
+        is_as_published = self.loop and self.loop.method == "paper"
+        return not (self.program or is_as_published) and RECIPES[self.settings.model].learns_from_mistakes(data)
+
+    def _without_tagger(self, data: Dataset) -> Model:
         sources = data.schema.sources
         if unknown := [name for name, _ in self.settings.kinds if name not in sources]:
             raise UsageError(f"--kind names {quote_some(unknown)}, but the sources are {quote_some(sources)}.")

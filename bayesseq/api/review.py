@@ -15,12 +15,16 @@ from bayesseq.support.json_lines import write_jsonl
 
 
 class Review(Sequence[dict[str, Any]]):
-    """Output records with `rank`, `expected_errors`, the sources' `annotations`, and the `doubtful` spans."""
+    """Output records with `rank`, `expected_errors`, the sources' `annotations`, and the `doubtful` spans.
 
-    def __init__(self, consensus: Any) -> None:
+    A random sample has neither `rank` nor `expected_errors`.
+    """
+
+    def __init__(self, consensus: Any, order: list[int] | None = None, *, ranked: bool = True) -> None:
         """`Consensus.review` makes one."""
         self.consensus, self._result, self._queue = consensus, consensus._assessment.result, consensus._assessment.queue
-        self.expected_errors, self.order = self._queue.expected_errors, self._queue.order
+        self.expected_errors, self.order = self._queue.expected_errors, self._queue.order if order is None else order
+        self._is_ranked = ranked
 
     def __len__(self) -> int:
         return len(self.order)
@@ -30,7 +34,16 @@ class Review(Sequence[dict[str, Any]]):
 
     def __getitem__(self, rank: Any) -> Any:
         chosen = range(len(self))[rank]
-        return [self[number] for number in chosen] if isinstance(chosen, range) else self._queue.record(chosen)
+        if isinstance(chosen, range):
+            return [self[number] for number in chosen]
+        return self._placed(self._queue.record(self.order[chosen]), chosen)
+
+    def _placed(self, fields: dict[str, Any], rank: int) -> dict[str, Any]:
+        if not self._is_ranked:  # the input may itself have been a queue, and an audit refuses those
+            return {key: value for key, value in fields.items() if key != "expected_errors"}
+        last = {key: fields[key] for key in ("doubtful", "annotations") if key in fields}
+        place = {"rank": rank + 1, "expected_errors": float(self.expected_errors[self.order[rank]])}
+        return {key: value for key, value in fields.items() if key not in last} | place | last
 
     def options(self, index: int) -> list[dict[Span, float]]:
         """For each layer, the spans in token indices that this record of the input may have, with probabilities."""
@@ -44,7 +57,7 @@ class Review(Sequence[dict[str, Any]]):
             return
         items = result.outgoing(to_review=True, order=self.order)
         ranked = [
-            replace(item, record=replace(item.record, fields=item.record.fields | self._queue.place(rank)))
+            replace(item, record=replace(item.record, fields=self._placed(item.record.fields, rank)))
             for rank, item in enumerate(items)
         ]
         write_for_tool(ranked, path, to, result.notes, result.input_files)

@@ -10,6 +10,9 @@ from bayesseq.core.arrays import Floats, Ints
 from bayesseq.core.records import Record
 from bayesseq.core.spans import Span
 
+Spans = tuple[Ints, Ints, Ints]
+"""Starts, ends and types."""
+
 VOTE_ACCURACY = 0.8
 """The one fixed accuracy under which the vote is a posterior. It sets probabilities, never tags."""
 

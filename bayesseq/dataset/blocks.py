@@ -78,6 +78,11 @@ class Block:
     def n_tokens(self) -> int:
         return len(self.words)
 
+    def blind(self) -> Block:
+        """The block without the gold on the tokens that some source judged."""
+        kept, closed = np.isin(self.gold_token, self.unjudged), np.intersect1d(self.closed, self.unjudged)
+        return replace(self, gold_token=self.gold_token[kept], gold_tag=self.gold_tag[kept], closed=closed)
+
     def without(self, left_out: Ints, family: Ints, cells: Cells) -> Block:
         """The block without the answers of one family of sources in each record. `family` is [source]."""
         sizes = np.diff(self.pair_offsets)

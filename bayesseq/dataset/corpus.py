@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -174,6 +174,26 @@ class Corpus:
     def is_unlabelled(self) -> np.ndarray:
         """[token]: whether its record is one of those."""
         return np.repeat(np.isin(np.arange(self.n_records), self.unlabelled), self.lengths)
+
+    def blind(self) -> Corpus:
+        """The corpus without the gold on the tokens that some source judged."""
+        return self._hiding(self.judges > 0)
+
+    def without_gold(self, records: Ints) -> Corpus:
+        return self._hiding(np.repeat(np.isin(np.arange(self.n_records), records), self.lengths))
+
+    def _hiding(self, is_hidden: np.ndarray) -> Corpus:
+        gold = np.where(is_hidden, OPEN, self.gold).astype(self.gold.dtype)
+        return replace(self, gold=gold, closed=self.closed[~is_hidden[self.closed]])
+
+    def gold_tokens(self) -> Ints:
+        """[record]: how many of its tokens the gold decides."""
+        return np.diff(offsets_of(self.gold != OPEN)[self.offsets])
+
+    @cached_property
+    def is_reviewed(self) -> np.ndarray:
+        """[record]: whether the gold decides all of it."""
+        return self.gold_tokens() == np.maximum(self.lengths, 1)
 
     def labelled(self) -> Corpus:
         """The corpus without its `unlabelled` records."""

@@ -60,6 +60,7 @@ class Dataset:
     """How much of the vocabulary the labelled records use."""
     of_labelled: Census | None
     """The census of the labelled records, or `None` once `labelled` has left the others out."""
+    is_blind: bool = False
     _open: Last[Layout] = field(default_factory=Last)
 
     @classmethod
@@ -94,6 +95,11 @@ class Dataset:
     def labelled(self) -> Self:
         """For a fit: its `census` and `total` leave out the records about which nobody said anything."""
         return self if self.of_labelled is None else replace(self, census=self.of_labelled, of_labelled=None)
+
+    def blind(self) -> Self:
+        """For a fit that gold is to check afterwards: it sees the gold only where no source judged."""
+        census, labelled = (each and each._replace(gold_tokens=0) for each in (self.census, self.of_labelled))
+        return replace(self, census=census or self.census, of_labelled=labelled, is_blind=True, _open=Last())
 
     def total(self, tally: Callable[[Corpus], T]) -> T:
         """The sum of `tally` over the shards. That gives a number, an array or a tuple of such."""
@@ -130,12 +136,14 @@ class Dataset:
         return self.layout(0)
 
     def _corpus(self, shard: int, records: Sequence[Record]) -> Corpus:
-        return Corpus(records, self.schema, self.vocabulary, **self.store.get(f"corpus-{self.layer}-{shard}"))
+        corpus = Corpus(records, self.schema, self.vocabulary, **self.store.get(f"corpus-{self.layer}-{shard}"))
+        return corpus.blind() if self.is_blind else corpus
 
     def _blocks(self, kind: str, shard: int) -> list[Block]:
         """A shard numbers the cells that it has; here they get the numbers of the whole."""
         name, plain = f"{self.layer}-{shard}", np.arange(len(self.schema.sources))
         keys, blocks = self.store.get(f"{kind}-{name}") or self.store.get(f"fitted-{name}")
+        blocks = [block.blind() for block in blocks] if self.is_blind else blocks
         if len(plain) + len(keys) == len(self.cells):
             return blocks
         parts = [plain, len(plain) + np.searchsorted(self.cells.keys(self.schema), keys), len(self.cells) + plain]

@@ -13,7 +13,7 @@ from bayesseq.formats.choices import Choices
 from bayesseq.formats.gold import match_labelled, read_labelled
 from bayesseq.formats.join import Lines
 from bayesseq.formats.reading import Inputs, load
-from bayesseq.support.errors import InputError
+from bayesseq.support.errors import InputError, quote
 from bayesseq.support.notes import Notes
 
 _NO_FIELD = 'no record has "annotations"'
@@ -32,6 +32,8 @@ class Request:
     dev: Inputs | None = None
     choices: Choices = field(default_factory=Choices)
     needs_answers: bool = True
+    audit: Inputs | None = None
+    """More gold, which was drawn at random."""
 
 
 @storable
@@ -42,6 +44,8 @@ class Gathered:
     records: list[Record]
     gold: dict[str, Record]
     dev: list[Record] = field(default_factory=list)
+    audited: list[int] = field(default_factory=list)
+    """The records whose gold is the audit's."""
 
     def answers(self) -> list[Labels]:
         """The sources' and the gold's."""
@@ -77,12 +81,14 @@ def gather(request: Request, notes: Notes) -> tuple[Gathered, int]:
         gold, lines = read_gold(request, Lines.of([records]), notes)
         records += [record for record, line in zip(gold, lines, strict=True) if line is None]
     fixed = {record.key: record for record in gold}
+    audited = {} if request.audit is None else _read_audit(request, records[:n_records], fixed, notes)
+    fixed |= {record.key: record for record in audited.values()}
     if request.dev is not None:
         dev = read_labelled(request.dev, notes, choices.for_gold())
         match_labelled(dev, Lines.of([records]), notes, choices.join)
         dev, keys = _scorable(dev, records, fixed, notes), {record.key for record in records}
         records += [record for record in dev if record.key not in keys]
-    return Gathered(records, fixed, dev), n_records
+    return Gathered(records, fixed, dev, list(audited)), n_records
 
 
 def read_gold(request: Request, known: Lines, notes: Notes) -> tuple[list[Record], list[int | None]]:
@@ -97,6 +103,34 @@ def read_gold(request: Request, known: Lines, notes: Notes) -> tuple[list[Record
             gold[lines.index(None)].where,
         )
     return gold, lines
+
+
+def _read_audit(request: Request, records: list[Record], fixed: dict[str, Record], notes: Notes) -> dict[int, Record]:
+    """By the number of each record. One that is also in `fixed` is left out, so the others sample what is not."""
+    assert request.audit is not None
+    audit = read_labelled(request.audit, notes, request.choices.for_gold())
+    lines = match_labelled(audit, Lines.of([records]), notes, request.choices.join)
+    drawn = {}
+    for record, line in zip(audit, lines, strict=True):
+        if fault := _unfit_for_audit(record, line):
+            raise InputError(f"{fault}. Give it to --gold, and draw records for --audit with --sample.", record.where)
+        if record.key in fixed:
+            notes.repair("audited record that is also in --gold used as gold alone", record.where)
+        elif line is not None:
+            drawn[line] = record
+    if not drawn:
+        raise InputError("every audited record is in --gold too. Give them to --audit alone.", audit[0].where)
+    return drawn
+
+
+def _unfit_for_audit(record: Record, line: int | None) -> str | None:
+    if "expected_errors" in record.fields:
+        return "this record comes from a review queue, which puts the worst first, so it would mislead an audit"
+    if line is None:
+        return f"the audited record {quote(record.id)} is not in the input"
+    if record.labels and record.labels.gaps:
+        return f"the audited record {quote(record.id)} is only partly decided, so it cannot be scored"
+    return None
 
 
 def no_answers(first: Record, has_counts: bool, imported: bool = False) -> InputError:

@@ -51,6 +51,7 @@ class Prepared(NamedTuple):
     n_records: int
     """How many are the input's. Those after them come from the gold or the development labels alone."""
     notes: Notes
+    audited: Sequence[int] = ()
 
 
 @contextmanager
@@ -85,7 +86,7 @@ def _is_files(inputs: Inputs | None) -> bool:
 
 def prepare(request: Request, target: Target | None = None, store: Store | None = None) -> Prepared:
     target, store = target or Target(), store or Store()
-    n_shards, n_records, n_bytes, notes = store.step(lambda: _read(request, store))
+    n_shards, n_records, n_bytes, notes, audited = store.step(lambda: _read(request, store))
     store.expect(n_bytes)
     later, found = store.step(lambda: _draft_all(request, target, store, range(n_shards)))
     notes.add(found.notes)
@@ -99,12 +100,12 @@ def prepare(request: Request, target: Target | None = None, store: Store | None 
     layers = [_layer(k, names, later, target, store, range(n_shards), notes) for k, names in enumerate(found.layers)]
     _describe_layers([layer.schema for layer in layers], found.n_nested, notes)
     store.describe(n_shards, notes)
-    return Prepared(layers, n_records, notes)
+    return Prepared(layers, n_records, notes, audited)
 
 
-def _read(request: Request, store: Store) -> tuple[int, int, int, Notes]:
-    """How many shards there are, how many of their records are the input's, and how many bytes were streamed."""
-    notes, n_bytes = Notes(), 0
+def _read(request: Request, store: Store) -> tuple[int, int, int, Notes, list[int]]:
+    """The numbers of shards, of the input's own records and of bytes streamed; the notes; and the audited records."""
+    notes, n_bytes, audited = Notes(), 0, list[int]()
     shards: Iterator[Extract | Gathered]
     if store.memory and isinstance(store, Folder):
         try:
@@ -117,10 +118,10 @@ def _read(request: Request, store: Store) -> tuple[int, int, int, Notes]:
             notes.warn("other tools' formats are read whole first; convert --to jsonl, file by file, avoids it")
     if not n_bytes:
         gathered, n_records = gather(request, notes)
-        shards = gathered.in_shards(store.memory and shard_bytes(store.memory))
+        shards, audited = gathered.in_shards(store.memory and shard_bytes(store.memory)), gathered.audited
     for number, shard in enumerate(shards):
         store.put(f"read-{number}", shard)
-    return number + 1, n_records, n_bytes, notes
+    return number + 1, n_records, n_bytes, notes, audited
 
 
 @storable

@@ -3,6 +3,7 @@
 It lets the vote count such labels, and so starts the learned models, which refine it.
 """
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -63,7 +64,7 @@ def _co_occurrence(corpus: Dataset) -> tuple[Floats, Floats]:
     The others are the gold and the sources that know the type by name. For a label that is no target
     type, sources that use it too are left out: they would only show that they tell the two apart.
     """
-    return corpus.total(partial(_tallies, gave=corpus.census.spans > 0))
+    return replace(corpus, is_blind=False).total(partial(_tallies, gave=corpus.census.spans > 0))
 
 
 def _tallies(corpus: Corpus, gave: np.ndarray) -> tuple[Floats, Floats]:

@@ -16,6 +16,14 @@ def head_of(record: Record) -> dict[str, Any]:
     return {"id": record.id, **record.fields} | ({} if record.text is None else {"text": record.text})
 
 
+def marked(fields: dict[str, Any], reviewed: bool) -> dict[str, Any]:
+    """`fields` for new labels, which gold decided or did not. A "reviewed" that is no boolean is the user's own."""
+    given = fields.get("reviewed", False)
+    if given is True and not reviewed:
+        return {key: value for key, value in fields.items() if key != "reviewed"}
+    return fields | {"reviewed": True} if reviewed and given is False else fields
+
+
 def as_object(record: Record) -> dict[str, Any]:
     answers = {source: answer_of(labels, record) for source, labels in record.annotations.items()}
     answers |= {source: counts_fields(counts) for source, counts in record.source_counts.items()}
@@ -54,11 +62,17 @@ def counts_fields(counts: Counts) -> dict[str, Any]:
 
 
 def output_record(
-    record: Record, spans: Sequence[Span], probabilities: Sequence[float], flat: Sequence[Span] | None = None
+    record: Record,
+    spans: Sequence[Span],
+    probabilities: Sequence[float],
+    flat: Sequence[Span] | None = None,
+    *,
+    reviewed: bool = False,
 ) -> dict[str, Any]:
     """`record` in the output format, with `spans` given in token indices. If they overlap, `flat` gives the tags."""
     tags = write_tags(spans if flat is None else flat, len(tokens := record.words()))
-    return head_of(record) | {"tokens": tokens, "tags": tags, "spans": span_objects(record, spans, probabilities)}
+    head = marked(head_of(record), reviewed)
+    return head | {"tokens": tokens, "tags": tags, "spans": span_objects(record, spans, probabilities)}
 
 
 def span_objects(record: Record, spans: Sequence[Span], probabilities: Sequence[float]) -> list[dict[str, Any]]:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from bayesseq.core.arrays import Floats, Ints, normalised, spell
-from bayesseq.core.labelling import Labelling, spans_of
+from bayesseq.core.labelling import Labelling, Spans, spans_of
 from bayesseq.core.tags import any_legal
 from bayesseq.dataset.blocks import Block, Layout
 from bayesseq.dataset.dataset import Dataset
@@ -16,7 +16,7 @@ from bayesseq.inference.agreement import Keeper
 from bayesseq.inference.factors.base import Factor, Inferred
 from bayesseq.inference.sweep import Tempered, infer, over_blocks, record_factor
 from bayesseq.kernels.chain import span_probabilities, viterbi
-from bayesseq.kernels.thresholds import spans_above
+from bayesseq.kernels.thresholds import candidates_above, spans_above
 from bayesseq.support import progress
 
 _TIE = 1e-7
@@ -74,7 +74,24 @@ class Decoder:
         np.put(tags, *spell(found.start, found.end, found.type))
         return tags
 
-    def reported(self, inferred: Inferred, spans: tuple[Ints, Ints, Ints], probability: Floats) -> Floats:
+    def options(self, inferred: Inferred, least: float) -> Spans:
+        """The spans, overlaps and all, to which it may give a probability of `least` or more though no source did."""
+        return candidates_above(inferred.posterior, least)[:3]
+
+    @property
+    def plain(self) -> "Decoder":
+        """The one that weighs the evidence, if this one only amends what that says."""
+        return self
+
+    def before_gold(self) -> "Decoder | None":
+        """The same without what gold taught it, if that can be taken apart."""
+        return None
+
+    def without_gold(self, records: Ints) -> "Decoder":
+        """The same without what the gold of these records taught it, for one that has a `before_gold`."""
+        return self
+
+    def reported(self, inferred: Inferred, spans: Spans, probability: Floats) -> Floats:
         """What is reported for `spans` (starts, ends, types) that have this `probability` in the posterior."""
         return probability
 
@@ -87,15 +104,24 @@ class Decoder:
 
     def _spans(self, kept: Ints | None, threshold: float | None, block: Block) -> tuple[Any, ...]:
         inferred = self.infer(block)
-        starts, ends, types = spans_of(self._path(inferred, None if kept is None else kept[block.tokens]))
+        (starts, ends, types), probability = self.choose(
+            inferred, threshold, None if kept is None else kept[block.tokens]
+        )
+        repairs = [(block.records.start + record, what) for what, record in inferred.repairs()]
+        return starts + block.tokens.start, ends + block.tokens.start, types, probability, repairs
+
+    def choose(
+        self, inferred: Inferred, threshold: float | None = None, kept: Ints | None = None
+    ) -> tuple[Spans, Floats]:
+        """A block's spans, with their probabilities. `kept` is what the keeper says of its tokens."""
+        starts, ends, types = spans_of(self._path(inferred, kept))
         probability = span_probabilities(inferred.posterior, starts, ends, types)
         inferred.revise(self.steps, (starts, ends, types), probability)
         if threshold is not None:
             likely = probability >= threshold
             found = (starts[likely], ends[likely], types[likely], probability[likely])
             starts, ends, types, probability = found if self.by_record else spans_above(inferred.posterior, threshold)
-        repairs = [(block.records.start + record, what) for what, record in inferred.repairs()]
-        return starts + block.tokens.start, ends + block.tokens.start, types, probability, repairs
+        return (starts, ends, types), probability
 
     def _path(self, inferred: Inferred, kept: Ints | None) -> Ints:
         """Where evidence about a whole record leaves no chain, it is the valid path with the largest marginals."""

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from bayesseq.core.arrays import Floats, Ints
-from bayesseq.core.labelling import Labelling
+from bayesseq.core.labelling import Labelling, Spans
 from bayesseq.dataset.blocks import Layout
 from bayesseq.inference.agreement import Keeper
 from bayesseq.inference.decode import Decoder
@@ -31,6 +31,20 @@ class Deferring(Decoder):
         said = self.opinion()
         return Decoder(self.data, said.steps, [FixedScores(said.scores)], Keeper("nobody"), 1.0)
 
+    @property
+    def plain(self) -> Decoder:
+        return self.model.plain
+
+    def before_gold(self) -> Decoder | None:
+        before = self.model.before_gold()
+        return before and Deferring(before, self.opinion)
+
+    def without_gold(self, records: Ints) -> Decoder:
+        return Deferring(self.model.without_gold(records), self.opinion)
+
+    def options(self, inferred: Inferred, least: float) -> Spans:
+        return self.model.options(inferred, least)
+
     def lesson(self) -> Ints:
         return self.model.lesson()
 
@@ -38,7 +52,7 @@ class Deferring(Decoder):
         own = self.tagger.tag_probabilities(self.tagger.infer(inferred.block))
         return np.where(self.is_unread[inferred.block.tokens, None], own, self.model.tag_probabilities(inferred))
 
-    def reported(self, inferred: Inferred, spans: tuple[Ints, Ints, Ints], probability: Floats) -> Floats:
+    def reported(self, inferred: Inferred, spans: Spans, probability: Floats) -> Floats:
         own = span_probabilities(self.tagger.infer(inferred.block).posterior, *spans)
         is_unread = self.is_unread[inferred.block.tokens][spans[0]]
         return np.where(is_unread, own, self.model.reported(inferred, spans, probability))

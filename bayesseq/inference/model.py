@@ -117,6 +117,10 @@ class Model:
             )
         return replace(self, tagging=replace(self.tagging, make_tagger=lambda: tagger))
 
+    def taught(self, data: Dataset) -> Model:
+        """This model, which was fitted blind to the gold of `data`, with what that shows about its mistakes."""
+        return replace(self, learned=self.recipe.taught(self, data))
+
     def assemble(self, layout: Dataset | Layout) -> Assembly:
         """The model's parts for records that were numbered with its schema and vocabulary."""
         if self.snapshot:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -25,6 +26,8 @@ class Tally(NamedTuple):
     unanswered: int
     unmarked: int
     """Spans that neither a source nor the gold gave."""
+    taught: Ints
+    """How many spans what the gold taught has added outside the gold, and how many it has removed."""
     beside: Ints
     """[source]: the spans of the consensus that start on tokens which it judged."""
     notes: Notes
@@ -36,6 +39,7 @@ class Found:
     def __init__(self, decoder: Decoder, shard: int, threshold: float | None) -> None:
         self.decoder, self.layout, self.nested = decoder, decoder.data.layout(shard), decoder.data.aside(shard)[0]
         self.corpus = corpus = self.layout.corpus
+        self.threshold = threshold
         self.labelling, self.repairs = decoder.decode(self.layout, threshold)
         self.spans = list(by_record(self.labelling, corpus.offsets, corpus.schema.types))
 
@@ -54,6 +58,16 @@ class Found:
         )[0]
         is_given = np.isin(ids[: 2 * len(unknown)], ids[2 * len(unknown) :]).reshape(2, -1).any(axis=0)
         return int((~is_given & (corpus.gold[found.start] == OPEN) & (found.start < corpus.offsets[size])).sum())
+
+    def taught(self, size: int) -> Ints:
+        """See `Tally`. It is about the first `size` records."""
+        if not (before := self.decoder.before_gold()):
+            return np.zeros(2, dtype=np.int64)
+        new, old, corpus = self.labelling, before.decode(self.layout, self.threshold)[0], self.corpus
+        spans = np.concatenate([(each.start, each.end, each.type) for each in (new, old)], axis=1)
+        ids = span_ids(*spans)[0]
+        is_changed = (np.bincount(ids)[ids] == 1) & (spans[0] < corpus.offsets[size])
+        return np.array([each.sum() for each in np.split(is_changed, [len(new.start)])])
 
     def beside(self) -> Ints:
         corpus, before, gaps = self.corpus, self.labelling.start.searchsorted, self.corpus.gaps
@@ -83,7 +97,16 @@ class Page:
         return sorted(found), [found[span] for span in sorted(found)], flat
 
     def record(self, index: int) -> dict[str, Any]:
-        return output_record(self.corpus.records[index], *self.spans_in(index))
+        return output_record(self.corpus.records[index], *self.spans_in(index), reviewed=self.is_reviewed[index])
+
+    @cached_property
+    def is_reviewed(self) -> list[bool]:
+        """[record]: whether the gold decided all of it."""
+        return np.all([layer.corpus.is_reviewed for layer in self.layers], axis=0).tolist()
+
+    def unreviewed(self) -> Ints:
+        """The records that have no gold at all."""
+        return np.flatnonzero(~np.any([layer.corpus.gold_tokens()[: self.size] for layer in self.layers], axis=0))
 
     def tags(self) -> list[list[str]]:
         lengths = self.corpus.lengths.tolist()
@@ -111,4 +134,5 @@ class Page:
         answered = np.union1d(corpus.pair_record, corpus.counts.record)
         spans = Counter(span[2] for index in range(size) for span in self.spans_in(index)[0])
         unanswered, unmarked = size - int((answered < size).sum()), sum(layer.unmarked(size) for layer in self.layers)
-        return Tally(spans, int(corpus.offsets[size]), unanswered, unmarked, self.layers[0].beside(), notes)
+        taught = np.sum([layer.taught(size) for layer in self.layers], axis=0)
+        return Tally(spans, int(corpus.offsets[size]), unanswered, unmarked, taught, self.layers[0].beside(), notes)

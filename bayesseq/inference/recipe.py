@@ -48,8 +48,9 @@ class Recipe:
     with_tagger: Blend = field(default_factory=Blend)
     """How it is weighed against a tagger that has earned full trust."""
 
-    format_version = 1
-    """The lowest in which its models can be saved."""
+    def format_version(self, learned: Learned) -> int:
+        """The lowest in which a model that `learned` these arrays can be saved."""
+        return 1
 
     def behind(self, learned: Learned) -> "Recipe":
         """The recipe of a model of this name that `learned` these arrays. An earlier release's may be another."""
@@ -132,6 +133,14 @@ class Recipe:
 
     def revised(self, model: Any, data: Dataset) -> Learned:
         """What `model` has learned, with whatever its tagger shows about the sources besides their tables."""
+        return model.learned
+
+    def learns_from_mistakes(self, data: Dataset) -> bool:
+        """Whether it is fitted blind to the gold of `data` and then `taught` by it. If not, the fit sees the gold."""
+        return False
+
+    def taught(self, model: Any, data: Dataset) -> Learned:
+        """What `model` has learned, with what the gold shows about its mistakes."""
         return model.learned
 
     def kinds(self, learned: Learned, data: Dataset) -> dict[str, str]:

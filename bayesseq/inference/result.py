@@ -4,7 +4,7 @@ import os
 from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import IO, Any
 
@@ -12,6 +12,7 @@ import numpy as np
 
 from bayesseq.core.labelling import in_record_unit
 from bayesseq.core.spans import Labels
+from bayesseq.formats.native_writer import marked
 from bayesseq.formats.outgoing import CONSENSUS, Outgoing
 from bayesseq.inference.decode import Decoder
 from bayesseq.inference.model import Model
@@ -53,6 +54,9 @@ class Summary:
     """Spans of the consensus that neither a source nor the gold gave."""
     voices: dict[str, float] = field(default_factory=dict)
     """For `auto`, how much of a voice each source has: 1, or less if it is much like others or marks at random."""
+    added_by_gold: int | None = None
+    """Spans outside the gold that are there because of what it taught. `None` if that cannot be told apart."""
+    removed_by_gold: int | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,6 +106,7 @@ class Result:
         self.layers, self.n_records, self.input_files, self.loaded = layers, n_records, input_files, loaded
         self.model, self.data, self._notes = layers[0][0], layers[0][1].data, notes
         self.types = tuple(name for _, decoder in layers for name in decoder.data.schema.types)
+        self.threshold = threshold
         starts = [min(start, n_records) for start in self.data.starts]
         self._book = _Book([decoder for _, decoder in layers], starts, threshold)
         self._tally: Tally | None = None
@@ -137,10 +142,11 @@ class Result:
             record, (spans, probabilities, _) = page.corpus.records[index], page.spans_in(index)
             scores = dict(zip(in_record_unit(spans, record), probabilities, strict=True))
             answers = {} if index in silent else {CONSENSUS: Labels(list(scores))}
+            record = replace(record, fields=marked(record.fields, page.is_reviewed[index]))
             yield Outgoing.of(record, answers, scores, to_review=to_review)
 
     def _add_up(self, tallies: Iterable[Tally], doing: str) -> Tally:
-        sums: list[Any] = [Counter(), 0, 0, 0, 0]
+        sums: list[Any] = [Counter(), 0, 0, 0, 0, 0]
         notes = Notes()
         for *counts, own in self.data.store.track(tallies, doing, self.data.shards):
             sums = [total + count for total, count in zip(sums, counts, strict=True)]
@@ -171,6 +177,8 @@ class Result:
         answering = {schema.sources[k] for k in np.flatnonzero(census.answers)}
         learned = model.learned_for(len(schema.sources))
         kinds, voices = model.recipe.kinds(learned, self.data), model.recipe.voices(learned, self.data)
+        is_taught = any(decoder.before_gold() for _, decoder in self.layers)
+        added, removed = tally.taught.tolist() if is_taught else (None, None)
         return Summary(
             records=self.n_records,
             tokens=tally.tokens,
@@ -191,4 +199,6 @@ class Result:
             warnings=self.notes.warnings,
             unmarked=tally.unmarked,
             voices={name: voice for name, voice in voices.items() if name in answering},
+            added_by_gold=added,
+            removed_by_gold=removed,
         )

@@ -25,8 +25,8 @@ from bayesseq.support.output import saved_kind
 from bayesseq.taggers.choosing import TAGGER_FOLDER, load_tagger
 from bayesseq.taggers.protocol import require_methods
 
-FORMAT_VERSION = 5
-"""2 adds `layers`, 3 `sparse`, 4 the `trust` of `auto`, and 5 `program` and a tagger that only stands in.
+FORMAT_VERSION = 6
+"""2 adds `layers`, 3 `sparse`, 4 the `trust` of `auto`, 5 `program` and a tagger that only stands in, and 6 `lessons`.
 
 A model takes the lowest that holds it.
 """
@@ -69,7 +69,9 @@ def save(model: Any, folder: str | os.PathLike[str]) -> None:
             table = arrays.pop(name)
             arrays |= {f"{name}.{part}": getattr(table, part) for part in _SPARSE_PARTS}
     is_newest = model.snapshot or (model.tagging and not model.heeds_tagger)
-    version = max(model.recipe.format_version, 5 if is_newest else 3 if sparse else 2 if model.layers else 1)
+    version = max(
+        model.recipe.format_version(model.learned), 5 if is_newest else 3 if sparse else 2 if model.layers else 1
+    )
     save_folder(folder, "model", version, content, arrays, add_folders)
 
 

@@ -13,11 +13,13 @@ from bayesseq.inference.assembly import Assembly
 from bayesseq.inference.page import Found
 from bayesseq.inference.sweep import Tempered, block_scores
 from bayesseq.kernels.chain import forward_backward, span_probabilities
-from bayesseq.kernels.thresholds import candidates_above
+from bayesseq.quality.usage import Usage
 
 _SOURCES, _WORDS, _STEPS = 0.1, 0.7, 0.55
 """The powers of the sceptical posterior. Sources share their mistakes, which only the words elsewhere can show up."""
-_SCEPTICISM, _ENOUGH_SPANS = 0.85, 3000
+_SCEPTICISM = 0.2
+_USAGE = 0.4
+"""The errors expected of a mention that lacks a span which all the others have. One that has it alone counts half."""
 _LEAST = 0.05
 
 
@@ -27,21 +29,25 @@ class Doubts:
     """[record]: the expected number of false spans plus missed ones."""
     options: Labelling
     """Sorted, and may overlap: the consensus's spans, the sources', and any other of some probability."""
+    usage: Usage
+    """The mentions that go against most others of the same words. They are among the options."""
 
 
-def find_doubts(layer: Found, referee: Assembly, *, has_tagger: bool) -> Doubts:
+def find_doubts(layer: Found, referee: Assembly) -> Doubts:
     corpus, chosen = layer.corpus, layer.labelling
-    own, parts = np.zeros(corpus.n_records), []
+    own, parts, usage = np.zeros(corpus.n_records), [], Usage.of(corpus, (chosen.start, chosen.end, chosen.type))
+    odd = usage[usage.doubt >= 0.5]
     marks = corpus.spans[corpus.spans.label < len(corpus.schema.types)]
     marks = marks[np.argsort(marks.start, kind="stable")]
     for inferred in layer.decoder.posteriors(layer.layout):
         block, posterior = inferred.block, inferred.posterior
         mine = _inside(block, chosen.start, chosen.end, chosen.type, chosen.probability)
         own[block.records] = _errors(block, layer.decoder.tag_probabilities(inferred), mine[0], mine[3])
-        theirs = _inside(block, marks.start, marks.end, marks.label)
-        found: Any = zip(
-            mine, (*theirs, span_probabilities(posterior, *theirs)), candidates_above(posterior, _LEAST), strict=True
+        given = _inside(block, marks.start, marks.end, marks.label)
+        theirs: Any = tuple(
+            np.concatenate([given, _inside(block, *odd.spans), layer.decoder.options(inferred, _LEAST)], axis=1)
         )
+        found: Any = zip(mine, (*theirs, span_probabilities(posterior, *theirs)), strict=True)
         start, end, kind, probability = (np.asarray(np.concatenate(column)) for column in found)
         own_end = len(mine[0])
         probability[own_end:] = layer.decoder.reported(inferred, (start, end, kind), probability)[own_end:]
@@ -49,10 +55,9 @@ def find_doubts(layer: Found, referee: Assembly, *, has_tagger: bool) -> Doubts:
         parts.append(
             (start[first] + block.tokens.start, end[first] + block.tokens.start, kind[first], probability[first])
         )
-    # A tagger in the loop already knows more than the counts of words do.
-    weight = (0.5 if has_tagger else _SCEPTICISM) * min(1, len(corpus.spans) / _ENOUGH_SPANS)
-    errors = (1 - weight) * own + weight * np.concatenate(list(_sceptical_errors(layer, referee)))
-    return Doubts(errors, Labelling(*map(np.concatenate, zip(*parts, strict=True))))
+    errors = (1 - _SCEPTICISM) * own + _SCEPTICISM * np.concatenate(list(_sceptical_errors(layer, referee)))
+    np.add.at(errors, corpus.record_of(usage.spans[0]), _USAGE * usage.doubt**2 / (1 + usage.is_labelled))
+    return Doubts(errors, Labelling(*map(np.concatenate, zip(*parts, strict=True))), odd)
 
 
 def _inside(block: Block, start: Ints, end: Ints, *more: np.ndarray) -> tuple[np.ndarray, ...]:

@@ -2,37 +2,40 @@
 
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Container, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
-from bayesseq.core.alignment import TokenGrid
-from bayesseq.core.records import Record
 from bayesseq.core.spans import Span, first_come
 from bayesseq.formats.native_writer import as_object, span_objects
 from bayesseq.inference.page import Page
+from bayesseq.quality.answers import answers_in, sources_differ
 from bayesseq.quality.doubts import Doubts
+from bayesseq.quality.reasons import Reasons
 
 _SURE, _WORTH_A_LOOK, _MOST_ALTERNATIVES = 0.9, 0.1, 5
+_SURE_IF_UNOPPOSED = 0.75
+"""A span of one or two sources never reaches `_SURE` without gold, however careful they are."""
 
 
 class Queue:
-    def __init__(self, page: Page, doubts: Sequence[Doubts]) -> None:
-        """There are `doubts` for each layer."""
-        self.page, self._doubts = page, doubts
+    def __init__(self, page: Page, doubts: Sequence[Doubts], reasons: Sequence[Reasons]) -> None:
+        """There are `doubts` and `reasons` for each layer."""
+        self.page, self._doubts, self._reasons = page, doubts, reasons
         self.expected_errors = np.round(sum(each.errors for each in doubts), 9)[: page.size]
         """For each record, in the input's order."""
         self.order: list[int] = np.argsort(-self.expected_errors, kind="stable").tolist()
         """The number of each record of the queue in the input."""
 
-    def record(self, rank: int) -> dict[str, Any]:
-        index = self.order[rank]
+    def record(self, index: int) -> dict[str, Any]:
         answers = as_object(self.page.corpus.records[index]).get("annotations", {})
-        return self.page.record(index) | self.place(rank) | {"doubtful": self._doubtful(index), "annotations": answers}
+        return self.page.record(index) | {"doubtful": self._doubtful(index), "annotations": answers}
 
-    def place(self, rank: int) -> dict[str, Any]:
-        return {"rank": rank + 1, "expected_errors": float(self.expected_errors[self.order[rank]])}
+    def disputed(self) -> list[int]:
+        """The part of `order` on which sources differ, and which gold has not decided."""
+        page, scopes = self.page, self.page.corpus.schema.scopes
+        return [k for k in self.order if not page.is_reviewed[k] and sources_differ(page.corpus.records[k], scopes)]
 
     def options(self, index: int) -> list[dict[Span, float]]:
         """For each layer, the spans in token indices that this record of the input may have, with probabilities."""
@@ -47,31 +50,39 @@ class Queue:
 
     def _doubtful(self, index: int) -> list[dict[str, Any]]:
         record, chosen = self.page.corpus.records[index], set(self.page.spans_in(index)[0])
+        answers, doubtful = answers_in(record), []
         marked_by: dict[Span, list[str]] = defaultdict(list)
-        for source, spans in spans_on_tokens(record).items():
-            for span in spans:
+        for source, answer in answers.items():
+            for span in answer.spans:
                 marked_by[span].append(source)
 
         def shown(span: Span, probability: float) -> dict[str, Any]:
             return span_objects(record, [span], [probability])[0] | {"sources": marked_by.get(span, [])}
 
-        doubtful = []
-        for options in self.options(index):
-            ordered, in_turn = list(options), sorted(options, key=lambda span: (span not in chosen, -options[span]))
-            longest = max((end - start for start, end, _ in options), default=0)
-            for span in first_come(in_turn, len(record.words())):
-                start, end, _ = span
-                if options[span] < _SURE if span in chosen else options[span] >= _WORTH_A_LOOK:
-                    near = ordered[bisect_left(ordered, (start - longest,)) : bisect_left(ordered, (end,))]
-                    others = sorted((s for s in near if s[1] > start and s != span), key=lambda s: -options[s])
-                    alternatives = [shown(other, options[other]) for other in others[:_MOST_ALTERNATIVES]]
-                    doubtful.append(
-                        shown(span, options[span]) | {"in_consensus": span in chosen, "alternatives": alternatives}
-                    )
+        for options, doubts, reasons in zip(self.options(index), self._doubts, self._reasons, strict=True):
+            odd = doubts.usage.within(*self.page.corpus.offsets[index : index + 2], reasons.schema.types)
+            for span, rivals in _with_rivals(options, chosen, odd, len(record.words())):
+                probability, is_kept = options[span], span in chosen
+                if not (probability < _SURE if is_kept else probability >= _WORTH_A_LOOK) and span not in odd:
+                    continue
+                backing, opposing = reasons.votes(answers, span)
+                if is_kept and not opposing and probability >= _SURE_IF_UNOPPOSED and span not in odd:
+                    continue
+                doubt = shown(span, probability) | {"in_consensus": is_kept, "for": backing, "against": opposing}
+                doubt["reason"] = reasons.in_words(doubt, odd.get(span))
+                doubt["alternatives"] = [shown(other, options[other]) for other in rivals]
+                for other, alternative in zip(rivals, doubt["alternatives"], strict=True):
+                    alternative["for"] = reasons.votes(answers, other)[0]
+                doubtful.append(doubt)
         return sorted(doubtful, key=lambda each: (each["start"], each["end"]))
 
 
-def spans_on_tokens(record: Record) -> dict[str, Sequence[Span]]:
-    """Each source's spans, overlaps and all, in token indices."""
-    grid = None if record.text is None else TokenGrid(record)
-    return {source: grid.spans(given.spans) if grid else given.spans for source, given in record.annotations.items()}
+def _with_rivals(
+    options: dict[Span, float], chosen: Container[Span], odd: Container[Span], length: int
+) -> Iterator[tuple[Span, list[Span]]]:
+    """One of the sorted `options` for each place, the chosen one if there is any, with the likeliest that overlap it."""
+    ordered, longest = list(options), max((end - start for start, end, _ in options), default=0)
+    for span in first_come(sorted(options, key=lambda s: (s not in chosen, s not in odd, -options[s])), length):
+        near = ordered[bisect_left(ordered, (span[0] - longest,)) : bisect_left(ordered, (span[1],))]
+        others = sorted((other for other in near if other[1] > span[0] and other != span), key=lambda s: -options[s])
+        yield span, others[:_MOST_ALTERNATIVES]

@@ -1,36 +1,27 @@
-"""Every source's estimated precision, recall and F1, without gold. docs/review.md gives the method."""
+"""Every source's estimated precision, recall and F1. docs/review.md gives the method."""
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import betaincinv
 
-from bayesseq.core.arrays import OPEN, Floats
+from bayesseq.core.arrays import OPEN
+from bayesseq.core.labelling import Labelling
 from bayesseq.formats.notebook import table_html
 from bayesseq.formats.tabular import Tabular
 from bayesseq.inference.assembly import Assembly
 from bayesseq.inference.auto.trust import KINDS, NOISE
 from bayesseq.inference.auto.vote import trust_in
 from bayesseq.inference.page import Found
+from bayesseq.metrics.intervals import Estimate
 from bayesseq.quality.agreement import Agreement
 from bayesseq.quality.copying import families, originals
 from bayesseq.quality.faults import Outcomes, name_faults
-from bayesseq.quality.referee import NO_SPAN, OUTCOMES, hold_out
-
-_PRIOR_SPANS = 4
-"""Each estimate starts from this many spans at the rate of all sources, so that two lucky spans do not top the list."""
-
-
-@dataclass(frozen=True)
-class Estimate:
-    """A rate with its interval. With nothing to go by there is no value, and the interval is 0 to 1."""
-
-    value: float | None
-    low: float
-    high: float
+from bayesseq.quality.reckoning import figures
+from bayesseq.quality.referee import NO_SPAN, OUTCOMES, Tallies, hold_out
 
 
 @dataclass(frozen=True)
@@ -111,57 +102,43 @@ def _row(rating: Rating, type_name: str, rates: Rates) -> dict[str, Any]:
     return row
 
 
-def _estimates(hits: Floats, chances: Floats) -> Floats:
-    """[(value, low, high), ...] from the three posteriors. The interval runs from the lowest of their lower ends of
-    95% to the highest upper end, so it holds both the sampling error and the doubt about the truth."""
-    hits = np.minimum(hits, chances)
-    low, high = (betaincinv(hits + 0.5, chances - hits + 0.5, level) for level in (0.025, 0.975))
-    usual = hits[1].sum(axis=0) / np.maximum(chances[1].sum(axis=0), 1e-9)
-    value = np.where(chances[1] >= 0.5, (hits[1] + _PRIOR_SPANS * usual) / (chances[1] + _PRIOR_SPANS), np.nan)
-    ends = np.fmin(low.min(axis=0), value), np.fmax(high.max(axis=0), value)
-    return np.stack([value, np.where(np.isnan(value), 0, ends[0]), np.where(np.isnan(value), 1, ends[1])])
-
-
-def _rates(marked: Floats, matched: Floats, expected: Floats) -> list[list[Rates]]:
-    """[source][column]. F1 is 2J / (1 + J), where J is the share of the union of both sets of spans that is shared."""
-    union = _estimates(matched, marked + expected - matched)
-    figures = np.stack(
-        [_estimates(matched, marked + 0 * matched), _estimates(matched, expected), 2 * union / (1 + union)]
-    )
+def _rates(layers: Sequence[Tallies]) -> list[list[Rates]]:
+    """[source][column]: over all types, and then for each."""
+    by_type = np.concatenate(layers, axis=-1)
+    tallies = Tallies(*np.concatenate([by_type.sum(axis=-1, keepdims=True), by_type], axis=-1))
+    checked = (tallies.marked - tallies.unchecked)[0].sum(axis=0) + tallies.marked[1].sum(axis=0)
 
     def rates(cell: list[list[float]], checked: float) -> Rates:
-        precision, recall, f1 = (Estimate(None if v != v else v, low, high) for v, low, high in cell)
-        if precision.value and recall.value:  # each was drawn toward the mean on its own
-            value = 2 * precision.value * recall.value / (precision.value + recall.value)
-            f1 = Estimate(value, min(f1.low, value), max(f1.high, value))
+        precision, recall, f1 = (Estimate(None if math.isnan(v) else v, low, high) for v, low, high in cell)
         return Rates(precision, recall, f1, int(checked))
 
-    rows = zip(np.moveaxis(figures, (2, 3), (0, 1)).tolist(), marked.tolist(), strict=True)
+    rows = zip(np.moveaxis(figures(tallies), (2, 3), (0, 1)).tolist(), checked.tolist(), strict=True)
     return [list(map(rates, cells, counts)) for cells, counts in rows]
 
 
 def rate_sources(
-    layers: Sequence[Found], referees: Sequence[Assembly], agreement: Agreement, input_files: Sequence[str]
+    layers: Sequence[Found],
+    referees: Sequence[Assembly],
+    blind: Sequence[Labelling],
+    agreement: Agreement,
+    input_files: Sequence[str],
 ) -> Ratings:
     corpus, trust = layers[0].corpus, trust_in(referees[0])
     names, original = corpus.schema.sources, originals(corpus, trust, agreement.pairs)
     kin, all_types = families(original), [name for layer in layers for name in layer.corpus.schema.types]
-    tallies = [hold_out(layer.layout, own, kin, layer.labelling) for layer, own in zip(layers, referees, strict=True)]
-    columns = [
-        np.concatenate([getattr(each, part) for each in tallies], axis=-1) for part in ("marked", "matched", "expected")
-    ]
-    rates = _rates(*(np.concatenate([column.sum(axis=-1, keepdims=True), column], axis=-1) for column in columns))
+    held = [hold_out(*each, kin) for each in zip(layers, referees, blind, strict=True)]
+    rates = _rates([tallies for tallies, _ in held])
 
     outcomes: dict[int, Counter[tuple[str, str | None, str | None]]] = defaultdict(Counter)
-    for layer, each in zip(layers, tallies, strict=True):
+    for layer, (_, each) in zip(layers, held, strict=True):
         types: dict[int, str | None] = {NO_SPAN: None} | dict(enumerate(layer.corpus.schema.types))
-        for (source, outcome, true, given), count in sorted(each.outcomes.items()):
+        for (source, outcome, true, given), count in sorted(each.items()):
             outcomes[source][OUTCOMES[outcome], types[true], types[given]] += count
     answers = corpus.census.answers
     spans = np.sum([layer.corpus.census.spans.sum(axis=1) for layer in layers], axis=0)
 
     def faults(source: int, own: Outcomes) -> list[str]:
-        if trust.kind[source] == NOISE:
+        if trust.kind[source] == NOISE and rates[source][0].precision.value is not None:
             return ["answers at random"]
         return [f"copies {names[original[source]]}"] * bool(original[source] != OPEN) + name_faults(own)
 

@@ -1,144 +1,162 @@
-"""Each source's spans against what the other sources imply, so that none is scored on a consensus that it made."""
+"""Each source's spans against three references: what the other sources imply, the consensus, and the gold."""
 
 from collections import Counter
-from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
-from bayesseq.core.arrays import OPEN, Floats, Ints, coverage, offsets_of
-from bayesseq.core.labelling import Labelling, spans_of
-from bayesseq.dataset.blocks import Block, Layout
+from bayesseq.core.arrays import OPEN, Floats, Ints, coverage, offsets_of, spell
+from bayesseq.core.labelling import Labelling, Spans, spans_of
+from bayesseq.dataset.blocks import Block
 from bayesseq.inference.assembly import Assembly
-from bayesseq.inference.auto.vote import trust_in
+from bayesseq.inference.auto.trust import JUDGE, declared_scopes
+from bayesseq.inference.auto.unanimity import most
+from bayesseq.inference.auto.vote import ballots_of, trust_in
 from bayesseq.inference.decode import tie_breaker
+from bayesseq.inference.page import Found
 from bayesseq.inference.sweep import block_scores
-from bayesseq.kernels.chain import forward_backward, span_probabilities, viterbi
-from bayesseq.kernels.thresholds import LOWEST, candidates_above
+from bayesseq.kernels.chain import viterbi
+from bayesseq.kernels.vote import readers
 from bayesseq.support import progress
 
 OUTCOMES = ("right", "other type", "too short", "too long", "shifted", "invented", "missed")
 RIGHT, OTHER_TYPE, TOO_SHORT, TOO_LONG, SHIFTED, INVENTED, MISSED = range(len(OUTCOMES))
 NO_SPAN = -1
-_POWERS = (0.16, 0.55, 0.4)
-"""Of the others' posterior, for the doubtful figure, the middling one, and the one that allows for its own doubt."""
+_CONFIRMED = 1 / 3
+"""A judge's silence checks a span only if other sources touch this share of its own spans of that type."""
 
 
-@dataclass(eq=False)
-class Tallies:
-    """Over the records in which a source has a witness: gold, or another source that is heard and is not its kin.
+class Tallies(NamedTuple):
+    """Each is [record has gold, record has a witness, source, type]. A witness is a heard source that is not its kin.
 
-    The first axis of `matched` and `expected` is the power of the others' posterior, in `_POWERS`.
+    The others and the consensus are as they would be without the gold.
     """
 
     marked: Floats
-    """[source, type]"""
-    matched: Floats
-    """[3, source, type]: the expected number of its spans that are exactly right."""
-    expected: Floats
-    """[3, source, type]: the expected number of true spans on the tokens that it judged."""
-    certain: Floats
-    """[source, type]: the sum of the squared probabilities of those spans, under the last posterior."""
-    outcomes: Counter[tuple[int, int, int, int]] = field(default_factory=Counter)
-    """By (source, outcome, true type, its type). An error counts only if the consensus, too, goes against it."""
+    unchecked: Floats
+    """Its spans that no witness touched, and on which no witness's silence means anything."""
+    unchecked_kept: Floats
+    """Those of them that the consensus has."""
+    hits_by_others: Floats
+    """This and the next count its checked spans."""
+    hits_by_consensus: Floats
+    hits_by_gold: Floats
+    true_by_others: Floats
+    """This and the next two count the reference's spans on the tokens that it judged."""
+    true_by_consensus: Floats
+    true_by_gold: Floats
 
 
-def hold_out(layout: Layout, assembly: Assembly, kin: Ints, consensus: Labelling) -> Tallies:
-    """`assembly` is a fitted `auto`. Sources with the same number in `kin` are left out together.
+Outcomes = Counter[tuple[int, int, int, int]]
+"""By (source, outcome, true type, its type). An error counts only if the consensus, too, goes against it."""
 
+
+def hold_out(layer: Found, assembly: Assembly, blind: Labelling, kin: Ints) -> tuple[Tallies, Outcomes]:
+    """`assembly` is a fitted `auto`, and `blind` its consensus without gold.
+
+    Sources with the same number in `kin` are left out together.
     The nth pass over a block leaves out the nth source of each record, so the cost follows the answers.
     """
-    referee = _Referee(layout, assembly, kin, consensus)
-    for block in progress.track(layout.blocks, "Rating the sources", len(layout.blocks)):
+    referee, blocks = _Referee(layer, assembly, blind, kin), layer.layout.blocks
+    for block in progress.track(blocks, "Rating the sources", len(blocks)):
         for turn in range(int(np.diff(block.pair_offsets).max(initial=0))):
-            referee.score(block, turn)
-    tallies = referee.tallies
-    # A flawless source would match only this share of an unsure reference. The last figure allows for that.
-    attainable = (tallies.certain + 1) / (tallies.expected[2] + 1)
-    most = np.maximum(np.minimum(tallies.marked, tallies.expected[2]), tallies.matched[2])
-    tallies.matched[2] = np.minimum(tallies.matched[2] / attainable, most)
-    return tallies
+            referee.score(block.blind(), turn)
+    return referee.tallies, referee.outcomes
 
 
-def _overlapped(starts: Ints, ends: Ints, others: tuple[Ints, ...]) -> tuple[Ints, np.ndarray]:
+def _overlapped(starts: Ints, ends: Ints, others: Spans) -> tuple[Ints, np.ndarray]:
     """For each range, the first of the flat, sorted `others` that ends after its start, and whether they overlap."""
     first = np.searchsorted(others[1], starts, side="right")
     return first, np.append(others[0], np.iinfo(np.int64).max)[first] < ends
 
 
-class _Referee:
-    def __init__(self, layout: Layout, assembly: Assembly, kin: Ints, consensus: Labelling) -> None:
-        trust = trust_in(assembly)
-        self.assembly, self.kin, self.corpus = assembly, kin, layout.corpus
-        self.consensus = (consensus.start, consensus.end, consensus.type)
-        self.heard = trust.is_witness
-        self.steps = assembly.transitions.legal_steps()
+def _path_of(found: Labelling, n_tokens: int) -> Ints:
+    path = np.zeros(n_tokens, dtype=np.int64)
+    np.put(path, *spell(found.start, found.end, found.type))
+    return path
 
-        shape = (len(kin), len(self.corpus.schema.types))
-        self.tallies = Tallies(np.zeros(shape), np.zeros((3, *shape)), np.zeros((3, *shape)), np.zeros(shape))
-        spans, n_types = self.corpus.spans, shape[1]
-        self.span_type = spans.label.copy()
-        if (foreign := spans.label >= n_types).any():
-            meant = trust.meanings[self.corpus.pair_source[spans.pair[foreign]], spans.label[foreign] - n_types]
+
+def _outcomes(mine: Spans, reference: Spans) -> tuple[Ints, Ints]:
+    """[span]: how each fares, and the type of the reference's span that it overlaps."""
+    (start, end, given), (first, overlaps) = mine, _overlapped(mine[0], mine[1], reference)
+    a, b, true = (np.append(column, NO_SPAN)[first] for column in reference)
+    same = (a == start) & (b == end)
+    cases = [~overlaps, same & (true == given), same, (a <= start) & (end <= b), (start <= a) & (b <= end)]
+    outcome = np.select(cases, [INVENTED, RIGHT, OTHER_TYPE, TOO_SHORT, TOO_LONG], SHIFTED)
+    return outcome, np.where(overlaps, true, NO_SPAN)
+
+
+class _Referee:
+    def __init__(self, layer: Found, assembly: Assembly, blind: Labelling, kin: Ints) -> None:
+        corpus, trust = layer.corpus, trust_in(assembly)
+        self.assembly, self.kin, self.corpus, self.trust = assembly, kin, corpus, trust
+        self.steps, self.in_scope = assembly.transitions.legal_steps(), declared_scopes(assembly.data) >= 0
+        self.final, self.consensus = (_path_of(each, corpus.n_tokens) for each in (layer.labelling, blind))
+
+        spans, shape = corpus.spans, (len(kin), len(corpus.schema.types))
+        self.tallies, self.outcomes = Tallies(*np.zeros((len(Tallies._fields), 2, 2, *shape))), Outcomes()
+        self.span_type, source = spans.label.copy(), corpus.pair_source[spans.pair]
+        if (foreign := spans.label >= shape[1]).any():
+            meant = trust.meanings[source[foreign], spans.label[foreign] - shape[1]]
             self.span_type[foreign] = np.where(meant.any(axis=1), meant.argmax(axis=1), OPEN)
+        speaks = (trust.is_witness & (kin == np.arange(len(kin))))[source]
+        cover = coverage(spans.start[speaks], spans.end[speaks], corpus.n_tokens)
+        self.is_touched = most(cover, (spans.start, spans.end, spans.label)) > trust.is_witness[kin[source]]
+        touched, typed = np.zeros((2, *shape)), self.span_type != OPEN
+        np.add.at(touched, (1 * self.is_touched[typed], source[typed], self.span_type[typed]), 1)
+        self.vouches = 1.0 * (trust.kind == JUDGE)[:, None] * (touched[1] > _CONFIRMED * touched.sum(axis=0))
 
     def score(self, block: Block, turn: int) -> None:
-        corpus, tallies, lengths = self.corpus, self.tallies, np.diff(block.offsets)
+        corpus, lengths, shift = self.corpus, np.diff(block.offsets), block.tokens.start
         pairs = block.pair_offsets[:-1] + turn
         has_one = pairs < block.pair_offsets[1:]
         source = np.where(has_one, block.pair_source[np.where(has_one, pairs, 0)], OPEN)
         rest = block.without(np.where(has_one, self.kin[source], OPEN), self.kin, self.assembly.data.cells)
-        heard = np.diff(offsets_of(self.heard[rest.pair_source])[rest.pair_offsets])
-        witnessed = has_one & ((heard > 0) | (np.diff(np.searchsorted(block.gold_token, block.offsets)) == lengths))
-        is_scored = np.zeros(len(block.pair_source), dtype=np.bool_)
-        is_scored[pairs[witnessed]] = True
+        has_witness = np.diff(offsets_of(self.trust.is_witness[rest.pair_source])[rest.pair_offsets]) > 0
+        is_scored = np.isin(np.arange(len(block.pair_source)), pairs[has_one])
+        # [(has gold, has a witness, source), token]
+        cell = np.repeat([corpus.is_reviewed[block.records], has_witness, source], lengths, axis=1)
 
         def own(marks_pair: Ints) -> Ints:
             base = corpus.pair_offsets[block.records.start]
             first, stop = np.searchsorted(marks_pair, [base, base + len(is_scored)])
             return first + np.flatnonzero(is_scored[marks_pair[first:stop] - base])
 
-        shift, gaps = block.tokens.start, corpus.gaps[own(corpus.gaps.pair)]
-        judged = np.repeat(witnessed, lengths) & (coverage(gaps.start - shift, gaps.end - shift, block.n_tokens) == 0)
-        token_source = np.repeat(source, lengths)
-        chosen = own(corpus.spans.pair)
+        gaps, chosen = corpus.gaps[own(corpus.gaps.pair)], own(corpus.spans.pair)
+        judged = (cell[2] != OPEN) & (coverage(gaps.start - shift, gaps.end - shift, block.n_tokens) == 0)
         chosen = chosen[self.span_type[chosen] != OPEN]
         mine = (corpus.spans.start[chosen] - shift, corpus.spans.end[chosen] - shift, self.span_type[chosen])
-        cells = (token_source[mine[0]], mine[2])
-        np.add.at(tallies.marked, cells, 1)
+        vouching = readers(ballots_of(rest, self.trust.meanings), self.vouches)
+        is_checked = self.is_touched[chosen] | (most(vouching, mine) > 0)
 
-        scores = block_scores(rest, self.assembly.evidence, len(self.steps))
-        filled = np.flatnonzero(lengths)
-        for number, power in enumerate(_POWERS if len(filled) else ()):
-            posterior = forward_backward(power * scores, power * self.steps, block.offsets, spans=True)
-            np.add.at(tallies.matched[number], cells, span_probabilities(posterior, *mine))
-            begins = np.add.reduceat(posterior.marginals[:, 1::2] * judged[:, None], block.offsets[filled])
-            np.add.at(tallies.expected[number], source[filled], begins)
-            if number == 2:
-                start, _, kind, probability = candidates_above(posterior, LOWEST)
-                np.add.at(tallies.certain, (token_source[start], kind), probability**2 * judged[start])
-        theirs = spans_of(viterbi(scores + tie_breaker(len(self.steps)), self.steps, block.offsets))
-        self._sort(mine, tuple(column[judged[theirs[0]]] for column in theirs), token_source, shift)
+        def seen(path: Ints) -> Spans:
+            start, end, kind = spans_of(path)
+            kept = judged[start] & self.in_scope[cell[2, start], kind]
+            return start[kept], end[kept], kind[kept]
 
-    def _sort(self, mine: tuple[Ints, ...], theirs: tuple[Ints, ...], token_source: Ints, shift: int) -> None:
-        """Give each of the source's spans its outcome, and count the others' spans that it missed."""
-        within = slice(*np.searchsorted(self.consensus[0], [shift, shift + len(token_source)]))
-        agreed = (self.consensus[0][within] - shift, self.consensus[1][within] - shift, self.consensus[2][within])
-        start, end, given = mine
+        def add(tally: Floats, spans: Spans, counts: np.ndarray | int = 1) -> None:
+            np.add.at(tally, (*cell[:, spans[0]], spans[2]), counts)
 
-        def outcomes(reference: tuple[Ints, ...]) -> tuple[Ints, Ints]:
-            first, overlaps = _overlapped(start, end, reference)
-            a, b, true = (np.append(column, NO_SPAN)[first] for column in reference)
-            same = (a == start) & (b == end)
-            cases = [~overlaps, same & (true == given), same, (a <= start) & (end <= b), (start <= a) & (b <= end)]
-            outcome = np.select(cases, [INVENTED, RIGHT, OTHER_TYPE, TOO_SHORT, TOO_LONG], SHIFTED)
-            return outcome, np.where(overlaps, true, NO_SPAN)
+        scores = block_scores(rest, self.assembly.evidence, len(self.steps)) + tie_breaker(len(self.steps))
+        path, gold = viterbi(scores, self.steps, block.offsets), np.where(cell[0], corpus.gold[block.tokens], 0)
+        others, consensus, true = seen(path), seen(self.consensus[block.tokens]), seen(gold)
+        by_others, by_consensus, by_gold = (_outcomes(mine, each)[0] == RIGHT for each in (others, consensus, true))
+        counts = 1, ~is_checked, ~is_checked & by_consensus, is_checked & by_others, is_checked & by_consensus, by_gold
+        for tally, each in zip(self.tallies, counts, strict=False):
+            add(tally, mine, each)
+        for tally, spans in zip(self.tallies[-3:], (others, consensus, true), strict=True):
+            add(tally, spans)
+        is_told = is_checked | (cell[0, mine[0]] > 0)
+        reference = seen(np.where(cell[0], gold, path * cell[1]))
+        self._sort(mine, is_told, reference, spans_of(self.final[block.tokens]), cell[2])
 
-        outcome, true = outcomes(theirs)
-        upheld = outcomes(agreed)[0] == RIGHT
-        outcome[upheld], true[upheld] = RIGHT, given[upheld]
+    def _sort(self, mine: Spans, is_told: np.ndarray, theirs: Spans, agreed: Spans, source: Ints) -> None:
+        """Give an outcome to each of its spans of which something `is_told`, and count the spans that it missed."""
+        outcome, true = _outcomes(mine, theirs)
+        upheld = _outcomes(mine, agreed)[0] == RIGHT
+        outcome[upheld], true[upheld] = RIGHT, mine[2][upheld]
+        columns = (column[is_told].tolist() for column in (source[mine[0]], outcome, true, mine[2]))
+        self.outcomes.update(zip(*columns, strict=True))
         missed = ~_overlapped(theirs[0], theirs[1], mine)[1] & _overlapped(theirs[0], theirs[1], agreed)[1]
-        self.tallies.outcomes.update(
-            zip(*(c.tolist() for c in (token_source[start], outcome, true, given)), strict=True)
-        )
-        each = zip(token_source[theirs[0][missed]].tolist(), theirs[2][missed].tolist(), strict=True)
-        self.tallies.outcomes.update((source, MISSED, kind, NO_SPAN) for source, kind in each)
+        each = zip(source[theirs[0][missed]].tolist(), theirs[2][missed].tolist(), strict=True)
+        self.outcomes.update((own, MISSED, kind, NO_SPAN) for own, kind in each)

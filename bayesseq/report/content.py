@@ -7,16 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from bayesseq.core.alignment import on_tokens
 from bayesseq.core.arrays import OPEN
 from bayesseq.core.records import Record
-from bayesseq.core.spans import Labels
 from bayesseq.formats.copies import with_text
 from bayesseq.formats.offsets import UTF_16, Ruler
+from bayesseq.quality.answers import answers_in
 from bayesseq.quality.assessment import Assessment
-from bayesseq.quality.queue import spans_on_tokens
 from bayesseq.support import limits, progress
-from bayesseq.support.notes import Notes
 from bayesseq.support.version import __version__
 
 _MOST_PAIRS, _MOST_DOCUMENTS, _MOST_SOURCES = 3000, 50, 2000
@@ -46,8 +43,8 @@ def content(assessment: Assessment) -> dict[str, Any]:
         "ratings": [each for each in ratings if each["source"] in busiest],
         "rated": len(ratings),
         "agreement": {
-            **{key: getattr(agreement, key) for key in ("f1", "boundary_f1", "alpha", "alpha_on_types")},
-            "pairs": [vars(each) for each in agreement.pairs[:_MOST_PAIRS]],
+            **{key: getattr(agreement, key) for key in ("f1", "boundary_f1", "alpha", "alpha_on_types", "kappa")},
+            "pairs": [asdict(each) for each in agreement.pairs[:_MOST_PAIRS]],
             "documents": [vars(each) for each in documents[:_MOST_DOCUMENTS]],
         },
         "records": [
@@ -86,10 +83,6 @@ def _record(assessment: Assessment, index: int, sources: dict[str, int]) -> dict
     chosen = set(spans)
     options = (each for layer in assessment.queue.options(index) for each in layer.items())
     gold = corpus.gold[corpus.offsets[index] : corpus.offsets[index + 1]] != OPEN
-
-    def unjudged(labels: Labels) -> Any:
-        return on_tokens(Labels(gaps=labels.gaps), record, Notes()).gaps if labels.gaps else []
-
     return {
         "id": str(record.id) if abs(record.id if isinstance(record.id, int) else 0) > 2**53 else record.id,
         "text": placed.text,
@@ -99,6 +92,6 @@ def _record(assessment: Assessment, index: int, sources: dict[str, int]) -> dict
         "gold": "all" if gold.all() and len(gold) else "some" if gold.any() else None,
         "spans": [[*span, round(p, 3)] for span, p in zip(spans, probabilities, strict=True)],
         "options": [[*span, round(p, 3)] for span, p in options if p >= _OPTION_FROM and span not in chosen],
-        "answers": [[sources[k], own, unjudged(record.annotations[k])] for k, own in spans_on_tokens(record).items()],
+        "answers": [[sources[k], own.spans, own.gaps] for k, own in answers_in(record).items()],
         "counts": [[sources[name], counts.by_type] for name, counts in record.source_counts.items()],
     }

@@ -21,7 +21,8 @@ function showSummary(data) {
   ]);
 }
 
-const withInterval = (rate) => [percent(rate.value), html("span", { class: "soft" }, ` (${count(100 * rate.low)} to ${count(100 * rate.high)})`)];
+const withInterval = (rate) => rate.value === null ? "cannot tell" :
+  [percent(rate.value), html("span", { class: "soft" }, ` (${count(100 * rate.low)} to ${count(100 * rate.high)})`)];
 
 function intervalPlot(rate) {
   const x = (value) => 5 + 110 * value;
@@ -87,7 +88,7 @@ function showRatings(data) {
   const header = ["source", "records", "precision", "recall", "F1 (interval)", "", "kind of error"];
   const part = data.rated > data.ratings.length ? ` These are the ${count(data.ratings.length)} busiest of ${count(data.rated)}.` : "";
   fill(byId("sources"), {}, [
-    html("p", { class: "soft" }, `Estimated without gold, each against what the other sources imply. Choose a name for its confusions.${part}`),
+    html("p", { class: "soft" }, `Estimated from what the other sources imply, and from the gold if there is any. Choose a name for its confusions.${part}`),
     html("div", { class: "beside" }, shortTable(null, header, data.ratings, cells, 12, [6]), scatterPlot(data.ratings)),
     details,
   ]);
@@ -97,8 +98,9 @@ function showAgreement({ agreement }) {
   const pair = (each) => [named(each.one), named(each.other), count(each.records), percent(each.f1), percent(each.boundary_f1)];
   const documentRow = (each) => [named(each.document), percent(each.f1), decimal(each.alpha)];
   fill(byId("agreement"), {}, [
-    figures([["span F1", percent(agreement.f1)], ["on boundaries alone", percent(agreement.boundary_f1)], ["Krippendorff's alpha", decimal(agreement.alpha)]]),
-    html("p", { class: "soft" }, "F1 is between pairs of sources, pooled. Alpha is on the tokens' IOB2 tags."),
+    figures([["span F1", percent(agreement.f1)], ["on boundaries alone", percent(agreement.boundary_f1)],
+      ["Fleiss's kappa", decimal(agreement.kappa)], ["Krippendorff's alpha", decimal(agreement.alpha)]]),
+    html("p", { class: "soft" }, "F1 is between pairs of sources, pooled. Kappa and alpha are on the tokens' IOB2 tags."),
     html("details", {}, html("summary", {}, "Pairs that share most records"),
       shortTable(null, ["one", "other", "records", "F1", "boundaries"], agreement.pairs, pair, 10, [])),
     html("details", {}, html("summary", {}, "Documents with least agreement"),

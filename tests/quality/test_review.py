@@ -25,6 +25,7 @@ def test_the_queue_finds_the_errors_of_a_real_crowd(real_data):
 @pytest.mark.parametrize("seed", range(3))
 def test_expected_errors_are_those_of_enumeration(seed, monkeypatch):
     monkeypatch.setattr(doubts, "_SCEPTICISM", 0)
+    monkeypatch.setattr(doubts, "_USAGE", 0)
     consensus = aggregate(ragged_crowd(seed)[0], model="bsc-seq")
     decoder, tags = consensus.decoder, consensus.corpus.schema.tags
     scores = np.split(all_scores(decoder.layout, decoder.evidence), consensus.corpus.offsets[1:-1])

@@ -3,18 +3,17 @@
 from collections.abc import Sequence
 from copy import copy
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
 from bayesseq.core.arrays import OPEN, Floats, Ints, coverage, expand, spell
-from bayesseq.core.labelling import spans_of
+from bayesseq.core.labelling import Spans, spans_of
 from bayesseq.dataset.blocks import Block
 from bayesseq.dataset.dataset import Dataset
 from bayesseq.inference.agreement import Keeper
 from bayesseq.inference.auto.poll import Poll
 from bayesseq.inference.auto.trust import Trust
-from bayesseq.inference.auto.unanimity import Spans, keys_of, most, spans_with, unanimous
+from bayesseq.inference.auto.unanimity import keys_of, most, spans_with, unanimous
 from bayesseq.inference.decode import Decoder
 from bayesseq.inference.factors.base import Factor, Inferred
 from bayesseq.inference.tagging import Blend
@@ -53,10 +52,10 @@ class Chooser(Decoder):
         self.temperature, self.trust, self.n_types = temperature, trust, len(data.schema.types)
 
     def reported(self, inferred: Inferred, spans: Spans, probability: Floats) -> Floats:
-        return self._poll(inferred).of_spans(spans, probability)
+        return self.poll(inferred).of_spans(spans, probability)
 
     def tag_probabilities(self, inferred: Inferred) -> Floats:
-        return self._poll(inferred).of_tags(super().tag_probabilities(inferred))
+        return self.poll(inferred).of_tags(super().tag_probabilities(inferred))
 
     def lesson(self) -> Ints:
         """The consensus with more seats for the chain, or a tagger would learn to miss what most sources miss.
@@ -67,7 +66,7 @@ class Chooser(Decoder):
         bolder.trust = replace(self.trust, seats=self.trust.seats + TAGGER_SEATS * (self.trust.power > 0))
         return bolder.path()
 
-    def _poll(self, inferred: Inferred, *, decisive: bool = False) -> Poll:
+    def poll(self, inferred: Inferred, *, decisive: bool = False) -> Poll:
         """If `decisive`, a label that may mean several types votes for the likeliest alone."""
         lean, marginals = None, inferred.posterior.marginals
         if self.trust.meanings.shape[1] and self.n_types:
@@ -77,15 +76,17 @@ class Chooser(Decoder):
         is_decided[inferred.block.unjudged] = True
         return Poll(inferred.block, self.trust, is_decided, lean)
 
-    def _spans(self, kept: Ints | None, threshold: float | None, block: Block) -> tuple[Any, ...]:
-        poll = self._poll(inferred := self.infer(block))
+    def choose(
+        self, inferred: Inferred, threshold: float | None = None, kept: Ints | None = None
+    ) -> tuple[Spans, Floats]:
+        block, poll = inferred.block, self.poll(inferred)
         keys, is_settled = self._candidates(inferred, poll, threshold)
         spans = spans_with(block, self.n_types, keys)
         probability = span_probabilities(inferred.posterior, *spans)
         inferred.revise(self.steps, spans, probability)
         is_possible, probability = probability >= self.least, poll.of_spans(spans, probability)
         if threshold is None:
-            merit = self._poll(inferred, decisive=True).of_spans(spans, self._conviction(inferred, keys))
+            merit = self.poll(inferred, decisive=True).of_spans(spans, self._conviction(inferred, keys))
             needs_less = np.isin(keys, keys_of(block, self.n_types, poll.given)) | self.tagged
             is_likely = probability >= np.where(needs_less, self.floor, self.trust.cut)
             is_wanted = is_settled | (merit > self.trust.cut) & is_likely
@@ -93,8 +94,7 @@ class Chooser(Decoder):
             merit, is_wanted = probability, probability >= threshold
         chosen = _flat(block, spans, merit + 2 * is_settled, is_wanted & is_possible)
         start, end, kind = (column[chosen] for column in spans)
-        repairs = [(block.records.start + record, what) for what, record in inferred.repairs()]
-        return start + block.tokens.start, end + block.tokens.start, kind, probability[chosen], repairs
+        return (start, end, kind), probability[chosen]
 
     def _conviction(self, inferred: Inferred, keys: Ints) -> Floats:
         """[span]: the share of the chain's votes that each gets, which is its probability without the temperature.

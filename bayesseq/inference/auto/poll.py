@@ -3,9 +3,10 @@
 import numpy as np
 
 from bayesseq.core.arrays import Floats, spell
+from bayesseq.core.labelling import Spans
 from bayesseq.dataset.blocks import Block
 from bayesseq.inference.auto.trust import Trust
-from bayesseq.inference.auto.unanimity import Spans, keys_of, most
+from bayesseq.inference.auto.unanimity import keys_of, most
 from bayesseq.inference.auto.vote import ballots_of
 from bayesseq.kernels.vote import turnout
 
@@ -21,9 +22,10 @@ class Poll:
         self.block, self.trust, self.ballots = block, trust, ballots_of(block, trust.meanings, lean)
         said = (self.ballots.type >= 0) & (trust.weight[self.ballots.source] > 0)
         self.given: Spans = self.ballots.start[said], self.ballots.end[said], self.ballots.type[said]
-        self._votes = self.ballots.amount[said] * trust.mark[self.ballots.source[said], self.given[2]]
+        self.voter, amount = self.ballots.source[said], self.ballots.amount[said]
+        self.voice, self._votes = amount * trust.weight[self.voter], amount * trust.mark[self.voter, self.given[2]]
         self._all = turnout(self.ballots, trust.mark, trust.silence) + trust.doubt + trust.seats
-        self._is_decided = is_decided
+        self.is_decided = is_decided
 
     def of_spans(self, spans: Spans, chain: Floats) -> Floats:
         """[span], from what the `chain` gives each. A source votes for a span only by giving just that one."""
@@ -32,7 +34,7 @@ class Poll:
         number = np.unique(keys, return_inverse=True)[1]
         votes = np.bincount(number[: len(self._votes)], self._votes, len(keys))[number[len(self._votes) :]]
         shares = (votes + self.trust.seats * chain) / most(self._all, spans)
-        return np.where(most(self._is_decided, spans), chain, shares)
+        return np.where(most(self.is_decided, spans), chain, shares)
 
     def of_tags(self, chain: Floats) -> Floats:
         """[token, tag], from the marginals of the `chain`."""
@@ -40,4 +42,4 @@ class Poll:
         np.add.at(shares, spell(*self.given), np.repeat(self._votes, self.given[1] - self.given[0]))
         shares[:, 1:] /= np.repeat(self._all, 2, axis=1)
         shares[:, 0] = np.maximum(1 - shares[:, 1:].sum(axis=1), 0)
-        return np.where(self._is_decided[:, None], chain, shares)
+        return np.where(self.is_decided[:, None], chain, shares)

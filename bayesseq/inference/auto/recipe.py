@@ -21,6 +21,9 @@ from bayesseq.inference.auto.lexicon import Lexicon
 from bayesseq.inference.auto.panel import Panel
 from bayesseq.inference.auto.rates import Tallies
 from bayesseq.inference.auto.start import warmed_up
+from bayesseq.inference.auto.teaching.lessons import Lessons, has_lessons
+from bayesseq.inference.auto.teaching.spelling import Spelling
+from bayesseq.inference.auto.teaching.taught import Taught, learn
 from bayesseq.inference.auto.trust import Trust, kind_names
 from bayesseq.inference.auto.vote import MarkCheck, Vote
 from bayesseq.inference.decode import Decoder
@@ -34,6 +37,7 @@ from bayesseq.inference.settings import Settings
 from bayesseq.inference.sweep import Sweep
 from bayesseq.inference.tagging import Blend
 from bayesseq.inference.transitions import Markov
+from bayesseq.inference.vb import gold_leads
 from bayesseq.support import progress
 from bayesseq.support.options import as_dict, choose
 
@@ -45,7 +49,9 @@ class AutoRecipe(Recipe):
     constants: Constants = CONSTANTS
 
     uses_words = True
-    format_version = 4
+
+    def format_version(self, learned: Learned) -> int:
+        return 6 if has_lessons(learned) else 4
 
     def settings(self, *, kinds: Mapping[str, str] | None = None, **options: Any) -> Settings:
         plain = super().settings(**options)
@@ -82,14 +88,20 @@ class AutoRecipe(Recipe):
     def decoder(
         self, model: Any, data: Dataset, steps: Floats, evidence: Sequence[Factor], temperature: float
     ) -> Decoder:
-        return Chooser(
-            data,
-            steps,
-            evidence,
-            temperature,
-            Trust.read(model.learned_for(len(data.schema.sources)), data),
-            blend=model.tagging and model.tagging.blend,
-        )
+        trust = Trust.read(model.learned_for(len(data.schema.sources)), data)
+        chooser = Chooser(data, steps, evidence, temperature, trust, blend=model.tagging and model.tagging.blend)
+        if not has_lessons(model.learned):
+            return chooser
+        return Taught(chooser, Lessons.read(model.learned, len(data.schema.types)), _spelling(model, data))
+
+    def learns_from_mistakes(self, data: Dataset) -> bool:
+        """Where the gold has to show what the sources' labels mean, a blind fit would have little to correct."""
+        return bool(data.census.gold_tokens) and not gold_leads(data)
+
+    def taught(self, model: Any, data: Dataset) -> Learned:
+        chooser = self.decoder(model, data, *model.weigh(data))
+        assert isinstance(chooser, Chooser)
+        return {**model.learned, **learn(chooser, _spelling(model, data)).arrays()}
 
     def revised(self, model: Any, data: Dataset) -> Learned:
         """A tagger finds spans that every reader missed, so fewer of them may now count as careful.
@@ -113,6 +125,10 @@ class AutoRecipe(Recipe):
 
     def voices(self, learned: Learned, data: Dataset) -> dict[str, float]:
         return dict(zip(data.schema.sources, Trust.read(learned, data).weight.tolist(), strict=True))
+
+
+def _spelling(model: Any, data: Dataset) -> Spelling:
+    return Spelling.of(data.vocabulary, np.exp(model.learned["lexicon.frequency"]) * model.sizes.tokens)
 
 
 AUTO = AutoRecipe(

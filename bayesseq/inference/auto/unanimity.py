@@ -8,15 +8,13 @@ import numpy as np
 from scipy.special import betainc
 
 from bayesseq.core.arrays import OPEN, Floats, Ints, expand, offsets_of, spell
+from bayesseq.core.labelling import Spans
 from bayesseq.core.schema import Schema
 from bayesseq.dataset.blocks import Block
 from bayesseq.dataset.dataset import Dataset
 from bayesseq.inference.auto.trust import Trust
 from bayesseq.inference.auto.vote import ballots_of
 from bayesseq.kernels.vote import readers
-
-Spans = tuple[Ints, Ints, Ints]
-"""Starts, ends and types."""
 
 _SURE = 0.99
 

@@ -1,0 +1,1 @@
+"""What gold teaches `auto`: a correction that is learned from its mistakes. docs/gold.md has the method."""

@@ -1,0 +1,75 @@
+"""Why a span was kept or dropped: who was for it, who against, and with what weight."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from bayesseq.core.schema import Schema
+from bayesseq.core.spans import Span
+from bayesseq.inference.auto.trust import Trust
+from bayesseq.quality.answers import Answer
+
+_NAMED = 3
+
+
+@dataclass(frozen=True, eq=False)
+class Reasons:
+    """For one layer."""
+
+    schema: Schema
+    trust: Trust | None
+    """The sources' weights. A plain vote has none."""
+    beside_votes: str
+    """What else the model weighs."""
+
+    def votes(self, answers: dict[str, Answer], span: Span) -> tuple[dict[str, float], dict[str, float]]:
+        """The sources for it and those against. One that did not judge it, or whose O says nothing, is in neither."""
+        (start, end, label), backing, opposing = span, {}, {}
+        for name, answer in answers.items():
+            near = [own for own in answer.spans if own[0] < end and start < own[1] and own[2] in self.schema.labels]
+            if same := [own for own in near if own[:2] == (start, end) and self._means(name, own[2], label)]:
+                backing[name] = self._weight(name, label, marks=True) * answer.scores.get(same[0], 1)
+            elif near:
+                opposing[name] = self._weight(name, near[0][2], marks=True) * answer.scores.get(near[0], 1)
+            elif not any(first <= start and end <= stop for first, stop in answer.gaps):
+                opposing[name] = self._weight(name, label, marks=False)
+        return _heaviest_first(backing), _heaviest_first(opposing)
+
+    def _means(self, source: str, label: str, target: str) -> bool:
+        types = self.schema.types
+        if label in types:
+            return label == target
+        own, kind = self.schema.labels.index(label), types.index(target)
+        if self.trust is None:
+            return bool(self.schema.namesakes[own, kind])
+        return self.trust.meanings[self.schema.sources.index(source), own - len(types), kind] >= 0.5
+
+    def _weight(self, source: str, label: str, *, marks: bool) -> float:
+        if self.trust is None:
+            return 1.0
+        row = (self.trust.mark if marks else self.trust.silence)[self.schema.sources.index(source)]
+        return float(row[self.schema.types.index(label)] if label in self.schema.types else row.mean())
+
+    def in_words(self, doubt: dict[str, Any], usage: tuple[int, int] | None) -> str:
+        """`usage` says how many of how many other mentions have its label."""
+        is_kept, backing, opposing = doubt["in_consensus"], doubt["for"], doubt["against"]
+        parts = [f"{'Kept' if is_kept else 'Dropped'}. For: {_listed(backing)}. Against: {_listed(opposing)}."]
+        lead = sum(backing.values()) - sum(opposing.values())
+        if self.beside_votes and (lead < 0 if is_kept else lead > 0):
+            parts.append(f"{self.beside_votes} tipped it.")
+        if usage:
+            parts.append(usage_in_words(doubt["label"], *usage))
+        return " ".join(parts)
+
+
+def usage_in_words(label: str, alike: int, others: int) -> str:
+    return f"The same words are {label} at {alike:,} of {others:,} other mention{'s' * (others != 1)}."
+
+
+def _heaviest_first(weights: dict[str, float]) -> dict[str, float]:
+    ordered = sorted(weights.items(), key=lambda item: (-item[1], item[0]))
+    return {name: round(weight, 2) for name, weight in ordered if round(weight, 2)}
+
+
+def _listed(weights: dict[str, float]) -> str:
+    named, rest = [f"{name} {weight:g}" for name, weight in weights.items()][:_NAMED], list(weights.values())[_NAMED:]
+    return ", ".join(named + [f"{len(rest):,} more with {sum(rest):.2f}"] * bool(rest)) or "nobody"
