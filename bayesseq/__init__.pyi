@@ -1,4 +1,6 @@
 from .api.aggregate import aggregate as aggregate
+from .api.check import Checked as Checked
+from .api.check import check as check
 from .api.consensus import Consensus as Consensus
 from .api.convert import convert as convert
 from .api.evaluate import Scores as Scores

@@ -113,9 +113,9 @@ def command(
             check_folder(save, "model", read)
         for path in filter(None, (report, ratings, agreement, quality)):
             check_file(path, read)
-        for path in (review, sample):
-            if path is not None:
-                output_for(path, "review", review_to, read)
+        for records in (review, sample):
+            if records is not None:
+                output_for(records, "review", review_to, read)
         for given, needed, message in (
             (review_to, review or sample, "--review-to is the format of --review FILE or --sample FILE"),
             (review_only, review, "--review-only chooses the records of --review FILE"),

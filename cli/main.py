@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from bayesseq import __version__
-from bayesseq.cli import aggregate, convert, evaluate, export, inspect, predict, simulate, train, train_counts
+from bayesseq.cli import aggregate, check, convert, evaluate, export, inspect, predict, simulate, train, train_counts
 from bayesseq.cli.reading_options import Reads, ReadsGold
 
 app = typer.Typer(
@@ -22,6 +22,7 @@ app = typer.Typer(
 app.command("aggregate", cls=ReadsGold)(aggregate.command)
 app.command("inspect", cls=Reads)(inspect.command)
 app.command("evaluate", cls=ReadsGold)(evaluate.command)
+app.command("check", cls=ReadsGold)(check.command)
 app.command("simulate")(simulate.command)
 app.command("train", cls=ReadsGold)(train.command)
 app.command("predict", cls=Reads)(predict.command)

@@ -15,6 +15,7 @@ from bayesseq.cli.flags import (
     Quiet,
     Seed,
     TaggerFolder,
+    Texts,
     Threads,
     Vectors,
     flag,
@@ -27,6 +28,7 @@ from bayesseq.support.notes import Notes
 def command(
     context: typer.Context,
     labels: Annotated[list[str], typer.Argument(metavar="LABELS...", help="Gold records, or a consensus.")],
+    gold: Annotated[Texts, flag("FILE", "Trusted labels, to be learned after the weak ones. Repeatable.")] = None,
     output: TaggerFolder = "tagger",
     tagger: Annotated[str, flag("NAME|DIR", f"{TAGGERS}, or a saved tagger to go on from.")] = "transformer",
     encoder: EncoderName = None,
@@ -44,6 +46,6 @@ def command(
 
     notes = Notes()
     with running(quiet):
-        trained = call(bayesseq.train, context, labels, notes=notes)
+        trained = call(bayesseq.train, context, labels, gold=gold or None, notes=notes)
     types = ", ".join(types_of(trained.tags))
     show_summary([("Trained", describe(trained)), ("Types", types), *note_rows(notes), ("Wrote", output)], quiet)

@@ -2,28 +2,35 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, fields, replace
+from functools import partial
 from typing import Any, Unpack
 
 import numpy as np
 
+from bayesseq.api.mistakes import Mistakes
 from bayesseq.core.arrays import Floats
 from bayesseq.core.records import Record
+from bayesseq.core.spans import Labels, merge_ranges, without
 from bayesseq.formats.choices import Choices, ReadOptions
 from bayesseq.formats.gold import onto_gold, read_labelled, require_labels, with_probabilities
 from bayesseq.formats.join import Lines, partners
 from bayesseq.formats.reading import Inputs, files_in, load
 from bayesseq.formats.tabular import Tabular
 from bayesseq.metrics import bootstrap, cross_entropy, f1, seqeval_report
+from bayesseq.metrics.errors import matches_in
 from bayesseq.metrics.pairs import Pair
 from bayesseq.support import progress
-from bayesseq.support.errors import InputError, quote
+from bayesseq.support.errors import InputError, UsageError, quote
 from bayesseq.support.notes import Note, Notes
 from bayesseq.support.options import choose, whole_number
 
 METRICS = ("strict-f1", "relaxed-f1", "cross-entropy", "seqeval")
+
+Matched = list[tuple[Record, Record]]
+"""Gold records, each with its prediction."""
 
 
 @dataclass(frozen=True)
@@ -58,9 +65,17 @@ class Scores(Rates, Tabular):
     report: str | None = None
     """seqeval's own."""
     notes: list[Note] = field(default_factory=list)
+    errors: Mistakes | None = None
+    """Each wrong or missed span, if that was asked for. It has `write` and `to_frame`."""
+    confusions: list[dict[str, Any]] | None = None
+    """How many `spans` there are of each `gold` and `predicted` type, whatever their edges. `None` is no span."""
+    sources: dict[str, Scores] | None = None
+    """Each source's own, from the best F1 down."""
 
     def rows(self) -> list[dict[str, Any]]:
-        """One for each type, and last one over all types, whose `type` is blank."""
+        """One for each type, and last one over all types, whose `type` is blank; or those of each source."""
+        if self.sources:
+            return [{"source": name} | row for name, own in self.sources.items() for row in own.rows()]
         keys = [each.name for each in fields(Rates)]
         return [
             {"type": name} | {key: getattr(r, key) for key in keys} for name, r in (*self.types.items(), ("", self))
@@ -68,8 +83,10 @@ class Scores(Rates, Tabular):
 
     def to_dict(self) -> dict[str, Any]:
         """The figures as plain JSON values."""
-        figures = {key: value for key, value in asdict(self).items() if value is not None and key != "notes"}
-        return {"metric": self.metric, **figures}
+        plain = asdict(replace(self, errors=None, sources=None))
+        figures = {key: value for key, value in plain.items() if value is not None and key != "notes"}
+        sources = {"sources": {name: own.to_dict() for name, own in self.sources.items()}} if self.sources else {}
+        return {"metric": self.metric, **figures, **sources}
 
 
 def evaluate(
@@ -77,6 +94,9 @@ def evaluate(
     gold: Inputs,
     *,
     metric: str = "strict-f1",
+    errors: bool = False,
+    confusions: bool = False,
+    sources: bool = False,
     resamples: int = 1000,
     seed: int = 0,
     encoding: str | None = None,
@@ -88,6 +108,9 @@ def evaluate(
         predictions: Files, records as dicts, or what `aggregate` returned.
         gold: Files, or records as dicts. Tokens that it leaves open are not scored.
         metric: "strict-f1", "relaxed-f1", "cross-entropy" or "seqeval".
+        errors: List the spans that differ from the gold.
+        confusions: Count which types are taken for which.
+        sources: Score each source of `predictions`, on what it judged. The main figures then pool their answers.
         resamples: For the bootstrap interval. 0 gives none.
         seed: Of the bootstrap.
         encoding: Of the files that have no byte-order mark, such as "gbk".
@@ -96,12 +119,52 @@ def evaluate(
     metric = choose("metric", metric, METRICS)
     resamples, seed = whole_number("--resamples", resamples, 0), whole_number("--seed", seed, 0)
     if metric == "cross-entropy":
+        if sources:
+            raise UsageError("sources give no token probabilities. Drop --sources, or choose another --metric.")
         predictions = with_probabilities(predictions)
-    notes, choices = Notes(), Choices.of(encoding, reading)
-    predicted = load(predictions, notes, choices, "predicted").records
+    notes, choices = Notes(), Choices.of(encoding, reading).beside_gold(files_in(gold) if sources else ())
+    predicted = load(predictions, notes, choices, "sources" if sources else "predicted").records
     place = ", ".join("standard input" if name == "-" else name for name in files_in(predictions))
     matched = _match(read_labelled(gold, notes, choices.for_gold()), predicted, place, choices.join, notes)
-    pairs = [Pair.of(truth, require_labels(guess).spans) for truth, guess in matched]
+    score = partial(_score, metric=metric, confusions=confusions, resamples=resamples, seed=seed)
+    by_source: Mapping[Any, Matched] = _by_source(matched) if sources else {None: matched}
+    scores = replace(score([both for own in by_source.values() for both in own]), notes=list(notes))
+    if sources:
+        each = {name: score(own) for name, own in by_source.items()}
+        scores = replace(scores, records=len(matched), sources=dict(sorted(each.items(), key=lambda x: -x[1].f1)))
+    if errors:
+        pairs = ((name, _pair(*both)) for name, own in by_source.items() for both in own)
+        found = ((pair.record, name, match) for name, pair in pairs for match in matches_in(pair))
+        scores = replace(scores, errors=Mistakes(found, files_in(predictions, gold)))
+    return scores
+
+
+def _by_source(matched: Matched) -> dict[str, Matched]:
+    """Each source's answers as predictions, beside the gold of the tokens that it judged."""
+    answers: dict[str, Matched] = defaultdict(list)
+    for truth, record in matched:
+        gold = require_labels(truth)
+        for name, own in record.annotations.items():
+            seen = [span for span in gold.spans if without([span], own.gaps) == [span]]
+            gaps = merge_ranges([*gold.gaps, *own.gaps, *(span[:2] for span in set(gold.spans) - set(seen))])
+            answers[name].append((replace(truth, labels=Labels(seen, gaps)), replace(record, labels=own)))
+    if not answers:
+        raise InputError("no source labelled any of the gold's records. Drop --sources.", matched[0][1].where)
+    return dict(sorted(answers.items()))
+
+
+def _pair(truth: Record, guess: Record) -> Pair:
+    return Pair.of(truth, require_labels(guess).spans)
+
+
+def _confusions(pairs: Sequence[Pair]) -> list[dict[str, Any]]:
+    matches = (match for pair in pairs for match in matches_in(pair))
+    counts = Counter((match.gold and match.gold[2], match.predicted and match.predicted[2]) for match in matches)
+    return [{"gold": gold, "predicted": given, "spans": count} for (gold, given), count in counts.most_common()]
+
+
+def _score(matched: Matched, metric: str, confusions: bool, resamples: int, seed: int) -> Scores:
+    pairs = [_pair(*both) for both in matched]
     units, resampled = _units([truth for truth, _ in matched])
 
     def interval(sums: Floats, score: Callable[[Floats], Floats]) -> tuple[float, float] | None:
@@ -117,7 +180,7 @@ def evaluate(
         interval=interval(by_unit, lambda sums: f1.rates(sums)[2]),
         resampled=resampled,
         report=seqeval_report.report(pairs) if metric == "seqeval" else None,
-        notes=list(notes),
+        confusions=_confusions(pairs) if confusions else None,
     )
     if metric != "cross-entropy":
         return scores
@@ -134,9 +197,7 @@ def _mean(sums: Floats) -> Floats:
     return sums[..., 1] / np.maximum(sums[..., 0], 1)
 
 
-def _match(
-    gold: Sequence[Record], predicted: Sequence[Record], place: str, join: str, notes: Notes
-) -> list[tuple[Record, Record]]:
+def _match(gold: Sequence[Record], predicted: Sequence[Record], place: str, join: str, notes: Notes) -> Matched:
     """Each gold record with its prediction, sorted by id so that no figure depends on the files' order."""
     lines = partners(gold, Lines.of([predicted]), join)
     found = [(record, None if line is None else predicted[line]) for record, line in zip(gold, lines, strict=True)]
@@ -153,11 +214,14 @@ def _match(
 
 def _units(records: Sequence[Record]) -> tuple[list[int], str]:
     """The unit that the bootstrap draws each record in: its document, since those share their errors."""
+    by_record = _numbered([record.key for record in records])
+    by_document = _numbered([(record.key,) if record.doc is None else record.doc for record in records])
+    return (by_document, "documents") if 0 < max(by_document) < max(by_record) else (by_record, "records")
+
+
+def _numbered(names: Sequence[object]) -> list[int]:
     numbers: dict[object, int] = {}
-    units = [numbers.setdefault(record if record.doc is None else record.doc, len(numbers)) for record in records]
-    if 1 < len(numbers) < len(records):
-        return units, "documents"
-    return list(range(len(records))), "records"
+    return [numbers.setdefault(name, len(numbers)) for name in names]
 
 
 def _add_up(

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any, Unpack
 
@@ -15,7 +15,8 @@ from bayesseq.core.arrays import OPEN, Floats
 from bayesseq.core.records import Record
 from bayesseq.core.tags import check_type_count, number_tags, parse_tag, tag_names
 from bayesseq.formats.choices import Choices, ReadOptions
-from bayesseq.formats.gold import read_labelled, require_labels, with_probabilities
+from bayesseq.formats.gold import match_labelled, read_labelled, require_labels, with_probabilities
+from bayesseq.formats.join import Lines
 from bayesseq.formats.reading import Inputs, files_in
 from bayesseq.metrics.cross_entropy import checked_probabilities
 from bayesseq.support.errors import InputError, quote
@@ -23,9 +24,11 @@ from bayesseq.support.notes import Notes, alarm
 from bayesseq.support.output import check_folder
 from bayesseq.support.threads import using
 from bayesseq.taggers.choosing import TaggerChoice, TaggerOptions, tagger_to_fit
+from bayesseq.taggers.cross_fitting import FOLDS
 from bayesseq.taggers.kinds import folders_among
 from bayesseq.taggers.protocol import ChainTagger
 from bayesseq.taggers.tagging import spans_in
+from bayesseq.taggers.trusted import learn_trusted
 
 _RULED_OUT = 0.1
 """A tag this much less probable than the likeliest was not chosen by those probabilities."""
@@ -39,10 +42,16 @@ class TrainingSet:
     targets: list[Floats]
     tags: list[str]
 
+    def part(self, is_kept: np.ndarray) -> TrainingSet:
+        """Those of these records that have a labelled token."""
+        kept = [k for k in np.flatnonzero(is_kept).tolist() if self.targets[k].any()]
+        return TrainingSet([self.sentences[k] for k in kept], [self.targets[k] for k in kept], self.tags)
+
 
 def train(
     labels: Inputs,
     *,
+    gold: Inputs | None = None,
     output: str | os.PathLike[str] | None = None,
     tagger: TaggerChoice = "transformer",
     encoder: str | os.PathLike[str] | None = None,
@@ -61,6 +70,7 @@ def train(
 
     Args:
         labels: Records with `tags` or `spans`, or what `aggregate` returned. Their `probabilities` are used if present.
+        gold: Trusted labels, which are learned after the weak `labels`. So are records marked `"reviewed": true`.
         output: A folder to save the tagger in. Its own `save` does the same later.
         tagger: "transformer", "crf" or "bilstm-crf"; a saved tagger's folder, to go on from; or a tagger.
         encoder: The transformer's Hugging Face model, by name or folder.
@@ -76,18 +86,36 @@ def train(
         reading: How to read the input; see `ReadOptions`.
     """
     if output is not None:
-        check_folder(output, "tagger", files_in(labels, folders_among(tagger), encoder, vectors))
+        check_folder(output, "tagger", files_in(labels, gold, folders_among(tagger), encoder, vectors))
     made = tagger_to_fit(tagger, TaggerOptions(encoder, fine_tune, vectors, epochs, device, seed))
     warn, notes = alarm(notes), Notes.given(notes)
     given = labels if hard else with_probabilities(labels)
-    data = training_set(read_labelled(given, notes, Choices.of(encoding, reading), "training"), notes, hard=hard)
+    records, is_trusted = _read(given, gold, Choices.of(encoding, reading).beside_gold(files_in(gold)), notes)
+    data = training_set(records, notes, hard=hard)
+    weak, trusted = data.part(~is_trusted), data.part(is_trusted)
     with using(threads):
-        made.fit(data.sentences, data.targets, data.tags)
+        if weak.sentences and len(trusted.sentences) >= FOLDS:
+            made.fit(weak.sentences, weak.targets, data.tags)
+            share = learn_trusted(made, trusted.sentences, trusted.targets, data.tags, seed)
+            kept = f"keeps {share:.0%} of what they changed" if share else "is left as it was, since they did not help"
+            notes.tell(f"{len(trusted.sentences):,} trusted records were learned last, and the tagger {kept}")
+        else:
+            made.fit(data.sentences, data.targets, data.tags)
         if isinstance(made, ChainTagger) and _finds_nothing(made, data):
             warn("the tagger finds no span even in its training records. Give more of them, or more --epochs.")
     if output is not None:
         made.save(output)
     return made
+
+
+def _read(labels: Inputs, gold: Inputs | None, choices: Choices, notes: Notes) -> tuple[list[Record], np.ndarray]:
+    """The records, and which are trusted. One of the `gold` takes the place of its partner among the `labels`."""
+    records = read_labelled(labels, notes, choices, "training")
+    trusted = [] if gold is None else read_labelled(gold, notes, choices.for_gold())
+    replaced = set(match_labelled(trusted, Lines.of([records]), notes, choices.join)) if trusted else set()
+    records = [record for line, record in enumerate(records) if line not in replaced]
+    is_trusted = np.array([record.is_reviewed for record in records] + [True] * len(trusted))
+    return records + [replace(record, probabilities=None) for record in trusted], is_trusted
 
 
 def _finds_nothing(tagger: ChainTagger, data: TrainingSet) -> bool:

@@ -63,6 +63,11 @@ class Record:
         return None if value is None else str(value)
 
     @property
+    def is_reviewed(self) -> bool:
+        """Whether it says that gold decided its labels."""
+        return self.fields.get("reviewed") is True
+
+    @property
     def scopes(self) -> dict[str, list[str]]:
         """By source, the types that it looked for in the whole input. A field of another shape is the user's own."""
         given = self.fields.get("scopes")

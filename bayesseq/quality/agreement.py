@@ -162,7 +162,8 @@ def _alpha(observed: float, expected: float) -> float | None:
 
 def _fleiss(layers: Sequence[Corpus], unit: Ints) -> Estimate:
     """Each token that several sources judged counts once, however many they are. The layers share their O."""
-    size, agreed, tokens, shares = int(unit.max()) + 1, 0.0, 0.0, []
+    size, shares = int(unit.max()) + 1, []
+    agreed, tokens = np.zeros((2, size))
     for corpus in layers:
         token, tag = spell(corpus.spans.start, corpus.spans.end, corpus.spans.label)
         judges, own = corpus.judges, np.repeat(unit, corpus.lengths)
@@ -173,7 +174,7 @@ def _fleiss(layers: Sequence[Corpus], unit: Ints) -> Estimate:
         shares.append(sparse(part[token], own[token], tag - 1, (size, votes.shape[1])))
     marked = scipy.sparse.hstack(shares, "csr")
     every = scipy.sparse.hstack([scipy.sparse.csr_array((tokens - marked.sum(axis=1))[:, None]), marked], "csr")
-    return kappa_of(np.asarray(agreed), np.asarray(tokens), every, every)
+    return kappa_of(agreed, tokens, every, every)
 
 
 def units_of(corpus: Corpus) -> Ints:

@@ -42,8 +42,8 @@ class Audited:
             return share(value, float(totals @ bottom), float(spread), inflation)
 
         precision, recall, f1 = rate(_BOTTOMS[0]), rate(_BOTTOMS[1]), as_f1(rate(_BOTTOMS[2]))
-        intervals = ((each.low, each.high) for each in (f1, precision, recall))
-        return cls(precision.value, recall.value, f1.value, *intervals, gold=int(gold))  # type: ignore[misc]
+        ends = (f1.low, f1.high), (precision.low, precision.high), (recall.low, recall.high)
+        return cls(precision.value, recall.value, f1.value, *ends, gold=int(gold))
 
 
 @dataclass(frozen=True)

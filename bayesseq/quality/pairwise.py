@@ -59,17 +59,17 @@ def _detailed(pair: PairAgreement, one: Ints, other: Ints, unit: Ints, labels: S
         return np.bincount(rows * width + columns, minlength=size * width).reshape(size, width).astype(np.float64)
 
     mine, theirs = (table(unit[both], tags[both], width) for tags in (one, other))
-    kappa = kappa_of(np.bincount(unit, both & (one == other), size), mine.sum(axis=1), mine, theirs)
-    unshared, spans, keys = offsets_of(~both), 0.0, []
+    kappa = kappa_of(np.bincount(unit, both & (one == other), size).astype(np.float64), mine.sum(axis=1), mine, theirs)
+    unshared, spans, keys = offsets_of(~both), np.zeros((size, len(labels))), []
     for tags in (one, other):
         start, end, label = spans_of(np.maximum(tags, 0).astype(np.int64))
         seen = unshared[start] == unshared[end]
-        spans = spans + table(unit[start[seen]], label[seen], len(labels))
+        spans += table(unit[start[seen]], label[seen], len(labels))
         keys.append((start * len(one) + end)[seen] * len(labels) + label[seen])
     edges, label = np.divmod(np.intersect1d(*keys), max(1, len(labels)))
     matches = table(unit[(edges - 1) // max(1, len(one))], label, len(labels))
-    f1 = f1_of(matches.sum(axis=1), np.sum(spans, axis=1))
-    by_type = zip(labels, matches.T, np.transpose(spans), strict=True)
+    f1 = f1_of(matches.sum(axis=1), spans.sum(axis=1))
+    by_type = zip(labels, matches.T, spans.T, strict=True)
     types = {name: TypeAgreement.of(same, own) for name, same, own in by_type if own.any()}
     return replace(
         pair, f1_low=f1.low, f1_high=f1.high, kappa=kappa.value, kappa_low=kappa.low, kappa_high=kappa.high, types=types

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from bayesseq.core.arrays import Floats
 from bayesseq.core.spans import Span, first_come
 from bayesseq.formats.native_writer import as_object, span_objects
 from bayesseq.inference.page import Page
@@ -23,7 +24,10 @@ class Queue:
     def __init__(self, page: Page, doubts: Sequence[Doubts], reasons: Sequence[Reasons]) -> None:
         """There are `doubts` and `reasons` for each layer."""
         self.page, self._doubts, self._reasons = page, doubts, reasons
-        self.expected_errors = np.round(sum(each.errors for each in doubts), 9)[: page.size]
+        self.rank_by(np.sum([each.errors for each in doubts], axis=0))
+
+    def rank_by(self, errors: Floats) -> None:
+        self.expected_errors = np.round(errors, 9)[: self.page.size]
         """For each record, in the input's order."""
         self.order: list[int] = np.argsort(-self.expected_errors, kind="stable").tolist()
         """The number of each record of the queue in the input."""
@@ -50,7 +54,7 @@ class Queue:
 
     def _doubtful(self, index: int) -> list[dict[str, Any]]:
         record, chosen = self.page.corpus.records[index], set(self.page.spans_in(index)[0])
-        answers, doubtful = answers_in(record), []
+        answers, (first, stop), doubtful = answers_in(record), self.page.corpus.offsets[index : index + 2], []
         marked_by: dict[Span, list[str]] = defaultdict(list)
         for source, answer in answers.items():
             for span in answer.spans:
@@ -60,7 +64,7 @@ class Queue:
             return span_objects(record, [span], [probability])[0] | {"sources": marked_by.get(span, [])}
 
         for options, doubts, reasons in zip(self.options(index), self._doubts, self._reasons, strict=True):
-            odd = doubts.usage.within(*self.page.corpus.offsets[index : index + 2], reasons.schema.types)
+            odd = doubts.usage.within(first, stop, reasons.schema.types)
             for span, rivals in _with_rivals(options, chosen, odd, len(record.words())):
                 probability, is_kept = options[span], span in chosen
                 if not (probability < _SURE if is_kept else probability >= _WORTH_A_LOOK) and span not in odd:
@@ -68,21 +72,24 @@ class Queue:
                 backing, opposing = reasons.votes(answers, span)
                 if is_kept and not opposing and probability >= _SURE_IF_UNOPPOSED and span not in odd:
                     continue
-                doubt = shown(span, probability) | {"in_consensus": is_kept, "for": backing, "against": opposing}
+                doubt: dict[str, Any] = shown(span, probability) | {
+                    "in_consensus": is_kept,
+                    "for": backing,
+                    "against": opposing,
+                }
                 doubt["reason"] = reasons.in_words(doubt, odd.get(span))
-                doubt["alternatives"] = [shown(other, options[other]) for other in rivals]
-                for other, alternative in zip(rivals, doubt["alternatives"], strict=True):
-                    alternative["for"] = reasons.votes(answers, other)[0]
-                doubtful.append(doubt)
+                others = [shown(other, options[other]) | {"for": reasons.votes(answers, other)[0]} for other in rivals]
+                doubtful.append(doubt | {"alternatives": others})
         return sorted(doubtful, key=lambda each: (each["start"], each["end"]))
 
 
 def _with_rivals(
     options: dict[Span, float], chosen: Container[Span], odd: Container[Span], length: int
 ) -> Iterator[tuple[Span, list[Span]]]:
-    """One of the sorted `options` for each place, the chosen one if there is any, with the likeliest that overlap it."""
+    """One of the sorted `options` for each place, a chosen one if it can, with the likeliest that overlap it."""
     ordered, longest = list(options), max((end - start for start, end, _ in options), default=0)
-    for span in first_come(sorted(options, key=lambda s: (s not in chosen, s not in odd, -options[s])), length):
+    in_turn = sorted(options, key=lambda span: (span not in chosen, -max(options[span], _WORTH_A_LOOK * (span in odd))))
+    for span in first_come(in_turn, length):
         near = ordered[bisect_left(ordered, (span[0] - longest,)) : bisect_left(ordered, (span[1],))]
         others = sorted((other for other in near if other[1] > span[0] and other != span), key=lambda s: -options[s])
         yield span, others[:_MOST_ALTERNATIVES]

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from bayesseq.core.schema import Schema
-from bayesseq.core.spans import Span
+from bayesseq.core.spans import Span, without
 from bayesseq.inference.auto.trust import Trust
 from bayesseq.quality.answers import Answer
 
@@ -30,8 +30,8 @@ class Reasons:
                 backing[name] = self._weight(name, label, marks=True) * answer.scores.get(same[0], 1)
             elif near:
                 opposing[name] = self._weight(name, near[0][2], marks=True) * answer.scores.get(near[0], 1)
-            elif not any(first <= start and end <= stop for first, stop in answer.gaps):
-                opposing[name] = self._weight(name, label, marks=False)
+            elif without([span], answer.gaps) and round(weight := self._weight(name, label, marks=False), 2):
+                opposing[name] = weight
         return _heaviest_first(backing), _heaviest_first(opposing)
 
     def _means(self, source: str, label: str, target: str) -> bool:
@@ -67,7 +67,7 @@ def usage_in_words(label: str, alike: int, others: int) -> str:
 
 def _heaviest_first(weights: dict[str, float]) -> dict[str, float]:
     ordered = sorted(weights.items(), key=lambda item: (-item[1], item[0]))
-    return {name: round(weight, 2) for name, weight in ordered if round(weight, 2)}
+    return {name: round(weight, 2) for name, weight in ordered}
 
 
 def _listed(weights: dict[str, float]) -> str:

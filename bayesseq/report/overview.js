@@ -13,7 +13,8 @@ function showSummary(data) {
       ["spans", count(spans.reduce((total, each) => total + each[1], 0))],
     ]),
     html("p", {}, spans.map(([type, number], k) => [k ? ", " : "", named(type), ` ${count(number)}`])),
-    html("p", { class: "soft" }, data.inputs.map((name) => [named(name), "; "]), `model ${summary.model}; bayesseq ${data.version}`,
+    html("p", { class: "soft" }, data.inputs.map((name) => [named(name), "; "]), data.checked ? "checked by a tagger" : `model ${summary.model}`,
+      `; bayesseq ${data.version}`,
       summary.gold_tokens ? `; ${counted(summary.gold_tokens, "token")} held fixed as gold` : ""),
     data.warnings.length > 0 && list(data.warnings.map((text) => `Warning: ${text}`), "warning"),
     data.facts.length + data.repairs.length > 0 &&

@@ -23,9 +23,10 @@ def _asset(name: str) -> str:
     return files(__package__).joinpath(name).read_text(encoding="utf-8")
 
 
-def write_report(assessment: Assessment, path: str | os.PathLike[str]) -> None:
+def write_report(assessment: Assessment, path: str | os.PathLike[str], *, checked: bool = False) -> None:
+    """The page of labels that were only `checked` says nothing about sources or a fit."""
     check_file(path, assessment.result.input_files)
-    data = json.dumps(content(assessment), separators=(",", ":")).encode()
+    data = json.dumps(content(assessment) | {"checked": checked}, separators=(",", ":")).encode()
     script = "\n".join(['"use strict";', *map(_asset, _SCRIPTS)])
     page = Template(_asset("page.html")).substitute(
         style=_asset("page.css"),

@@ -91,6 +91,9 @@ async function unpacked() {
 
 unpacked().then((data) => {
   for (const show of [showSummary, showRatings, showAgreement, showFit]) show(data);
+  for (const id of data.checked ? ["sources", "agreement", "fit"] : []) {
+    for (const part of [byId(id), document.querySelector(`a[href="#${id}"]`)]) part.remove();
+  }
   new Queue(data);
   document.body.dataset.ready = "";
 }, () => document.querySelector("main").replaceChildren("This report could not be unpacked. It may be cut short, or the browser may be from before 2023."));

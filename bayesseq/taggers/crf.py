@@ -3,6 +3,7 @@
 import os
 from collections import defaultdict
 from collections.abc import Sequence
+from copy import copy
 from functools import lru_cache
 from itertools import chain, count, islice
 from typing import Any, Self
@@ -97,6 +98,12 @@ class CrfTagger(ChainTagger):
     def chain(self, sentences: Sentences) -> tuple[Floats, Floats]:
         self.require_fitted()
         return _scores(self.weights, self._number_features(sentences, adding=False)), only_legal(self.steps)
+
+    def between(self, earlier: Self, share: float) -> Self:
+        mean = copy(self)
+        mean.weights, mean.steps = share * self.weights, share * self.steps + (1 - share) * earlier.steps
+        mean.weights[: len(earlier.weights)] += (1 - share) * earlier.weights
+        return mean
 
     def save(self, folder: str | os.PathLike[str]) -> None:
         arrays: dict[str, np.ndarray] = {"weights": self.weights, "steps": self.steps}

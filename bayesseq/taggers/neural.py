@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Sequence
+from copy import deepcopy
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -94,6 +95,14 @@ class NeuralTagger(ChainTagger):
         if network.greedy:
             return _as_chosen(_Q_SHARPNESS * scores, offsets), any_legal(len(self.tags))
         return scores, only_legal(to_numpy(network.steps))
+
+    def between(self, earlier: Self, share: float) -> Self:
+        mean = deepcopy(earlier)
+        assert self.network is not None
+        with torch.no_grad():
+            for own, later in zip(mean.ready_for([], self.tags).parameters(), self.network.parameters(), strict=True):
+                own.lerp_(later, share)
+        return mean
 
     def _save(
         self, folder: str | os.PathLike[str], content: dict[str, Any], add_files: Callable[[Path], None] | None = None

@@ -127,7 +127,7 @@ def _most_probable(table: scipy.sparse.csr_array, start: Ints, end: Ints, offset
         log_z, excess = set_marginals(start, end, scores)
         log_gold, right = set_marginals(start[allowed], end[allowed], (scores + demand)[allowed])
         excess[allowed] -= right
-        return log_z - (log_gold - constant) + weights @ weights / 2, transposed @ excess + weights
+        return log_z - (log_gold - constant) + float(weights @ weights) / 2, transposed @ excess + weights
 
     found = scipy.optimize.minimize(loss, np.zeros(table.shape[1]), jac=True, method="L-BFGS-B", tol=1e-9)
     return found.x

@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from bayesseq.core.arrays import Floats, Ints, span_ids
+from bayesseq.core.arrays import Ints, span_ids
 from bayesseq.core.labelling import Spans
 from bayesseq.core.phrases import matches, mentions, mixed, strings
 from bayesseq.inference.auto.teaching.sheet import Sheet
@@ -90,7 +90,7 @@ class Proposals:
             (retyped[retyped >= 0], kind[again][retyped >= 0]),
         )
 
-    def spread(self, values: np.ndarray) -> Floats:
+    def spread(self, values: np.ndarray) -> np.ndarray:
         """[row], from `values` for the sheet's spans. The others get 0."""
         result = np.zeros(len(self.spans[0]), dtype=values.dtype)
         result[self.known[self.known >= 0]] = values[self.known >= 0]

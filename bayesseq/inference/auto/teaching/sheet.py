@@ -65,7 +65,7 @@ class Sheet:
         is_known = (gold[end] != OPEN) | np.append(self.is_closed, True)[end] | np.isin(end, self.offsets)
         return start[is_known], end[is_known], gold[start[is_known]] // 2
 
-    def against_gold(self, spans: Spans) -> tuple[np.ndarray, Floats]:
+    def against_gold(self, spans: Spans) -> tuple[np.ndarray, np.ndarray]:
         """[span]: whether the gold allows it, and how many of its tokens have a gold tag."""
         (start, end, kind), (token, tag) = spans, spell(*spans)
         span, is_known = np.repeat(np.arange(len(start)), end - start), self.gold[token] != OPEN

@@ -31,4 +31,4 @@ class Spelling(NamedTuple):
         return cls(lower, shape, ending, np.pad(mentions, (0, len(vocabulary) - len(mentions))))
 
     def take(self, words: Ints) -> Self:
-        return self._make(view[words] for view in self)
+        return type(self)(self.lower[words], self.shape[words], self.ending[words], self.mentions[words])

@@ -65,7 +65,7 @@ def learn(chooser: Chooser, spelling: Spelling) -> Lessons:
     data = chooser.data
     sheets = [each for own in data.store.map(partial(gold_sheets, chooser), data.shards) for each in own]
     taught = Taught(chooser, Lessons.fitted(sheets, spelling), spelling)
-    return taught.lessons.with_cut(*sum(data.store.map(taught.expectations, data.shards)))
+    return taught.lessons.with_cut(*sum(data.store.map(taught.expectations, data.shards), np.zeros(2)))
 
 
 @dataclass(frozen=True, eq=False)
