@@ -30,4 +30,4 @@ def audit_of(result: Result, audited: Sequence[int], refits: Mapping[int, Callab
         )
     if len(records) < _FEW:
         result.notes.warn(f"with under {_FEW} audited records the intervals are rough")
-    return estimate_quality(layers, result.types, len(unreviewed), result.input_files)
+    return estimate_quality(layers, result.types, result.input_files)

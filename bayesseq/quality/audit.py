@@ -10,10 +10,12 @@ import numpy as np
 from bayesseq.core.arrays import Floats
 from bayesseq.formats.tabular import Tabular
 from bayesseq.metrics.intervals import Estimate, as_f1, share
-from bayesseq.quality.held_out import GIVEN, RIGHT, TRUE, Tallies
+from bayesseq.quality.held_out import RIGHT, TRUE, Tallies
 
-_BOTTOMS = np.array([[0, 1, 0], [0, 0, 1], [-1, 1, 1]])
+_GIVEN, _TRUE, _EITHER = np.array([[0.0, 1, 0], [0, 0, 1], [-1, 1, 1]])
 """What the right spans are divided by for precision, recall and Jaccard's index, in right, given and true spans."""
+_CLUSTERING = 1.5
+"""A record's errors vary with this power of its spans: 1 would be for independent ones, and 2 for all or none."""
 
 
 @dataclass(frozen=True)
@@ -31,19 +33,28 @@ class Audited:
     """The true spans in the audited records."""
 
     @classmethod
-    def of(cls, totals: Floats, residuals: Floats, gold: float, inflation: float) -> Self:
-        """`totals` are the estimated counts for a sample of this size, and `residuals` each record's part in them."""
-        totals = np.maximum(totals, 0)
-        totals[RIGHT] = totals.min()
+    def of(cls, found: Floats, expected: Floats, elsewhere: Floats, weight: float) -> Self:
+        """The arrays are as in `Tallies`, for one type or for all. The probabilities have a say of this `weight`."""
 
-        def rate(bottom: Floats) -> Estimate:
-            value = float(totals[RIGHT] / max(totals @ bottom, 1e-300))
-            spread = len(residuals) * np.var(residuals[:, RIGHT] - value * residuals @ bottom)
-            return share(value, float(totals @ bottom), float(spread), inflation)
+        def value_of(bottom: Floats) -> float:
+            is_foreseen = expected.sum(axis=0) @ bottom > 0 and elsewhere.sum(axis=0) @ bottom > 0
+            shift = weight * (_rate(elsewhere, bottom) - _rate(expected, bottom)) * is_foreseen
+            return float(np.clip(_rate(found, bottom) + shift, 0, 1))
 
-        precision, recall, f1 = rate(_BOTTOMS[0]), rate(_BOTTOMS[1]), as_f1(rate(_BOTTOMS[2]))
+        def estimate(value: float, bottom: Floats) -> Estimate:
+            chances = float((found @ bottom).sum())
+            # A record with much of the sample draws the rate toward its own, so its residual is too small.
+            leverage = np.minimum(found @ bottom / max(chances, 1), 0.9)
+            residuals = (_residuals(found, bottom) - weight * _residuals(expected, bottom)) * chances
+            # The rest is itself a sample, so its score varies around what even a large audit would show.
+            inflation = 1 + min(_unevenness(elsewhere) / _unevenness(expected), len(found))
+            return share(value, chances, float(residuals**2 @ (1 / (1 - leverage))), inflation)
+
+        p, r = value_of(_GIVEN), value_of(_TRUE)
+        precision, recall = estimate(p, _GIVEN), estimate(r, _TRUE)
+        f1 = as_f1(estimate(p * r / max(p + r - p * r, 1e-300), _EITHER))
         ends = (f1.low, f1.high), (precision.low, precision.high), (recall.low, recall.high)
-        return cls(precision.value, recall.value, f1.value, *ends, gold=int(gold))
+        return cls(precision.value, recall.value, f1.value, *ends, gold=int(found[:, TRUE].sum()))
 
 
 @dataclass(frozen=True)
@@ -74,40 +85,39 @@ class Quality(Audited, Tabular):
         return rows
 
 
-def estimate_quality(
-    layers: Sequence[Tallies], types: Sequence[str], n_unreviewed: int, input_files: Sequence[str]
-) -> Quality:
-    """The audit's counts, corrected by how much easier or harder the probabilities find its records than the rest."""
-    found, expected, elsewhere = (
-        np.concatenate([getattr(each, part) for each in layers], axis=-2) for part in ("found", "expected", "elsewhere")
-    )
-    size, weight = len(found), _weight(found.sum(axis=1), expected.sum(axis=1))
-    residuals = found - weight * expected
-    totals = residuals.sum(axis=0) + weight * size * elsewhere
-    # The rest is itself a sample, so its score varies around what even a large audit would show.
-    inflation, gold = 1 + size / n_unreviewed, found.sum(axis=0)
-    by_type = {
-        name: Audited.of(totals[k] * gold[k].any(), residuals[:, k], gold[k, TRUE], inflation)
-        for k, name in enumerate(types)
-    }
-    overall = Audited.of(totals.sum(axis=0) * gold.any(), residuals.sum(axis=1), gold[:, TRUE].sum(), inflation)
-    more = _to_halve(size, n_unreviewed)
+def estimate_quality(layers: Sequence[Tallies], types: Sequence[str], input_files: Sequence[str]) -> Quality:
+    """The audit's rates, corrected by how much easier or harder the probabilities find its records than the rest."""
+    parts = [
+        np.concatenate([getattr(each, name) for each in layers], axis=1) for name in ("found", "expected", "elsewhere")
+    ]
+    found, expected, elsewhere = (part.sum(axis=1) for part in parts)
+    real, foreseen = _residuals(found, _EITHER), _residuals(expected, _EITHER)
+    weight = float(np.clip(real @ foreseen / max(foreseen @ foreseen, 1e-12), 0, 1))
     return Quality(
-        **vars(overall),
-        types=by_type,
-        audited=size,
-        unreviewed=n_unreviewed,
-        more_records=more,
+        **vars(Audited.of(found, expected, elsewhere, weight)),
+        types={
+            name: Audited.of(parts[0][:, k], parts[1][:, k], parts[2][:, k], weight) for k, name in enumerate(types)
+        },
+        audited=len(found),
+        unreviewed=len(elsewhere),
+        more_records=_to_halve(len(found), len(elsewhere)),
         input_files=input_files,
     )
 
 
-def _weight(found: Floats, expected: Floats) -> float:
-    """From 0 to 1: the slope of the records' errors on those that their probabilities foresee."""
-    totals = found.sum(axis=0)
-    f1 = 2 * totals[RIGHT] / max(1, totals[GIVEN] + totals[TRUE])
-    real, foreseen = (each @ [2, -f1, -f1] for each in (found - found.mean(axis=0), expected - expected.mean(axis=0)))
-    return float(np.clip(real @ foreseen / max(foreseen @ foreseen, 1e-9), 0, 1))
+def _rate(counts: Floats, bottom: Floats) -> float:
+    return float(counts[:, RIGHT].sum() / max(counts.sum(axis=0) @ bottom, 1e-9))
+
+
+def _residuals(counts: Floats, bottom: Floats) -> Floats:
+    """[record]: by how much each raises the `_rate`."""
+    return (counts[:, RIGHT] - _rate(counts, bottom) * counts @ bottom) / max(counts.sum(axis=0) @ bottom, 1e-9)
+
+
+def _unevenness(counts: Floats) -> float:
+    """What the variance of these records' rate goes with. It is large if a few of them hold most of the spans."""
+    sizes = np.append(np.maximum(counts @ _EITHER, 0), 1)
+    return float((sizes**_CLUSTERING).sum() / sizes.sum() ** 2)
 
 
 def _to_halve(size: int, rest: int) -> int | None:

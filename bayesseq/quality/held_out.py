@@ -27,7 +27,7 @@ class Tallies:
     expected: Floats
     """The same as the probabilities would have it."""
     elsewhere: Floats
-    """[type, 3]: the mean of that over the records that nobody reviewed."""
+    """The same for the records that nobody reviewed."""
     is_uncorrected: bool
     """Whether the gold is just what a run without the audit suggests."""
 
@@ -60,7 +60,7 @@ def tally_audit(
     for fold in progress.track(range(n_folds), "Scoring the audit", n_folds):
         counts[:, fold::n_folds] = unseen(audited[fold::n_folds])
     before = counts[0] if n_folds == 1 else unseen(audited)[0]
-    elsewhere = _tally(decoder, layout, unreviewed, threshold, None)[1].mean(axis=0)
+    elsewhere = _tally(decoder, layout, unreviewed, threshold, None)[1]
     return Tallies(counts[0], counts[1], elsewhere, bool((before == before[..., :1]).all()))
 
 
