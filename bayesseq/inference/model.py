@@ -83,6 +83,7 @@ class Model:
             model = Model(sizes=Sizes(**parts.pop("sizes")), **parts)
             if not model.snapshot:
                 model.assemble(Dataset.empty(model.schema, model.vocabulary))  # each factor checks its own arrays
+                model.recipe.check(model.learned, model.schema)
         model = replace(model, layers=tuple(Model.load(each, device=device) for each in later))
         tagger = model.tagging and saving.saved_tagger(folder, device)
         return model if tagger is None else model.with_tagger(tagger)

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from bayesseq.core.arrays import Floats
+from bayesseq.core.schema import Schema
 from bayesseq.dataset.dataset import Dataset
 from bayesseq.inference import vb
 from bayesseq.inference.agreement import Keeper, choose_rule
@@ -55,6 +56,9 @@ class Recipe:
     def behind(self, learned: Learned) -> "Recipe":
         """The recipe of a model of this name that `learned` these arrays. An earlier release's may be another."""
         return self
+
+    def check(self, learned: Learned, schema: Schema) -> None:
+        """Refuse damaged arrays that belong to no factor."""
 
     @property
     def uses_words(self) -> bool:

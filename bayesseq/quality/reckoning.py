@@ -9,8 +9,10 @@ from bayesseq.core.arrays import Floats
 from bayesseq.metrics.intervals import Z
 from bayesseq.quality.referee import Tallies
 
+_SHARED = 0.1
+"""In log odds: about how much too high the references are, through mistakes that the sources share."""
 _MARGINS = np.array([0.7, 0.3])
-"""In log odds, below and above the references. Mistakes that the sources share make both of those too high."""
+"""In log odds: how far below and above the references the truth may lie."""
 _PRIOR_SPANS = 4
 """Each estimate starts from this many spans at the rate of all sources, so that two lucky spans do not top the list."""
 _FEWEST_GOLD = 5
@@ -52,9 +54,9 @@ def _reckoned(t: Tallies, chances_of: Chances) -> Floats:
     stern_seen, kind_seen, seen = ((each[:, :, 1] * share).sum(axis=1) for each in (stern, kind, middle))
     is_shown = (seen[1] >= 0.5) & (2 * t.unchecked[:, 1].sum(axis=0) <= t.marked[:, 1].sum(axis=0))
     usual = (seen[0].sum(axis=0) + 1) / (seen[1].sum(axis=0) + 2)
-    centre = logit(np.where(is_shown, (seen[0] + _PRIOR_SPANS * usual) / (seen[1] + _PRIOR_SPANS), 0.5))
+    centre = logit(np.where(is_shown, (seen[0] + _PRIOR_SPANS * usual) / (seen[1] + _PRIOR_SPANS), 0.5)) - _SHARED
     ends = np.sort([_odds(*stern_seen), _odds(*kind_seen)], axis=0)
-    doubt = np.maximum([centre - ends[0], ends[1] - centre], 0) + _MARGINS[:, None, None]
+    doubt = np.maximum([centre - ends[0] + _MARGINS[0], ends[1] - centre + _MARGINS[1]], _MARGINS[1])
     chance = Z * np.sqrt(_CLUSTERING * (1 / (seen[0] + 0.5) + 1 / (seen[1] - seen[0] + 0.5)))
     reach = np.where(is_shown, np.hypot(doubt, chance), logit(0.99))
     shifts = np.array([np.zeros_like(centre), -reach[0], reach[1]])
@@ -62,7 +64,7 @@ def _reckoned(t: Tallies, chances_of: Chances) -> Floats:
     # Gold shows how far off the references are. It may be the hardest records, so its own rate would mislead.
     told = gold[1] > 0
     foreseen = middle[:, 1, 1] + middle[1, 1, 0] * np.array([expit(centre), np.ones_like(centre)])
-    expected = np.where(is_shown, _odds(*foreseen), centre)
+    expected = np.where(is_shown, _odds(*foreseen) - _SHARED, centre)
     shifts[:, told] = _shifts(reach[:, told], expected[told], *gold[:, told] / _CLUSTERING)
     rest = middle[1, 0].sum(axis=0)
     rates = (gold[0] + rest * expit(centre + shifts)) / np.maximum(gold[1] + rest, 1e-300)

@@ -1,3 +1,4 @@
+import json
 import math
 import random
 
@@ -111,3 +112,46 @@ def test_a_missing_or_different_record_is_named():
     with pytest.raises(InputError, match="aggregate it first"):
         evaluate(CROWD, GOLD)
     assert evaluate(gold, gold[:1]).records == 1
+
+
+def test_each_error_is_listed_once_and_the_types_that_are_confused_are_counted(run, tmp_path):
+    text = "=Ana Lund left New York for Oslo on Monday"
+    gold = [{"id": 1, "text": text, "spans": [[0, 9, "PER"], [15, 23, "LOC"], [28, 32, "LOC"]]}]
+    given = [{"id": 1, "text": text, "spans": [[0, 4, "PER"], [15, 23, "ORG"], [36, 42, "ORG"]]}]
+    scores = evaluate(given, gold, errors=True, confusions=True)
+    assert {(each["kind"], each["gold_text"], each["predicted_text"]) for each in scores.errors} == {
+        ("other edges", "=Ana Lund", "=Ana"),
+        ("other type", "New York", "New York"),
+        ("missed", "Oslo", None),
+        ("invented", None, "Monday"),
+    }
+    pairs = [(each["gold"], each["predicted"]) for each in scores.confusions]
+    assert set(pairs) == {("PER", "PER"), ("LOC", "ORG"), ("LOC", None), (None, "ORG")}
+    files = dump(tmp_path / "given.jsonl", given), "--gold", dump(tmp_path / "gold.jsonl", gold)
+    assert (
+        "gold \\ predicted  LOC  ORG  PER  no span"
+        in run("evaluate", *files, "--confusions", "--errors", "e.csv").stdout
+    )
+    assert '"\'=Ana Lund"' in (tmp_path / "e.csv").read_text()
+    assert "overwrite" in run("evaluate", *files, "--errors", "gold.jsonl", status=1).stderr
+
+
+def test_the_errors_add_up_to_the_scores():
+    scores = evaluate(CROWD, GOLD, sources=True, errors=True)
+    assert sum(each["gold_label"] is not None for each in scores.errors) == round(scores.gold * (1 - scores.recall))
+    wrong = sum(each["predicted_label"] is not None for each in scores.errors)
+    assert wrong == round(scores.predicted * (1 - scores.precision))
+
+
+def test_each_source_is_scored_on_what_it_judged(run, tmp_path):
+    gold = [{"id": k, "tokens": ["Ana", "left", name], "tags": ["B-PER", "O", "B-LOC"]} for k, name in enumerate("AB")]
+    answers = [{"half": ["B-PER", "O", None], "all": ["B-PER", "O", "O"]}, {"all": ["O", "B-PER", "B-LOC"]}]
+    records = [{"id": r["id"], "tokens": r["tokens"], "annotations": own} for r, own in zip(gold, answers, strict=True)]
+    found = evaluate(records, gold, sources=True).sources
+    assert [(name, own.records, own.precision, own.recall) for name, own in found.items()] == [
+        ("half", 1, 1, 1),
+        ("all", 2, 2 / 3, 1 / 2),
+    ]
+    shown = run("evaluate", dump(tmp_path / "in", records), "--gold", dump(tmp_path / "g", gold), "--sources", "--json")
+    assert json.loads(shown.stdout)["sources"]["all"]["recall"] == 0.5
+    run("evaluate", "g", "--gold", "g", "--sources", status=1)

@@ -15,7 +15,8 @@ from scipy.stats import spearmanr
 
 import bayesseq
 from tests.benchmarks.common import NER, PICO, command, data, header, row, timed
-from tests.helpers import CROWD, ROOT, spans_of
+from tests.helpers import CROWD, ROOT, load, spans_of
+from tests.inference.auto import crowds
 from tests.report.browser import chromium, show
 
 RULES = ["rules-conll", "rules-bc5cdr", "rules-wikigold"]
@@ -38,7 +39,11 @@ def ratings():
         "mean width",
     )
     world = bayesseq.simulate(records=2000, sources=40, labels_per_record=4)
-    cases = {NER.name: (NER.crowd, NER.gold("all")), "simulated": (world.crowd, world.gold)}
+    pair, true = crowds.crowd(
+        400, lambda rng, n, tokens, truth: {k: crowds.person(rng, truth, 0.99, 0.005) for k in "ab"}
+    )
+    cases = {NER.name: (NER.crowd, NER.gold("all")), "the same with 300 gold records": (NER.crowd, NER.gold("all"))}
+    cases |= {"simulated": (world.crowd, world.gold), "two simulated, F1 99": (pair, crowds.gold_of(pair, true))}
     for name, (crowd, gold) in (cases | {k: (data(k, "crowd"), data(k, "gold-test")) for k in RULES}).items():
         truth, tallies = truth_of(gold), defaultdict(lambda: np.zeros(3))
         records = [record for record in bayesseq.convert(crowd, to="jsonl") if record["id"] in truth]
@@ -49,7 +54,7 @@ def ratings():
                     for *_, label in counted:
                         tallies[source, label][column] += 1
                         tallies[source, None][column] += 1
-        rated = bayesseq.aggregate(records).ratings
+        rated = bayesseq.aggregate(records, gold=load(gold)[::20] if "gold" in name else None).ratings
         held, pairs, widths = defaultdict(list), [], []
         for (source, label), (hits, given, right) in tallies.items():
             rates, f1 = rated[source].types[label] if label else rated[source], 2 * hits / (given + right)

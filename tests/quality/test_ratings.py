@@ -10,6 +10,7 @@ from scipy.stats import spearmanr
 from bayesseq import aggregate, convert, evaluate, simulate
 from tests.dataset.test_layers import nested_crowd
 from tests.helpers import CROWD, GOLD, dump, load, ragged_crowd
+from tests.inference.auto.crowds import crowd, gold_of, person
 
 
 def true_f1(records, gold, source):
@@ -154,3 +155,50 @@ def test_real_workers_are_ranked_as_their_true_f1_ranks_them(real_data):
     )
     ratings = aggregate(records).ratings
     assert spearmanr([(each.f1.value, true_f1(records, gold, name)) for name, each in ratings.items()]).statistic >= 0.9
+
+
+def test_two_careful_people_are_rated_as_such():
+    records, _ = crowd(400, lambda chance, n, tokens, truth: {k: person(chance, truth, 0.99, 0.005) for k in "ab"})
+    for rating in aggregate(records).ratings.values():
+        assert rating.f1.value == pytest.approx(0.99, abs=0.01)
+        assert rating.f1.low > 0.95
+
+
+def a_rule_beside_two_people(chance, number, tokens, truth):
+    codes = [span for span in truth if span[2] == "CODE"] + [(1, 2, "CODE")] * (chance.random() < 0.2)
+    return {k: [span for span in person(chance, truth) if span[2] != "CODE"] for k in ("kim", "lee")} | {"regex": codes}
+
+
+def test_of_a_rule_that_overlaps_nobody_only_gold_can_tell(run, tmp_path):
+    records, truth = crowd(400, a_rule_beside_two_people, types=("PER", "CODE"), names=10**6)
+    records[0]["scopes"] = {"regex": ["CODE"]}
+    rating = aggregate(records).ratings["regex"]
+    assert (rating.precision.value, rating.f1.value, rating.faults) == (None, None, [])
+    assert "cannot tell" in run("aggregate", dump(tmp_path / "in.jsonl", records)).stderr
+    rating = aggregate(records, gold=gold_of(records[:60], truth)).ratings["regex"]
+    assert rating.precision.low < 5 / 6 < rating.precision.high < rating.precision.low + 0.25
+    assert rating.recall.value > 0.95
+
+
+def test_two_word_lists_that_never_meet_are_not_called_wrong():
+    def answer(chance, number, tokens, truth):
+        return {f"list-{k}": [span for span in truth if int(tokens[span[0]][3:]) % 2 == k] for k in range(2)}
+
+    ratings = aggregate(crowd(300, answer, types=("LOC",), names=20)[0]).ratings
+    assert [(each.precision.value, "invents spans" in each.faults) for each in ratings.values()] == [(None, False)] * 2
+
+
+def test_gold_reveals_shared_mistakes_and_the_hardest_records_do_not_mislead():
+    def answer(chance, number, tokens, truth):
+        return {k: person(chance, truth + [(0, 1, "LOC")] * (number % 2), 0.97, 0) for k in "ab"}
+
+    records, truth = crowd(500, answer)
+    true = true_f1(records, gold_of(records, truth), "a")
+    assert aggregate(records).ratings["a"].f1.low > true
+    f1 = aggregate(records, gold=gold_of(records[:80], truth)).ratings["a"].f1
+    assert f1.low < true < f1.high < f1.low + 0.1
+
+    records, truth = crowd(500, lambda chance, n, tokens, truth: {k: person(chance, truth, 0.97, 0) for k in "ab"})
+    disputed = [records[k] for k in aggregate(records).disagreements.order]
+    f1 = aggregate(records, gold=gold_of(disputed, truth)).ratings["a"].f1
+    assert f1.value == pytest.approx(true_f1(records, gold_of(records, truth), "a"), abs=0.01)

@@ -6,9 +6,11 @@ import pytest
 
 from bayesseq import aggregate, convert, evaluate
 from bayesseq.inference.sweep import all_scores
+from bayesseq.kernels.chain import span_probabilities
 from bayesseq.quality import doubts
 from bayesseq.tags import read_tags
 from tests.helpers import CROWD, GOLD, dump, load, ragged_crowd, spans_of
+from tests.inference.auto.crowds import crowd
 
 
 def share_of_errors_in_the_first_tenth(consensus, gold):
@@ -96,3 +98,62 @@ def test_the_smallest_inputs_have_every_output(records, model, tmp_path):
     consensus.write_report(tmp_path / "r.html")
     assert len(consensus.review[:]) == len(records)
     assert json.dumps([consensus.ratings.to_dict(), consensus.agreement.to_dict()], allow_nan=False)
+
+
+def test_disagreements_are_just_the_open_records_on_which_sources_differ(run, tmp_path):
+    answers = {
+        "same": {"a": ["B-X", "O"], "b": [[0, 1, "X"]]},
+        "alone": {"a": ["B-X", "O"]},
+        "unjudged": {"a": ["B-X", "I-X"], "b": ["B-X", None]},
+        "out of scope": {"a": ["B-X", "B-Y"], "rule": ["O", "B-Y"]},
+        "counted alike": {"a": ["B-X", "O"], "c": {"counts": {"X": 1}}},
+        "decided": {"a": ["B-X", "O"], "b": ["O", "O"]},
+        "edge": {"a": ["B-X", "O"], "b": ["B-X", "I-X"]},
+        "type": {"a": ["B-X", "O"], "b": ["B-Y", "O"]},
+        "missed": {"a": ["O", "B-Y"], "rule": ["O", "O"]},
+        "count": {"a": ["B-X", "O"], "c": {"counts": {"X": 2}}},
+    }
+    records = [
+        {"id": k, "tokens": [k, "b"], "annotations": own, "scopes": {"rule": ["Y"]}} for k, own in answers.items()
+    ]
+    gold = dump(tmp_path / "gold.jsonl", [{"id": "decided", "tokens": ["decided", "b"], "spans": []}])
+    run(
+        "aggregate",
+        dump(tmp_path / "in.jsonl", records),
+        "--gold",
+        gold,
+        "--review",
+        "r",
+        "--review-only",
+        "disagreements",
+    )
+    assert {record["id"] for record in load(tmp_path / "r")} == {"edge", "type", "missed", "count"}
+    assert [record["rank"] for record in load(tmp_path / "r")] == [1, 2, 3, 4]
+    run("aggregate", "in.jsonl", "--review", "r", "--review-only", "doubts", status=2)
+
+
+def test_the_weights_for_and_against_are_those_that_give_the_probability():
+    consensus = aggregate(CROWD)
+    trust, (inferred,) = consensus.decoder.trust, consensus.decoder.posteriors(consensus.decoder.layout)
+    doubts = [
+        (k, doubt) for k, r in zip(consensus.review.order, consensus.review, strict=True) for doubt in r["doubtful"]
+    ]
+    single = [(k, doubt) for k, doubt in doubts if doubt["end"] == doubt["start"] + 1]
+    assert len(single) > 50
+    for index, doubt in single:
+        start, kind = consensus.corpus.offsets[index] + doubt["start"], consensus.types.index(doubt["label"])
+        chain = span_probabilities(inferred.posterior, *np.array([[start], [start + 1], [kind]]))[0]
+        backing, opposing = sum(doubt["for"].values()), sum(doubt["against"].values())
+        share = (backing + trust.seats * chain) / (backing + opposing + trust.seats + trust.doubt)
+        assert doubt["probability"] == pytest.approx(share, abs=0.02)
+        assert sorted(doubt["for"]) == sorted(doubt["sources"])
+        assert doubt["reason"].startswith("Kept. For: " if doubt["in_consensus"] else "Dropped. For: ")
+
+
+def test_one_sources_lapses_come_first_and_say_why():
+    records, _ = crowd(300, lambda chance, n, tokens, truth: {"kim": truth[n % 30 == 7 :]}, names=8)
+    queue = aggregate(records).review
+    lapses = [record for record in queue[:30] if record["id"] % 30 == 7]
+    assert len(lapses) >= 5
+    assert sum("other mentions" in doubt["reason"] for record in lapses for doubt in record["doubtful"]) >= 5
+    assert not any(record["doubtful"] for record in queue[-100:])

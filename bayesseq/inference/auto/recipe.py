@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from bayesseq.core.arrays import Floats
+from bayesseq.core.schema import Schema
 from bayesseq.core.tokens import composed
 from bayesseq.dataset.dataset import Dataset
 from bayesseq.inference.assembly import Assembly
@@ -63,6 +64,10 @@ class AutoRecipe(Recipe):
 
     def behind(self, learned: Learned) -> Recipe:
         return LEGACY if is_legacy(learned) else self
+
+    def check(self, learned: Learned, schema: Schema) -> None:
+        if has_lessons(learned):
+            Lessons.read(learned, len(schema.types))
 
     def evidence(self, setup: Setup) -> list[Factor]:
         trust = Trust.read(setup.learned, setup.data)

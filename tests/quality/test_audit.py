@@ -1,0 +1,124 @@
+import json
+
+import numpy as np
+import pytest
+
+from bayesseq import InputError, aggregate, convert, evaluate
+from bayesseq.quality.audit import _to_halve, estimate_quality
+from bayesseq.quality.held_out import Tallies
+from tests.dataset.test_layers import nested_crowd
+from tests.helpers import CROWD, GOLD, dump, load
+from tests.inference.auto.crowds import crowd, gold_of
+
+
+def corrected(records):
+    truth = {record["id"]: record["spans"] for record in convert(GOLD, to="jsonl")}
+    return [record | {"spans": truth[record["id"]], "tags": None} for record in records]
+
+
+def test_a_round_from_the_sample_to_the_estimate(run, tmp_path):
+    dump(tmp_path / "gold.jsonl", load(GOLD)[:50])
+    run("aggregate", CROWD, "--gold", "gold.jsonl", "--sample", "sample.jsonl", "--sample-size", 40)
+    sample = load(tmp_path / "sample.jsonl")
+    assert len({record["id"] for record in sample} - {record["id"] for record in load(GOLD)[:50]}) == 40
+    assert "nothing was corrected" in run("aggregate", CROWD, "--gold", "gold.jsonl", "--audit", "sample.jsonl").stderr
+    dump(tmp_path / "audit.jsonl", corrected(sample))
+    shown = run("aggregate", CROWD, "--gold", "gold.jsonl", "--audit", "audit.jsonl", "--quality", "q.json").stderr
+    assert "takes your word" in shown
+    assert "nothing was corrected" not in shown
+    quality, output = json.loads((tmp_path / "q.json").read_bytes()), load(tmp_path / "consensus.jsonl")
+    rest = [record for record in output if not record.get("reviewed")]
+    assert (quality["audited"], quality["unreviewed"], len(rest)) == (40, 210, 210)
+    assert quality["interval"][0] <= evaluate(rest, corrected(rest)).f1 <= quality["interval"][1]
+    assert quality["f1"] == pytest.approx(2 / (1 / quality["precision"] + 1 / quality["recall"]))
+    assert list(quality["types"]) == ["LOC", "ORG", "PER"]
+    assert evaluate(output, "audit.jsonl").f1 == 1
+    assert aggregate(CROWD, gold=GOLD).quality is None
+
+
+def test_a_sample_depends_on_its_seed_alone_and_is_no_larger_than_what_is_left():
+    consensus = aggregate(CROWD, gold=load(GOLD)[:290])
+    assert sorted(consensus.sample(50).order) == list(range(290, 300))
+    assert consensus.sample(5, seed=1).order == consensus.sample(5, seed=1).order != consensus.sample(5).order
+    assert len(consensus.sample(5).to_frame()) == 5
+
+
+@pytest.mark.parametrize("tool", ["jsonl", "prodigy", "doccano"])
+def test_a_queue_is_refused_and_a_sample_is_taken_from_a_tool(tool, run, tmp_path):
+    run("aggregate", CROWD, "--review", "queue.jsonl", "--sample", "sample.jsonl", "--review-to", tool)
+    for name in ("queue.jsonl", "sample.jsonl"):
+        answer = {"answer": "accept"} if tool == "prodigy" else {}
+        dump(tmp_path / name, [record | answer for record in load(tmp_path / name)])
+    assert "review queue" in run("aggregate", CROWD, "--audit", "queue.jsonl", status=1).stderr
+    assert "100 audited records" in run("aggregate", CROWD, "--audit", "sample.jsonl").stderr
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"audit": [{"id": "new", "tokens": ["a"], "spans": []}]}, "not in the input"),
+        ({"audit": [load(GOLD)[0] | {"tags": [None, *load(GOLD)[0]["tags"][1:]]}]}, "partly decided"),
+        ({"audit": load(GOLD)[:5], "gold": load(GOLD)[:9]}, "in --gold too"),
+        ({"audit": GOLD}, "nothing left to estimate"),
+    ],
+)
+def test_what_cannot_be_an_audit_is_refused(options, message):
+    with pytest.raises(InputError, match=message):
+        aggregate(CROWD, **options)
+
+
+@pytest.mark.parametrize("flags", [("--quality", "q.json"), ("--sample-size", 5), ("--review-only", "disagreements")])
+def test_a_flag_without_the_one_that_it_needs_is_refused(flags, run):
+    assert "Add that" in run("aggregate", CROWD, *flags, status=2).stderr
+
+
+@pytest.mark.parametrize("options", [{}, {"model": "mv"}, {"model": "bsc-seq"}, {"tagger": "crf", "rounds": 1}])
+def test_the_audited_records_are_not_scored_by_what_they_taught(options):
+    """Every other record has a span that nobody found. No name recurs, so the gold cannot help elsewhere."""
+
+    def answer(chance, number, tokens, truth):
+        seen = list(truth)
+        tokens += [f"rare{number}", "."]
+        truth += [(len(tokens) - 2, len(tokens) - 1, "PER")] * (number % 2)
+        return {"kim": seen, "lee": seen}
+
+    records, truth = crowd(200, answer, names=10**6)
+    consensus = aggregate(records, audit=gold_of(records[:60], truth), **options)
+    true = evaluate(consensus, gold_of(records[60:], truth), resamples=0)
+    assert consensus.quality.recall == pytest.approx(true.recall, abs=0.05)
+    assert consensus.quality.interval[0] <= true.f1 <= consensus.quality.interval[1] < 0.97
+
+
+def test_a_loaded_model_and_layers_can_be_audited():
+    records, gold = nested_crowd(120)
+    consensus = aggregate(records, audit=gold[:40], load=aggregate(records).model)
+    assert len(consensus.layers) > 1
+    assert set(consensus.quality.types) == set(consensus.types)
+    assert consensus.quality.gold == sum(len(record["spans"]) for record in gold[:40])
+    assert consensus.quality.f1 == pytest.approx(evaluate(consensus, gold[40:]).f1, abs=0.02)
+
+
+@pytest.mark.parametrize("told", [0, 1])
+def test_the_interval_holds_the_truth_and_good_probabilities_narrow_it(told):
+    generator, held, widths, plain = np.random.default_rng(0), [], [], []
+    for _ in range(1000):
+        given, skill = generator.poisson(2, 600), generator.beta(1.2, 0.4, 600)
+        right = generator.binomial(given, skill)
+        found = np.column_stack([right, given, right + generator.poisson(1 - skill)])[:, None] * 1.0
+        guess = skill if told else generator.uniform(size=600)
+        expected = np.column_stack([guess * given, given, guess * given + 1 - guess])[:, None]
+        quality = estimate_quality([Tallies(found[:100], expected[:100], expected[100:], False)], ["X"], ())
+        blind = estimate_quality([Tallies(found[:100], 0 * found[:100] + 1, 0 * found[100:] + 1, False)], ["X"], ())
+        hits, *both = found[100:, 0].sum(axis=0)
+        held.append(quality.interval[0] <= 2 * hits / sum(both) <= quality.interval[1])
+        widths.append(np.ptp(quality.interval))
+        plain.append(np.ptp(blind.interval))
+    assert 0.92 <= np.mean(held) <= 0.99
+    assert np.mean(widths) < (0.8 if told else 1.02) * np.mean(plain)
+
+
+def test_the_further_records_quarter_the_variance():
+    more = _to_halve(100, 10_000)
+    variance = [1 / (100 + k) + 1 / (10_000 - k) for k in (0, more - 1, more)]
+    assert variance[2] <= variance[0] / 4 < variance[1]
+    assert _to_halve(100, 200) is None
