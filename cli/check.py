@@ -53,4 +53,6 @@ def _first(records: list[dict[str, Any]]) -> Iterator[tuple[str, str]]:
             other = suspect["suggestion"]
             advice = f"{quote(other['text'])} as {other['label']}" if other else "no span"
             now = f"{quote(suspect['text'])} is {suspect['label'] or 'unmarked'}"
-            yield "Suspects", f"record {quote(record['id'])}: {now}; perhaps {advice}"
+            yield "Suspects", f"record {quote(record['id'])}: {now}; perhaps {advice} (doubt {suspect['doubt']:.2f})"
+    likely = sum(any(each["doubt"] >= 0.5 for each in record["suspects"]) for record in records)
+    yield "Suspects", f"{counted(likely, 'record')} with a doubt of 0.5 or more"

@@ -70,7 +70,7 @@ def _show(scores: Scores) -> None:
     if scores.report is not None:
         lines = [harmless(line) for line in scores.report.rstrip().split("\n")]
     if scores.confusions:
-        lines += ["", *table_lines(*_matrix(scores.confusions))]
+        lines += ["", "Spans by type, whatever their edges:", *table_lines(*_matrix(scores.confusions))]
     headline = f"{title} {scale * figure:.{digits}f} on {counted(scores.records, 'record')}"
     if scores.interval:
         low, high = (f"{scale * end:.{digits}f}" for end in scores.interval)

@@ -30,7 +30,8 @@ def fit_rows(consensus: Consensus) -> Iterator[tuple[str, str]]:
     if summary.unlabelled_records:
         yield "Read", f"{counted(summary.unlabelled_records, 'record')} that no source labelled"
     if summary.gold_tokens:
-        yield "Gold", f"{counted(summary.gold_tokens, 'token')} held fixed"
+        records = counted(summary.gold_records, "record")
+        yield "Gold", f"{counted(summary.gold_tokens, 'token')} held fixed; {records} of the input with gold"
     if summary.added_by_gold is not None:
         changes = f"added {counted(summary.added_by_gold, 'span')} and removed {summary.removed_by_gold:,}"
         yield "Gold", f"what it taught {changes} where nobody reviewed"
@@ -54,8 +55,11 @@ def fit_rows(consensus: Consensus) -> Iterator[tuple[str, str]]:
     yield "Spans", span_counts(summary.spans)
     if summary.unmarked:
         yield "Spans", f"{summary.unmarked:,} of them given by no source"
-    if summary.added_by_gold is None:
-        yield "Caution", _SHARED_ERRORS + ("" if summary.gold_tokens else "; only gold can show that")
+    if not consensus.quality:
+        yield (
+            "Caution",
+            f"{_SHARED_ERRORS}; only {'--audit can measure' if summary.gold_tokens else 'gold can show'} that",
+        )
 
 
 def _sources(summary: Summary) -> Iterator[str]:

@@ -38,7 +38,7 @@ def quality_rows(consensus: Consensus) -> Iterator[tuple[str, str]]:
             kappa = f"{agreement.kappa:.2f} ({agreement.kappa_low:.2f} to {agreement.kappa_high:.2f})"
             yield "Agreement", f"on tokens, Fleiss's kappa {kappa}, Krippendorff's alpha {agreement.alpha:.2f}"
     if all(each.f1.value is None for each in ratings):
-        yield "Ratings", f"{_UNKNOWN}, as no source checks another; some --gold would"
+        yield "Ratings", f"{_UNKNOWN}, as no source checks another; fully reviewed records would, as --gold or --audit"
         return
     rows = [
         [
@@ -83,7 +83,7 @@ def audit_rows(consensus: Consensus) -> Iterator[tuple[str, str]]:
     if quality.more_records:
         yield "Audit", f"about {counted(quality.more_records, 'more record')} would halve the interval"
     else:
-        yield "Audit", "too few records are left for a larger audit to halve the interval"
+        yield "Audit", "more records would narrow the interval, though too few are left to halve it"
 
 
 def _percent(estimate: Estimate) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 import numpy as np
 
 from bayesseq.dataset.dataset import Dataset
+from bayesseq.dataset.gathering import UNCORRECTED_AUDIT
 from bayesseq.inference.model import Model
 from bayesseq.inference.result import Result
 from bayesseq.quality.audit import Quality, estimate_quality
@@ -20,14 +21,13 @@ def audit_of(result: Result, audited: Sequence[int], refits: Mapping[int, Callab
     unreviewed = np.setdiff1d(page.unreviewed(), records)
     if not len(unreviewed):
         raise InputError("every record was reviewed, so an audit has nothing left to estimate. Give them to --gold.")
+    result.is_gold_random = len(records) + len(unreviewed) == page.size
     layers = [
         tally_audit(model, decoder, refits.get(k), records, unreviewed, result.threshold)
         for k, (model, decoder) in enumerate(result.layers)
     ]
     if all(each.is_uncorrected for each in layers):
-        result.notes.warn(
-            "nothing was corrected in the audited records. If nobody has reviewed them yet, the estimate means nothing"
-        )
+        result.notes.warn(UNCORRECTED_AUDIT)
     if len(records) < _FEW:
         result.notes.warn(f"with under {_FEW} audited records the intervals are rough")
     return estimate_quality(layers, result.types, result.input_files)

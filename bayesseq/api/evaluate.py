@@ -13,6 +13,7 @@ import numpy as np
 from bayesseq.api.mistakes import Mistakes
 from bayesseq.core.arrays import Floats
 from bayesseq.core.records import Record
+from bayesseq.core.schema import warn_of_new_types
 from bayesseq.core.spans import Labels, merge_ranges, without
 from bayesseq.formats.choices import Choices, ReadOptions
 from bayesseq.formats.gold import onto_gold, read_labelled, require_labels, with_probabilities
@@ -126,8 +127,9 @@ def evaluate(
     predicted = load(predictions, notes, choices, "sources" if sources else "predicted").records
     place = ", ".join("standard input" if name == "-" else name for name in files_in(predictions))
     matched = _match(read_labelled(gold, notes, choices.for_gold()), predicted, place, choices.join, notes)
+    _note_slips(matched, notes, sources)
     score = partial(_score, metric=metric, confusions=confusions, resamples=resamples, seed=seed)
-    by_source: Mapping[Any, Matched] = _by_source(matched) if sources else {None: matched}
+    by_source: Mapping[Any, Matched] = _by_source(matched, _scopes(predicted)) if sources else {None: matched}
     scores = replace(score([both for own in by_source.values() for both in own]), notes=list(notes))
     if sources:
         each = {name: score(own) for name, own in by_source.items()}
@@ -139,14 +141,31 @@ def evaluate(
     return scores
 
 
-def _by_source(matched: Matched) -> dict[str, Matched]:
-    """Each source's answers as predictions, beside the gold of the tokens that it judged."""
+def _note_slips(matched: Matched, notes: Notes, of_sources: bool) -> None:
+    gold, given = ({span[2] for pair in matched for span in (pair[k].labels or Labels()).spans} for k in range(2))
+    if given - gold and not of_sources:
+        warn_of_new_types(gold, given, notes, "the predictions")
+    if held := [record for _, record in matched if record.is_reviewed and not of_sources]:
+        notes.warn(f"{len(held):,} of the scored records were decided by gold, which flatters the score", held[0].where)
+
+
+def _scopes(records: Sequence[Record]) -> dict[str, set[str]]:
+    scopes: dict[str, set[str]] = defaultdict(set)
+    for record in records:
+        for name, own in record.scopes.items():
+            scopes[name].update(own)
+    return dict(scopes)
+
+
+def _by_source(matched: Matched, scopes: Mapping[str, set[str]]) -> dict[str, Matched]:
+    """Each source's answers as predictions, beside the gold of the tokens and the types that it judged."""
     answers: dict[str, Matched] = defaultdict(list)
     for truth, record in matched:
         gold = require_labels(truth)
         for name, own in record.annotations.items():
             seen = [span for span in gold.spans if without([span], own.gaps) == [span]]
             gaps = merge_ranges([*gold.gaps, *own.gaps, *(span[:2] for span in set(gold.spans) - set(seen))])
+            seen = [span for span in seen if name not in scopes or span[2] in scopes[name]]
             answers[name].append((replace(truth, labels=Labels(seen, gaps)), replace(record, labels=own)))
     if not answers:
         raise InputError("no source labelled any of the gold's records. Drop --sources.", matched[0][1].where)
@@ -154,7 +173,7 @@ def _by_source(matched: Matched) -> dict[str, Matched]:
 
 
 def _pair(truth: Record, guess: Record) -> Pair:
-    return Pair.of(truth, require_labels(guess).spans)
+    return Pair.of(truth, require_labels(guess, "score each source with --sources").spans)
 
 
 def _confusions(pairs: Sequence[Pair]) -> list[dict[str, Any]]:

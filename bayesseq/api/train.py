@@ -13,9 +13,10 @@ import numpy as np
 from bayesseq.core.alignment import on_tokens, split_tokens
 from bayesseq.core.arrays import OPEN, Floats
 from bayesseq.core.records import Record
+from bayesseq.core.schema import warn_of_new_types
 from bayesseq.core.tags import check_type_count, number_tags, parse_tag, tag_names
 from bayesseq.formats.choices import Choices, ReadOptions
-from bayesseq.formats.gold import match_labelled, read_labelled, require_labels, with_probabilities
+from bayesseq.formats.gold import match_labelled, note_slips, read_labelled, require_labels, with_probabilities
 from bayesseq.formats.join import Lines
 from bayesseq.formats.reading import Inputs, files_in
 from bayesseq.metrics.cross_entropy import checked_probabilities
@@ -97,8 +98,8 @@ def train(
         if weak.sentences and len(trusted.sentences) >= FOLDS:
             made.fit(weak.sentences, weak.targets, data.tags)
             share = learn_trusted(made, trusted.sentences, trusted.targets, data.tags, seed)
-            kept = f"keeps {share:.0%} of what they changed" if share else "is left as it was, since they did not help"
-            notes.tell(f"{len(trusted.sentences):,} trusted records were learned last, and the tagger {kept}")
+            sizes = f"{len(trusted.sentences):,} trusted records were learned after {len(weak.sentences):,} weak ones"
+            notes.tell(f"{sizes}; on held-out ones, keeping {share:.0%} of that last training did best")
         else:
             made.fit(data.sentences, data.targets, data.tags)
         if isinstance(made, ChainTagger) and _finds_nothing(made, data):
@@ -112,10 +113,16 @@ def _read(labels: Inputs, gold: Inputs | None, choices: Choices, notes: Notes) -
     """The records, and which are trusted. One of the `gold` takes the place of its partner among the `labels`."""
     records = read_labelled(labels, notes, choices, "training")
     trusted = [] if gold is None else read_labelled(gold, notes, choices.for_gold())
+    note_slips(trusted, len(records), notes)
+    warn_of_new_types(_types_of(trusted), _types_of(records), notes, "the weak labels")
     replaced = set(match_labelled(trusted, Lines.of([records]), notes, choices.join)) if trusted else set()
     records = [record for line, record in enumerate(records) if line not in replaced]
     is_trusted = np.array([record.is_reviewed for record in records] + [True] * len(trusted))
     return records + [replace(record, probabilities=None) for record in trusted], is_trusted
+
+
+def _types_of(records: Sequence[Record]) -> set[str]:
+    return {span[2] for record in records for span in require_labels(record).spans}
 
 
 def _finds_nothing(tagger: ChainTagger, data: TrainingSet) -> bool:

@@ -50,6 +50,8 @@ class Record:
     """The probabilities that the spans of `labels` came with."""
     imported: bool = False
     """Whether it was read from another format than bayesseq's own."""
+    is_as_written: bool = False
+    """Whether it looks like output that nobody edited: its spans have probabilities, and fit its tags."""
 
     @property
     def key(self) -> str:

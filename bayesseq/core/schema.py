@@ -103,6 +103,7 @@ def make_schema(
     if types is None:
         target = used | gold_types
         warn_of_near_twins(target, notes)
+        warn_of_new_types(gold_types, used, notes)
     else:
         target = {clean_label(name) for name in types} - {""}
         if not target:
@@ -134,6 +135,14 @@ def _adrift(schema: Schema, used: set[str], gold_types: set[str]) -> list[str]:
             f"{quote_some(sorted(used))}. Name some of these in --types, or show how they relate with --gold."
         )
     return adrift
+
+
+def warn_of_new_types(gold: set[str], others: set[str], notes: Notes, whose: str = "the sources") -> None:
+    if others and (new := sorted(gold - others)):
+        notes.warn(
+            f"the gold has the type {quote_some(new)}, which {whose} lack; they have {quote_some(sorted(others))}. "
+            f"If it is one of those, add --rename-label {quote(f'{new[0]}=THAT')}"
+        )
 
 
 def warn_of_near_twins(labels: set[str], notes: Notes) -> None:

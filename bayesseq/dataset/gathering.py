@@ -10,13 +10,14 @@ from bayesseq.core.records import Record
 from bayesseq.core.spans import Labels
 from bayesseq.dataset.codec import storable
 from bayesseq.formats.choices import Choices
-from bayesseq.formats.gold import match_labelled, read_labelled
+from bayesseq.formats.gold import NOT_CORRECTED, match_labelled, note_slips, read_labelled
 from bayesseq.formats.join import Lines
 from bayesseq.formats.reading import Inputs, load
 from bayesseq.support.errors import InputError, quote
 from bayesseq.support.notes import Notes
 
 _NO_FIELD = 'no record has "annotations"'
+UNCORRECTED_AUDIT = NOT_CORRECTED.format("audited records", "the estimate means nothing")
 _REMEDY = (
     'Give each source\'s tags or spans, as in "annotations": {"kim": ["B-PER", "O"]}, '
     "or name another tool's format with --from."
@@ -96,10 +97,11 @@ def read_gold(request: Request, known: Lines, notes: Notes) -> tuple[list[Record
     assert request.gold is not None
     gold = read_labelled(request.gold, notes, request.choices.for_gold())
     lines = match_labelled(gold, known, notes, request.choices.join)
+    note_slips(gold, len(known.ids), notes)
     if None in lines:
         notes.warn(
             f"{lines.count(None):,} of the {len(gold):,} gold records are not in the input; "
-            "they inform the fit and are not written",
+            "they inform the fit and are not written. Only records that sources labelled can show their mistakes",
             gold[lines.index(None)].where,
         )
     return gold, lines
@@ -111,6 +113,8 @@ def _read_audit(request: Request, records: list[Record], fixed: dict[str, Record
     audit = read_labelled(request.audit, notes, request.choices.for_gold())
     lines = match_labelled(audit, Lines.of([records]), notes, request.choices.join)
     drawn = {}
+    if all(record.is_as_written for record in audit):
+        notes.warn(UNCORRECTED_AUDIT)
     for record, line in zip(audit, lines, strict=True):
         if fault := _unfit_for_audit(record, line):
             raise InputError(f"{fault}. Give it to --gold, and draw records for --audit with --sample.", record.where)
@@ -148,6 +152,8 @@ def note_own_labels(records: list[Record], notes: Notes) -> None:
     for record in records:
         if record.counts is not None:
             notes.repair('record\'s own counts not used (a source gives them under "annotations")', record.where)
+        if record.is_reviewed:
+            notes.repair('record\'s own "reviewed": true kept only where --gold decides it', record.where)
         if record.labels is not None:
             notes.repair("record's own tags or spans not used (--gold holds labels fixed)", record.where)
 

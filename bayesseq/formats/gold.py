@@ -15,6 +15,9 @@ from bayesseq.formats.reading import Inputs, load
 from bayesseq.support.errors import InputError, quote
 from bayesseq.support.notes import Notes
 
+NOT_CORRECTED = "nothing was corrected in the {}. If nobody has reviewed them yet, {}"
+_FEW, _ENOUGH = 10, 200
+
 
 def read_labelled(inputs: Inputs, notes: Notes, choices: Choices, role: str = "labels") -> list[Record]:
     """Read records that must each have labels of their own."""
@@ -24,15 +27,26 @@ def read_labelled(inputs: Inputs, notes: Notes, choices: Choices, role: str = "l
     return records
 
 
-def require_labels(record: Record) -> Labels:
+def require_labels(record: Record, for_sources: str = "name one source with --gold-source") -> Labels:
     if record.labels is None:
         remedy = (
-            "It has sources' labels: aggregate it first, or name one source with --gold-source."
+            f"It has sources' labels: aggregate it first, or {for_sources}."
             if record.annotations
             else 'Add one of them; "spans": [] says that there are none.'
         )
         raise InputError(f'record {quote(record.id)} has neither "tags" nor "spans". {remedy}', record.where)
     return record.labels
+
+
+def note_slips(gold: Sequence[Record], n_records: int, notes: Notes) -> None:
+    """Point out what is likely to be a slip in the `gold` for an input of `n_records`."""
+    if len(gold) >= _FEW and all(record.is_as_written and not record.is_reviewed for record in gold):
+        notes.warn(NOT_CORRECTED.format("gold records", "they teach the model its own mistakes"), gold[0].where)
+    elif len(gold) >= max(_FEW, n_records) and all("expected_errors" in record.fields for record in gold):
+        notes.warn("the gold is a whole queue. Remove any records that nobody reviewed", gold[0].where)
+    texts = [replace(each, annotations={}) for each in gold[:_ENOUGH] if each.text is not None and each.labels]
+    if 2 * sum(map(cuts_tokens, texts)) > max(_FEW, sum(len(require_labels(each).spans) for each in texts)):
+        notes.warn("most gold spans begin or end inside a word. A span's end must be exclusive", texts[0].where)
 
 
 def match_labelled(labelled: Sequence[Record], known: Lines, notes: Notes, join: str) -> list[int | None]:

@@ -73,7 +73,8 @@ def _take_answers(first: Record, second: Record, notes: Notes) -> None:
         elif other is not None and not _same(own, other):
             if not (first.imported or second.imported):
                 raise differ(
-                    f"the {name}", ", or read each file as a source with --from huggingface" * (name == "labels")
+                    f"the {name}",
+                    ". If the files are different sources, read them with --from huggingface" * (name == "labels"),
                 )
             notes.repair(f"{name} that differ between copies of a record kept from the first", second.where)
         elif other is not None and not second.imported:

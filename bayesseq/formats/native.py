@@ -59,10 +59,8 @@ def _parse(data: dict[str, Any], number: int, where: str, notes: Notes) -> Recor
     if spans is not None:
         record.labels = _read_spans(_require_list(spans, "spans"), record, notes)
         record.scores = _scores(spans)
-        if "doubtful" in data and _tags_say_more(tags, record):
-            notes.warn(
-                'a reviewed record\'s "tags" have a span that its "spans" lack; "spans" counts, so edit that', where
-            )
+        if "doubtful" in data and _could_be_tags(tags, record):
+            _compare_with_tags(record, tags, notes)
     elif tags is not None and record.annotations and not _could_be_tags(tags, record):
         notes.repair('"tags" field that holds no token tags left out', where)
     elif tags is not None:
@@ -80,10 +78,25 @@ def _scores(spans: list[Any]) -> dict[Any, float] | None:
     return dict(zip(edges, (span["probability"] for span in scored), strict=True)) or None
 
 
-def _tags_say_more(tags: Any, record: Record) -> bool:
-    if not (_could_be_tags(tags, record) and record.labels):
-        return False
-    return not set(tags_on(tags, record, Notes()).spans) <= set(record.labels.spans)
+def _compare_with_tags(record: Record, tags: Any, notes: Notes) -> None:
+    """Warn of a record from a queue whose tags were edited in place of its spans.
+
+    A span that was only deleted from its spans is among the doubtful ones, or else most sources gave it.
+    """
+    spans = set(record.labels.spans if record.labels else ())
+    extra, listed = set(tags_on(tags, record, Notes()).spans) - spans, record.fields["doubtful"]
+    record.is_as_written = not extra and spans <= set(record.scores or ())
+    doubts = [each for each in listed if isinstance(each, dict)] if isinstance(listed, list) else []
+    kept = [(each.get("start"), each.get("end"), each.get("label")) for each in doubts if each.get("in_consensus")]
+    for span in extra:
+        if span not in kept and 2 * sum(span in own.spans for own in record.annotations.values()) < len(
+            record.annotations
+        ):
+            notes.warn(
+                'a reviewed record\'s "tags" have a span that its "spans" lack; "spans" counts, so edit that',
+                record.where,
+            )
+            break
 
 
 def _listed(value: Any) -> Any:
@@ -249,7 +262,8 @@ def _read_span(item: Any, record: Record, notes: Notes) -> Span | None:
     if isinstance(covered, str) and composed("".join(covered.split())) != composed("".join(piece.split())):
         raise InputError(
             f"the span {quote([start, end, label])} says it covers {quote(covered)}, but the text there is "
-            f"{quote(piece)}. Count offsets in code points of the unchanged text."
+            f"{quote(piece)}. Count offsets in code points of the unchanged text. "
+            'If you moved the span, change or delete its "text" too.'
         )
     return trimmed((start, end, label), text, notes, record.where)
 

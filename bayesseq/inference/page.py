@@ -26,6 +26,7 @@ class Tally(NamedTuple):
     unanswered: int
     unmarked: int
     """Spans that neither a source nor the gold gave."""
+    with_gold: int
     taught: Ints
     """How many spans what the gold taught has added outside the gold, and how many it has removed."""
     beside: Ints
@@ -134,5 +135,8 @@ class Page:
         answered = np.union1d(corpus.pair_record, corpus.counts.record)
         spans = Counter(span[2] for index in range(size) for span in self.spans_in(index)[0])
         unanswered, unmarked = size - int((answered < size).sum()), sum(layer.unmarked(size) for layer in self.layers)
+        with_gold = size - len(self.unreviewed()) if corpus.census.gold_tokens else 0
         taught = np.sum([layer.taught(size) for layer in self.layers], axis=0)
-        return Tally(spans, int(corpus.offsets[size]), unanswered, unmarked, taught, self.layers[0].beside(), notes)
+        return Tally(
+            spans, int(corpus.offsets[size]), unanswered, unmarked, with_gold, taught, self.layers[0].beside(), notes
+        )

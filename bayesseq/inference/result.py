@@ -57,6 +57,8 @@ class Summary:
     added_by_gold: int | None = None
     """Spans outside the gold that are there because of what it taught. `None` if that cannot be told apart."""
     removed_by_gold: int | None = None
+    gold_records: int = 0
+    """The records that have any gold."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,6 +109,8 @@ class Result:
         self.model, self.data, self._notes = layers[0][0], layers[0][1].data, notes
         self.types = tuple(name for _, decoder in layers for name in decoder.data.schema.types)
         self.threshold = threshold
+        self.is_gold_random = False
+        """Whether all its gold is an audit's."""
         starts = [min(start, n_records) for start in self.data.starts]
         self._book = _Book([decoder for _, decoder in layers], starts, threshold)
         self._tally: Tally | None = None
@@ -146,7 +150,7 @@ class Result:
             yield Outgoing.of(record, answers, scores, to_review=to_review)
 
     def _add_up(self, tallies: Iterable[Tally], doing: str) -> Tally:
-        sums: list[Any] = [Counter(), 0, 0, 0, 0, 0]
+        sums: list[Any] = [Counter(), 0, 0, 0, 0, 0, 0]
         notes = Notes()
         for *counts, own in self.data.store.track(tallies, doing, self.data.shards):
             sums = [total + count for total, count in zip(sums, counts, strict=True)]
@@ -201,4 +205,5 @@ class Result:
             voices={name: voice for name, voice in voices.items() if name in answering},
             added_by_gold=added,
             removed_by_gold=removed,
+            gold_records=tally.with_gold,
         )

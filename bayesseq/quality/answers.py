@@ -1,7 +1,7 @@
 """What a record's sources said, side by side."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from itertools import combinations
 from typing import NamedTuple
 
@@ -31,12 +31,16 @@ def answers_in(record: Record) -> dict[str, Answer]:
     return {source: answer(given) for source, given in record.annotations.items()}
 
 
-def sources_differ(record: Record, scopes: Mapping[str, set[str]]) -> bool:
-    """Whether two of them do, on the tokens that both judged and in the types that both looked for."""
-    answers = {
-        (tuple(spans), tuple(gaps), frozenset(scopes[name]) if name in scopes else None)
-        for name, (spans, gaps, _) in answers_in(record).items()
-    }
+def sources_differ(record: Record, scopes: Mapping[str, set[str]], meaning: Callable[[str, str], str | None]) -> bool:
+    """Whether two of them do, on the tokens that both judged and in the types that both looked for.
+
+    `meaning` gives the type for which a source's label stands, if any.
+    """
+    answers = set()
+    for name, (spans, gaps, _) in answers_in(record).items():
+        typed = tuple((start, end, kind) for start, end, label in spans if (kind := meaning(name, label)))
+        scope = frozenset(meaning(name, label) for label in scopes[name]) if name in scopes else None
+        answers.add((typed, tuple(gaps), scope))
     for one, other in combinations(answers, 2):
         mine, theirs = (set(without(spans, gaps)) for spans, gaps in ((one[0], other[1]), (other[0], one[1])))
         lacking = [(span, other[2]) for span in mine - theirs] + [(span, one[2]) for span in theirs - mine]

@@ -64,7 +64,7 @@ class Assessment:
     @cached_property
     def ratings(self) -> Ratings:
         blind = [_blind(layer, decoder) for layer, (_, decoder) in zip(self.page.layers, self._fits, strict=True)]
-        return rate_sources(self.page.layers, self.referees, blind, self.agreement, self.result.input_files)
+        return rate_sources(self.page.layers, self.referees, blind, self.agreement, self.result)
 
     @cached_property
     def queue(self) -> Queue:
@@ -82,8 +82,9 @@ def _blind(layer: Found, decoder: Decoder) -> Labelling:
 
 
 def _reasons(model: Model, decoder: Decoder, referee: Assembly) -> Reasons:
+    trust = trust_in(referee)
     if model.recipe is VOTE:
-        return Reasons(decoder.data.schema, None, "")
+        return Reasons(decoder.data.schema, trust.meanings, None, "")
     causes = {"The gold": decoder.before_gold(), "The tagger": model.heeds_tagger, "What the model learned": True}
     first, *others = (cause for cause, applies in causes.items() if applies)
-    return Reasons(decoder.data.schema, trust_in(referee), " or ".join([first, *map(str.lower, others)]))
+    return Reasons(decoder.data.schema, trust.meanings, trust, " or ".join([first, *map(str.lower, others)]))

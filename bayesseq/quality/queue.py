@@ -39,7 +39,13 @@ class Queue:
     def disputed(self) -> list[int]:
         """The part of `order` on which sources differ, and which gold has not decided."""
         page, scopes = self.page, self.page.corpus.schema.scopes
-        return [k for k in self.order if not page.is_reviewed[k] and sources_differ(page.corpus.records[k], scopes)]
+
+        def meaning(source: str, label: str) -> str | None:
+            return next(filter(None, (each.meaning(source, label) for each in self._reasons)), None)
+
+        return [
+            k for k in self.order if not page.is_reviewed[k] and sources_differ(page.corpus.records[k], scopes, meaning)
+        ]
 
     def options(self, index: int) -> list[dict[Span, float]]:
         """For each layer, the spans in token indices that this record of the input may have, with probabilities."""

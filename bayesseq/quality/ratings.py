@@ -16,6 +16,7 @@ from bayesseq.inference.assembly import Assembly
 from bayesseq.inference.auto.trust import KINDS, NOISE
 from bayesseq.inference.auto.vote import trust_in
 from bayesseq.inference.page import Found
+from bayesseq.inference.result import Result
 from bayesseq.metrics.intervals import Estimate
 from bayesseq.quality.agreement import Agreement
 from bayesseq.quality.copying import families, originals
@@ -102,7 +103,7 @@ def _row(rating: Rating, type_name: str, rates: Rates) -> dict[str, Any]:
     return row
 
 
-def _rates(layers: Sequence[Tallies]) -> list[list[Rates]]:
+def _rates(layers: Sequence[Tallies], is_gold_random: bool) -> list[list[Rates]]:
     """[source][column]: over all types, and then for each."""
     by_type = np.concatenate(layers, axis=-1)
     tallies = Tallies(*np.concatenate([by_type.sum(axis=-1, keepdims=True), by_type], axis=-1))
@@ -112,7 +113,7 @@ def _rates(layers: Sequence[Tallies]) -> list[list[Rates]]:
         precision, recall, f1 = (Estimate(None if math.isnan(v) else v, low, high) for v, low, high in cell)
         return Rates(precision, recall, f1, int(checked))
 
-    rows = zip(np.moveaxis(figures(tallies), (2, 3), (0, 1)).tolist(), checked.tolist(), strict=True)
+    rows = zip(np.moveaxis(figures(tallies, is_gold_random), (2, 3), (0, 1)).tolist(), checked.tolist(), strict=True)
     return [list(map(rates, cells, counts)) for cells, counts in rows]
 
 
@@ -121,13 +122,13 @@ def rate_sources(
     referees: Sequence[Assembly],
     blind: Sequence[Labelling],
     agreement: Agreement,
-    input_files: Sequence[str],
+    result: Result,
 ) -> Ratings:
     corpus, trust = layers[0].corpus, trust_in(referees[0])
     names, original = corpus.schema.sources, originals(corpus, trust, agreement.pairs)
     kin, all_types = families(original), [name for layer in layers for name in layer.corpus.schema.types]
     held = [hold_out(*each, kin) for each in zip(layers, referees, blind, strict=True)]
-    rates = _rates([tallies for tallies, _ in held])
+    rates = _rates([tallies for tallies, _ in held], result.is_gold_random)
 
     outcomes: dict[int, Counter[tuple[str, str | None, str | None]]] = defaultdict(Counter)
     for layer, (_, each) in zip(layers, held, strict=True):
@@ -156,4 +157,4 @@ def rate_sources(
         )
         for k in np.flatnonzero(answers).tolist()
     ]
-    return Ratings(ratings, input_files)
+    return Ratings(ratings, result.input_files)

@@ -3,12 +3,13 @@
 from dataclasses import dataclass
 from typing import Any
 
+from bayesseq.core.arrays import Floats
 from bayesseq.core.schema import Schema
 from bayesseq.core.spans import Span, without
 from bayesseq.inference.auto.trust import Trust
 from bayesseq.quality.answers import Answer
 
-_NAMED = 3
+_NAMED, _MUCH = 3, 0.25
 
 
 @dataclass(frozen=True, eq=False)
@@ -16,6 +17,8 @@ class Reasons:
     """For one layer."""
 
     schema: Schema
+    meanings: Floats
+    """See `tag_sets.meanings`."""
     trust: Trust | None
     """The sources' weights. A plain vote has none."""
     beside_votes: str
@@ -26,7 +29,7 @@ class Reasons:
         (start, end, label), backing, opposing = span, {}, {}
         for name, answer in answers.items():
             near = [own for own in answer.spans if own[0] < end and start < own[1] and own[2] in self.schema.labels]
-            if same := [own for own in near if own[:2] == (start, end) and self._means(name, own[2], label)]:
+            if same := [own for own in near if own[:2] == (start, end) and self.meaning(name, own[2]) == label]:
                 backing[name] = self._weight(name, label, marks=True) * answer.scores.get(same[0], 1)
             elif near:
                 opposing[name] = self._weight(name, near[0][2], marks=True) * answer.scores.get(near[0], 1)
@@ -34,14 +37,13 @@ class Reasons:
                 opposing[name] = weight
         return _heaviest_first(backing), _heaviest_first(opposing)
 
-    def _means(self, source: str, label: str, target: str) -> bool:
-        types = self.schema.types
-        if label in types:
-            return label == target
-        own, kind = self.schema.labels.index(label), types.index(target)
-        if self.trust is None:
-            return bool(self.schema.namesakes[own, kind])
-        return self.trust.meanings[self.schema.sources.index(source), own - len(types), kind] >= 0.5
+    def meaning(self, source: str, label: str) -> str | None:
+        """The type of this layer that a source's label stands for, if any."""
+        types, labels = self.schema.types, self.schema.labels
+        if label in types or label not in labels:
+            return label if label in types else None
+        shares = self.meanings[self.schema.sources.index(source), labels.index(label) - len(types)]
+        return types[shares.argmax()] if shares.any() else None
 
     def _weight(self, source: str, label: str, *, marks: bool) -> float:
         if self.trust is None:
@@ -56,6 +58,8 @@ class Reasons:
         lead = sum(backing.values()) - sum(opposing.values())
         if self.beside_votes and (lead < 0 if is_kept else lead > 0):
             parts.append(f"{self.beside_votes} tipped it.")
+        elif self.beside_votes and backing and doubt["probability"] < lead / sum(backing.values()) - _MUCH:
+            parts.append(f"{self.beside_votes} makes it less sure than the votes do.")
         if usage:
             parts.append(usage_in_words(doubt["label"], *usage))
         return " ".join(parts)

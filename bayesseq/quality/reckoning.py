@@ -19,6 +19,9 @@ _FEWEST_GOLD = 5
 """Where other sources show nothing, it takes this many spans with gold to give a figure."""
 _CLUSTERING = 1.5
 """Spans of one record err together, so this many count as one."""
+_UNLIKE, _HARDER = 0.35, 1.8
+"""In log odds: how much worse the rest may be than chosen gold shows, as shared mistakes look easy to a queue; and how
+much better, where no reference tells hard records from easy ones."""
 _TAILS = 4
 """The degrees of freedom of the prior that gold updates. Its heavy tails let gold overrule the references."""
 _STEPS = np.linspace(-3, 3, 121)
@@ -27,18 +30,18 @@ Chances = Callable[[Floats, Floats, Floats], Floats]
 """What a source's hits are divided by, from those, its spans and the true spans."""
 
 
-def figures(tallies: Tallies) -> Floats:
+def figures(tallies: Tallies, is_gold_random: bool) -> Floats:
     """[(precision, recall, F1), (value, low, high), source, column]. A value that cannot be told is NaN."""
-    precision = _reckoned(tallies, lambda hits, marked, true: marked)
-    recall = _reckoned(tallies, lambda hits, marked, true: true)
-    jaccard = _reckoned(tallies, lambda hits, marked, true: marked + true - hits)
+    precision = _reckoned(tallies, is_gold_random, lambda hits, marked, true: marked)
+    recall = _reckoned(tallies, is_gold_random, lambda hits, marked, true: true)
+    jaccard = _reckoned(tallies, is_gold_random, lambda hits, marked, true: marked + true - hits)
     f1 = 2 * jaccard / (1 + jaccard)
     both = 2 * precision[0] * recall[0] / np.maximum(precision[0] + recall[0], 1e-300)
     f1[0] = np.where(np.isnan(both + f1[0]), f1[0], both)  # each was drawn toward the mean on its own
     return np.array([precision, recall, [f1[0], np.fmin(f1[1], f1[0]), np.fmax(f1[2], f1[0])]])
 
 
-def _reckoned(t: Tallies, chances_of: Chances) -> Floats:
+def _reckoned(t: Tallies, is_gold_random: bool, chances_of: Chances) -> Floats:
     def counts(hits: Floats, true: Floats) -> Floats:
         return np.array([hits, chances_of(hits, t.marked, np.maximum(true, hits))])
 
@@ -66,6 +69,9 @@ def _reckoned(t: Tallies, chances_of: Chances) -> Floats:
     foreseen = middle[:, 1, 1] + middle[1, 1, 0] * np.array([expit(centre), np.ones_like(centre)])
     expected = np.where(is_shown, _odds(*foreseen) - _SHARED, centre)
     shifts[:, told] = _shifts(reach[:, told], expected[told], *gold[:, told] / _CLUSTERING)
+    if not is_gold_random:
+        more = np.array([np.full_like(centre, _UNLIKE), np.where(is_shown, 0, _HARDER)])
+        shifts[1:] = shifts[0] + np.hypot(shifts[1:] - shifts[0], more * told) * [[[-1]], [[1]]]
     rest = middle[1, 0].sum(axis=0)
     rates = (gold[0] + rest * expit(centre + shifts)) / np.maximum(gold[1] + rest, 1e-300)
     # No error that was seen, or no hit, leaves that end open.

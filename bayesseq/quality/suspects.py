@@ -16,6 +16,7 @@ from bayesseq.kernels.chain import forward_backward, span_probabilities
 from bayesseq.kernels.thresholds import LOWEST, candidates_above
 from bayesseq.quality.reasons import usage_in_words
 from bayesseq.quality.usage import Usage
+from bayesseq.support.errors import quote
 from bayesseq.taggers.protocol import Opinion
 
 _AGAINST, _BEHIND = 4, 1
@@ -99,7 +100,7 @@ class Suspects:
             return span_objects(self.corpus.records[index], [span], [float(self.probability[own])])[0]
 
         main = shown(row)
-        reason = f"The tagger gives {main['label']} a probability of {main['probability']:.2f} here."
+        reason = f"For {quote(main['text'])} as {main['label']}, the tagger's probability is {main['probability']:.2f}."
         if self.others[row]:
             reason += " " + usage_in_words(main["label"], int(self.alike[row]), int(self.others[row]))
         place = {key: value for key, value in shown(row if given is None else given).items() if key != "probability"}

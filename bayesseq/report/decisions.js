@@ -142,7 +142,8 @@ class Decisions {
       const place = (k) => [...record.text.slice(0, record.edges.slice(0, k).reduce((a, b) => a + b, 0))].length;
       const spans = accepted.map(([start, end, label]) =>
         record.hasText ? { start: place(2 * start + 1), end: place(2 * end), label } : { start, end, label });
-      return { ...gold, spans: spans.sort((a, b) => a.start - b.start || a.end - b.end) };
+      // By `expected_errors` an audit knows that these records were not drawn at random.
+      return { ...gold, expected_errors: record.errors, spans: spans.sort((a, b) => a.start - b.start || a.end - b.end) };
     }
     const layers = this.layers.map((types) => {
       const own = (span) => span[2] === null || types.includes(span[2]);

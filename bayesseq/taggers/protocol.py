@@ -53,10 +53,6 @@ class ChainTagger:
         offsets = offsets_of([len(sentence) for sentence in sentences])
         return np.split(Opinion.of(self, sentences, len(self.tags)).probabilities, offsets[1:])[:-1]
 
-    def between(self, earlier: Self, share: float) -> Self:
-        """A tagger whose weights have come this `share` of the way from `earlier`, which this one went on from."""
-        raise NotImplementedError
-
     def require_fitted(self) -> None:
         if not self.tags:
             raise ProgramError("the tagger has not been fitted. Train it, or load a saved one.")

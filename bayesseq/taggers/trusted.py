@@ -23,8 +23,11 @@ _ENOUGH_SPANS = 300
 def learn_trusted(
     tagger: Any, sentences: Sentences, targets: Sequence[Floats], tags: Sequence[str], seed: int
 ) -> float:
-    """Train `tagger` further, and give the share of that training which it keeps. A user's own keeps all."""
-    if not isinstance(tagger, ChainTagger):
+    """Train `tagger` further, and give the share of that training which it keeps.
+
+    That is all of it, unless it has `between(earlier, share)`, which gives a tagger part of the way from `earlier`.
+    """
+    if not hasattr(tagger, "between"):
         tagger.fit(sentences, targets, tags)
         return 1.0
     earlier, tallies = copy_of(tagger), np.zeros((len(_SHARES), 3))

@@ -175,7 +175,7 @@ def test_of_a_rule_that_overlaps_nobody_only_gold_can_tell(run, tmp_path):
     rating = aggregate(records).ratings["regex"]
     assert (rating.precision.value, rating.f1.value, rating.faults) == (None, None, [])
     assert "cannot tell" in run("aggregate", dump(tmp_path / "in.jsonl", records)).stderr
-    rating = aggregate(records, gold=gold_of(records[:60], truth)).ratings["regex"]
+    rating = aggregate(records, audit=gold_of(records[:60], truth)).ratings["regex"]
     assert rating.precision.low < 5 / 6 < rating.precision.high < rating.precision.low + 0.25
     assert rating.recall.value > 0.95
 
@@ -202,3 +202,11 @@ def test_gold_reveals_shared_mistakes_and_the_hardest_records_do_not_mislead():
     disputed = [records[k] for k in aggregate(records).disagreements.order]
     f1 = aggregate(records, gold=gold_of(disputed, truth)).ratings["a"].f1
     assert f1.value == pytest.approx(true_f1(records, gold_of(records, truth), "a"), abs=0.01)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_lone_sources_interval_allows_for_gold_that_the_queue_chose(seed):
+    records, truth = crowd(400, lambda chance, n, tokens, truth: {"kim": person(chance, truth)}, seed=seed, names=20)
+    hardest = [records[k] for k in aggregate(records).review.order[:30]]
+    f1 = aggregate(records, gold=gold_of(hardest, truth)).ratings["kim"].f1
+    assert f1.low < true_f1(records, gold_of(records, truth), "kim") < f1.high

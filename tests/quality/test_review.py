@@ -9,7 +9,7 @@ from bayesseq.inference.sweep import all_scores
 from bayesseq.kernels.chain import span_probabilities
 from bayesseq.quality import doubts
 from bayesseq.tags import read_tags
-from tests.helpers import CROWD, GOLD, dump, load, ragged_crowd, spans_of
+from tests.helpers import CROWD, GOLD, dump, load, ragged_crowd, relabelled, spans_of
 from tests.inference.auto.crowds import crowd
 
 
@@ -157,3 +157,10 @@ def test_one_sources_lapses_come_first_and_say_why():
     assert len(lapses) >= 5
     assert sum("other mentions" in doubt["reason"] for record in lapses for doubt in record["doubtful"]) >= 5
     assert not any(record["doubtful"] for record in queue[-100:])
+
+
+def test_sources_that_mean_the_same_do_not_differ():
+    records = [r | {"annotations": {k: [*r["tags"]] for k in "abc"}, "tags": None} for r in load(GOLD)[:60]]
+    for record in records:
+        record["annotations"]["b"][-1] = "B-STOP"
+    assert not aggregate(relabelled(records, "c", {"PER": "who", "LOC": "where"}), types="PER,LOC,ORG").disagreements

@@ -6,6 +6,7 @@ import pytest
 
 from bayesseq import InputError, Model, aggregate
 from bayesseq.core.phrases import mentions, strings
+from bayesseq.dataset import budget
 from bayesseq.inference.auto.teaching.lessons import _most_probable
 from bayesseq.inference.auto.teaching.taught import gold_sheets
 from bayesseq.tags import read_tags
@@ -120,12 +121,13 @@ def test_damaged_lessons_are_refused(tmp_path):
         Model.load(tmp_path / "model")
 
 
-def test_neither_the_order_of_the_records_nor_shards_change_what_is_taught(tmp_path):
+def test_neither_the_order_of_the_records_nor_shards_change_what_is_taught(tmp_path, monkeypatch):
+    monkeypatch.setattr(budget, "_SHARD_BYTES", (20_000, 20_000))
     records, gold = load(CROWD), load(GOLD)[::7]
     expected = aggregate(records, gold=gold)
     assert found(aggregate(random.Random(0).sample(records, len(records)), gold=gold[::-1])) == found(expected)
     with aggregate(iter(records), gold=gold, memory="400MB", work=tmp_path / "work") as sharded:
-        assert not sharded.in_memory
+        assert len(sharded.decoder.data.shards) > 3
         assert found(sharded) == found(expected)
         assert sharded.summary.added_by_gold == expected.summary.added_by_gold > 0
 

@@ -85,9 +85,11 @@ class Taught(Decoder):
         self.untaught, self.lessons, self.spelling = untaught, lessons, spelling
         self._last: Last[_Judged] = Last()
 
-    def _judge(self, inferred: Inferred) -> _Judged:
+    def _judge(self, inferred: Inferred, threshold: float | None = None) -> _Judged:
         chosen, probability = self.untaught.choose(inferred)
         sheet = sheet_of(self.untaught, inferred, chosen, inferred.block)
+        if threshold is not None:
+            chosen, probability = self.untaught.choose(inferred, threshold)
         settled = tuple(column[most(~sheet.is_free, chosen)] for column in (*chosen, probability))
         is_free = sheet.is_free & (coverage(settled[0], settled[1], len(sheet.words)) == 0)
         return _Judged(settled, self.lessons.verdict(replace(sheet, is_free=is_free), self.spelling), is_free)
@@ -104,11 +106,10 @@ class Taught(Decoder):
     def choose(
         self, inferred: Inferred, threshold: float | None = None, kept: Ints | None = None
     ) -> tuple[Spans, Floats]:
-        judged = self._judge(inferred)
-        verdict, sure = judged.verdict, judged.settled[3] >= (threshold or 0)
+        verdict = (judged := self._judge(inferred, threshold)).verdict
         chosen = verdict.chosen(self.lessons.cut) if threshold is None else verdict.chosen(threshold, 1)
         pairs = zip(judged.settled, (*verdict.spans, verdict.probability), strict=True)
-        columns = [np.concatenate([settled[sure], own[chosen]]) for settled, own in pairs]
+        columns = [np.concatenate([settled, own[chosen]]) for settled, own in pairs]
         start, end, kind, probability = (column[np.argsort(columns[0])] for column in columns)
         return (start, end, kind), probability
 
