@@ -103,8 +103,10 @@ class Editor:
     def check_names(self) -> None:
         """Point out a flag that names nothing in the input."""
         choices = self.choices
+        # A label that is renamed to one of the input's may be the gold's.
+        renamed = {old for old, new in choices.rename_labels.items() if not (choices.gold_paths and new in self.labels)}
         for kind, named, met in (
-            ("label", {*choices.rename_labels, *choices.drop_labels}, self.labels),
+            ("label", {*renamed, *choices.drop_labels}, self.labels),
             ("source", {*choices.rename_sources, *choices.drop_sources}, self.sources),
         ):
             if (unknown := sorted(named - met)) and not choices.beside_input:

@@ -58,7 +58,7 @@ class Reasons:
         lead = sum(backing.values()) - sum(opposing.values())
         if self.beside_votes and (lead < 0 if is_kept else lead > 0):
             parts.append(f"{self.beside_votes} tipped it.")
-        elif self.beside_votes and backing and doubt["probability"] < lead / sum(backing.values()) - _MUCH:
+        elif self.beside_votes and (doubt["probability"] + _MUCH) * sum(backing.values()) < lead:
             parts.append(f"{self.beside_votes} makes it less sure than the votes do.")
         if usage:
             parts.append(usage_in_words(doubt["label"], *usage))

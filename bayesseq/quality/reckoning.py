@@ -19,9 +19,8 @@ _FEWEST_GOLD = 5
 """Where other sources show nothing, it takes this many spans with gold to give a figure."""
 _CLUSTERING = 1.5
 """Spans of one record err together, so this many count as one."""
-_UNLIKE, _HARDER = 0.35, 1.8
-"""In log odds: how much worse the rest may be than chosen gold shows, as shared mistakes look easy to a queue; and how
-much better, where no reference tells hard records from easy ones."""
+_UNLIKE = 0.35
+"""In log odds: how much worse the rest may be than chosen gold shows, as shared mistakes look easy to a queue."""
 _TAILS = 4
 """The degrees of freedom of the prior that gold updates. Its heavy tails let gold overrule the references."""
 _STEPS = np.linspace(-3, 3, 121)
@@ -70,8 +69,8 @@ def _reckoned(t: Tallies, is_gold_random: bool, chances_of: Chances) -> Floats:
     expected = np.where(is_shown, _odds(*foreseen) - _SHARED, centre)
     shifts[:, told] = _shifts(reach[:, told], expected[told], *gold[:, told] / _CLUSTERING)
     if not is_gold_random:
-        more = np.array([np.full_like(centre, _UNLIKE), np.where(is_shown, 0, _HARDER)])
-        shifts[1:] = shifts[0] + np.hypot(shifts[1:] - shifts[0], more * told) * [[[-1]], [[1]]]
+        shifts[1] = shifts[0] - np.hypot(shifts[0] - shifts[1], _UNLIKE * told)
+        shifts[2, ~is_shown] = np.inf  # nothing tells hard records from easy ones, so the rest may be flawless
     rest = middle[1, 0].sum(axis=0)
     rates = (gold[0] + rest * expit(centre + shifts)) / np.maximum(gold[1] + rest, 1e-300)
     # No error that was seen, or no hit, leaves that end open.

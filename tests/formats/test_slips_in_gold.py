@@ -1,7 +1,7 @@
 import pytest
 
 from bayesseq import Notes, aggregate, convert, evaluate, train
-from tests.helpers import CROWD, GOLD, load
+from tests.helpers import CROWD, GOLD, dump, load
 
 
 def warnings_of(**options):
@@ -13,12 +13,12 @@ def queue():
     return list(aggregate(CROWD).review)
 
 
-def test_a_type_that_only_the_gold_has_is_pointed_out():
+def test_a_type_that_only_the_gold_has_is_pointed_out(tmp_path):
     gold, notes = [r | {"tags": [tag.replace("PER", "HUMAN") for tag in r["tags"]]} for r in load(GOLD)[:20]], Notes()
     train(GOLD, gold=gold, tagger="crf", epochs=0.1, notes=notes)
     for said in (warnings_of(gold=gold), str(notes.warnings), str(evaluate(GOLD, gold).notes)):
         assert '--rename-label "HUMAN=THAT"' in said
-    assert not warnings_of(gold=gold, rename_labels={"HUMAN": "PER"})
+    assert not warnings_of(gold=dump(tmp_path / "gold.jsonl", gold), rename_labels={"HUMAN": "PER"})
 
 
 def test_records_that_nobody_reviewed_are_pointed_out(queue):

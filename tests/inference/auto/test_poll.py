@@ -61,7 +61,7 @@ def test_the_vote_is_a_walk_that_opens_continues_and_ends_spans(seed):
 @pytest.mark.parametrize("annotator", ANNOTATORS[:-1])
 def test_probabilities_are_shares_of_the_sources_votes_and_the_enumerated_chains(annotator):
     records, gold = ragged_crowd(3, 12)
-    consensus = aggregate(records, annotator=annotator, gold=gold)
+    consensus = aggregate(records, load=aggregate(records, annotator=annotator).model, gold=gold)  # held, not taught
     decoder, trust, names = consensus.decoder, consensus.decoder.trust, consensus.corpus.schema.tags
     (block,), known = decoder.layout.blocks, {record["id"]: record["tags"] for record in gold}
     scores = np.split(block_scores(block, decoder.evidence, 5), block.offsets[1:-1])
