@@ -21,6 +21,8 @@ _CLUSTERING = 1.5
 """Spans of one record err together, so this many count as one."""
 _UNLIKE = 0.35
 """In log odds: how much worse the rest may be than chosen gold shows, as shared mistakes look easy to a queue."""
+_POOLING = 100
+"""With this many marks in gold records, half of what the references are off for all sources is applied to each."""
 _TAILS = 4
 """The degrees of freedom of the prior that gold updates. Its heavy tails let gold overrule the references."""
 _STEPS = np.linspace(-3, 3, 121)
@@ -67,6 +69,9 @@ def _reckoned(t: Tallies, is_gold_random: bool, chances_of: Chances) -> Floats:
     told = gold[1] > 0
     foreseen = middle[:, 1, 1] + middle[1, 1, 0] * np.array([expit(centre), np.ones_like(centre)])
     expected = np.where(is_shown, _odds(*foreseen) - _SHARED, centre)
+    all_gold, all_foreseen = ((each * is_shown).sum(axis=1) for each in (gold, foreseen))
+    common = is_shown * (_odds(*all_gold) - _odds(*all_foreseen) + _SHARED) * all_gold[1] / (all_gold[1] + _POOLING)
+    centre, expected = centre + common, expected + common
     shifts[:, told] = _shifts(reach[:, told], expected[told], *gold[:, told] / _CLUSTERING)
     if not is_gold_random:
         shifts[1] = shifts[0] - np.hypot(shifts[0] - shifts[1], _UNLIKE * told)
