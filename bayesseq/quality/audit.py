@@ -6,10 +6,11 @@ from dataclasses import asdict, dataclass
 from typing import Any, Self
 
 import numpy as np
+from scipy.special import stdtrit
 
 from bayesseq.core.arrays import Floats
 from bayesseq.formats.tabular import Tabular
-from bayesseq.metrics.intervals import Estimate, as_f1, share
+from bayesseq.metrics.intervals import Estimate, Z, as_f1, share
 from bayesseq.quality.held_out import RIGHT, TRUE, Tallies
 
 _GIVEN, _TRUE, _EITHER = np.array([[0.0, 1, 0], [0, 0, 1], [-1, 1, 1]])
@@ -48,7 +49,10 @@ class Audited:
             residuals = (_residuals(found, bottom) - weight * _residuals(expected, bottom)) * chances
             # The rest is itself a sample, so its score varies around what even a large audit would show.
             inflation = 1 + min(_unevenness(elsewhere) / _unevenness(expected), len(found))
-            return share(value, chances, float(residuals**2 @ (1 / (1 - leverage))), inflation)
+            squares = residuals**2 / (1 - leverage)
+            # Student's t, with as few degrees of freedom as there are records that make up the variance.
+            freedom = min(len(found), 3 * (squares.sum() + 1) ** 2 / (squares @ squares + 1))
+            return share(value, chances, float(squares.sum()), inflation * (stdtrit(freedom, 0.975) / Z) ** 2)
 
         p, r = value_of(_GIVEN), value_of(_TRUE)
         precision, recall = estimate(p, _GIVEN), estimate(r, _TRUE)

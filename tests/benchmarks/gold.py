@@ -8,6 +8,8 @@ python -m tests.benchmarks.gold teaching | audit [DRAWS] | check [TAGGER...] | t
 import random
 import sys
 from collections import defaultdict
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 
 import numpy as np
 
@@ -64,30 +66,41 @@ def teaching():
         row(setting, f"{gains[0]:+.1f}", f"{board.mean(scores, 'error'):.2f}", f"{gains[1]:+.1f}")
 
 
-def audit(draws=10, most=800):
-    """Each corpus is cut to `most` records with gold. The audit has 100 of them, or a third if that is fewer."""
-    rows = []
-    header("", "records", "audited", "interval holds F1", "its width", "bootstrap holds F1", "its width", "mean error")
-    for _, name, cases in board.corpora(dev=False):
-        known = [case for case in cases if case.gold is not None]
-        if sum(len(case.gold) for case in known) < 300:
-            continue
-        known, size, own = random.Random(0).sample(known, min(most, len(known))), min(100, len(known) // 3), []
-        records = [case.record for case in known]
-        plain = [case.spans(record["spans"]) for case, record in zip(known, bayesseq.aggregate(records), strict=True)]
-        tallies = np.array(
-            [[len(p), len(p & c.gold), len(c.gold), len(p & c.gold)] for p, c in zip(plain, known, strict=True)]
-        )
-        for seed in range(int(draws)):
-            drawn, rest = np.split(np.random.default_rng(seed).permutation(len(known)), [size])
-            consensus = bayesseq.aggregate(records, audit=[known[k].gold_record for k in drawn])
-            true, (low, high) = scored([known[k] for k in rest], consensus, False)[0] / 100, consensus.quality.interval
-            ends = bootstrap.interval(tallies[drawn], lambda sums: f1.rates(sums)[2], 1000, seed)
-            holds = ends[0] <= f1.rates(tallies[rest].sum(axis=0))[2] <= ends[1]
-            own.append([low <= true <= high, high - low, holds, ends[1] - ends[0], consensus.quality.f1 - true])
-        row(f"`{name}`", len(known), size, *100 * np.mean(own, axis=0))
-        rows += own
-    row(f"all {len(rows)} draws", "", "", *100 * np.mean(rows, axis=0))
+def audits(draws, name):
+    """Of a corpus's records with gold, 100 are audited, or a third if that is fewer."""
+    _, _, crowd, gold = next(scoreboard.open_corpora([name]))
+    by_id, rows = {str(record["id"]): record for record in gold}, []
+    known = [scoreboard.Case(record, by_id[str(record["id"])]) for record in crowd if str(record["id"]) in by_id]
+    if sum(len(case.gold) for case in known) < 300:
+        return []
+    records, size, generator = (
+        [c.record for c in known],
+        min(100, len(known) // 3),
+        np.random.default_rng(list(name.encode())),
+    )
+    plain = [case.spans(record["spans"]) for case, record in zip(known, bayesseq.aggregate(records), strict=True)]
+    tallies = np.array(
+        [[len(p), len(p & c.gold), len(c.gold), len(p & c.gold)] for p, c in zip(plain, known, strict=True)]
+    )
+    for seed in range(draws):
+        drawn, rest = np.split(generator.permutation(len(known)), [size])
+        consensus = bayesseq.aggregate(records, audit=[known[k].gold_record for k in drawn], threads=1)
+        true, (low, high) = scored([known[k] for k in rest], consensus, False)[0] / 100, consensus.quality.interval
+        ends = bootstrap.interval(tallies[drawn], lambda sums: f1.rates(sums)[2], 1000, seed)
+        holds = ends[0] <= f1.rates(tallies[rest].sum(axis=0))[2] <= ends[1]
+        rows.append([low <= true <= high, high - low, holds, ends[1] - ends[0], consensus.quality.f1 - true])
+    return rows
+
+
+def audit(draws=12):
+    names, rows = " ".join(scoreboard.FAMILIES.values()).split(), []
+    header("", "interval holds F1", "its width", "bootstrap holds F1", "its width", "mean error")
+    with ProcessPoolExecutor(2) as pool:
+        for name, own in zip(names, pool.map(partial(audits, int(draws)), names), strict=True):
+            if own:
+                row(f"`{name}`", *100 * np.mean(own, axis=0))
+                rows += own
+    row(f"all {len(rows)} draws", *100 * np.mean(rows, axis=0))
 
 
 def check(*kinds):
