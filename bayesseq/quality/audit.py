@@ -96,7 +96,7 @@ def estimate_quality(layers: Sequence[Tallies], types: Sequence[str], input_file
     ]
     found, expected, elsewhere = (part.sum(axis=1) for part in parts)
     real, foreseen = _residuals(found, _EITHER), _residuals(expected, _EITHER)
-    weight = float(np.clip(real @ foreseen / max(foreseen @ foreseen, 1e-12), 0, 1))
+    weight = float(np.clip(real @ foreseen / np.maximum(foreseen @ foreseen, 1e-12), 0, 1))
     return Quality(
         **vars(Audited.of(found, expected, elsewhere, weight)),
         types={
@@ -110,12 +110,12 @@ def estimate_quality(layers: Sequence[Tallies], types: Sequence[str], input_file
 
 
 def _rate(counts: Floats, bottom: Floats) -> float:
-    return float(counts[:, RIGHT].sum() / max(counts.sum(axis=0) @ bottom, 1e-9))
+    return float(counts[:, RIGHT].sum() / np.maximum(counts.sum(axis=0) @ bottom, 1e-9))
 
 
 def _residuals(counts: Floats, bottom: Floats) -> Floats:
     """[record]: by how much each raises the `_rate`."""
-    return (counts[:, RIGHT] - _rate(counts, bottom) * counts @ bottom) / max(counts.sum(axis=0) @ bottom, 1e-9)
+    return (counts[:, RIGHT] - _rate(counts, bottom) * counts @ bottom) / np.maximum(counts.sum(axis=0) @ bottom, 1e-9)
 
 
 def _unevenness(counts: Floats) -> float:

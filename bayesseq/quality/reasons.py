@@ -33,7 +33,7 @@ class Reasons:
                 backing[name] = self._weight(name, label, marks=True) * answer.scores.get(same[0], 1)
             elif near:
                 opposing[name] = self._weight(name, near[0][2], marks=True) * answer.scores.get(near[0], 1)
-            elif without([span], answer.gaps) and round(weight := self._weight(name, label, marks=False), 2):
+            elif without([span], answer.gaps) and (weight := self._weight(name, label, marks=False)) >= 0.005:
                 opposing[name] = weight
         return _heaviest_first(backing), _heaviest_first(opposing)
 
