@@ -13,6 +13,7 @@ from torch import Tensor
 from bayesseq.api.consensus import Consensus
 from bayesseq.api.fitting import program_of
 from bayesseq.inference.auto.legacy import is_legacy
+from bayesseq.inference.auto.teaching.lessons import has_lessons
 from bayesseq.inference.auto.trust import Trust
 from bayesseq.inference.model import Model
 from bayesseq.models import annotators, legacy
@@ -34,6 +35,8 @@ def to_pyro(fit: Consensus | Model, *, device: str = "cpu") -> PyroFit:
         return PyroFit(_with_params(model), model.guide, model.priors, model.corpus)
     if model.snapshot:
         raise UsageError("a saved program of your own keeps no whole posterior, and can only label. Fit it again.")
+    if corpus is not None and has_lessons(model.learned):
+        corpus = corpus.blind()  # as the fit saw it
     schema = model.schema if corpus is None else corpus.schema
     learned = model.learned_for(len(schema.sources))
     if isinstance(fit, Consensus) and "trust.weight" in learned:

@@ -38,7 +38,7 @@ def enumerated_log_joint(model, batch):
 
 def kernels_at(consensus, fit, values):
     """The kernels' parts with each table's logs fixed, and the log prior density of those tables."""
-    assembly = consensus.model.assemble(Dataset.holding(consensus.corpus.labelled()))
+    assembly = consensus.model.assemble(Dataset.holding(fit.corpus.labelled()))
     log_prior = 0
     for name, value in values.items():
         table = assembly.tables()["transitions" if name == "proportions" else name]
