@@ -127,7 +127,8 @@ def evaluate(
     predicted = load(predictions, notes, choices, "sources" if sources else "predicted").records
     place = ", ".join("standard input" if name == "-" else name for name in files_in(predictions))
     matched = _match(read_labelled(gold, notes, choices.for_gold()), predicted, place, choices.join, notes)
-    _note_slips(matched, notes, sources)
+    if not sources:
+        _note_slips(matched, notes)
     score = partial(_score, metric=metric, confusions=confusions, resamples=resamples, seed=seed)
     by_source: Mapping[Any, Matched] = _by_source(matched, _scopes(predicted)) if sources else {None: matched}
     scores = replace(score([both for own in by_source.values() for both in own]), notes=list(notes))
@@ -141,11 +142,11 @@ def evaluate(
     return scores
 
 
-def _note_slips(matched: Matched, notes: Notes, of_sources: bool) -> None:
+def _note_slips(matched: Matched, notes: Notes) -> None:
     gold, given = ({span[2] for pair in matched for span in (pair[k].labels or Labels()).spans} for k in range(2))
-    if given - gold and not of_sources:
+    if given - gold:
         warn_of_new_types(gold, given, notes, "the predictions")
-    if held := [record for _, record in matched if record.is_reviewed and not of_sources]:
+    if held := [record for _, record in matched if record.is_reviewed]:
         notes.warn(f"{len(held):,} of the scored records were decided by gold, which flatters the score", held[0].where)
 
 

@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from bayesseq.core.arrays import Floats, Ints
+from bayesseq.core.arrays import Floats, Ints, spell
 from bayesseq.core.records import Record
 from bayesseq.core.spans import Span
 
@@ -25,6 +25,12 @@ class Labelling:
     end: Ints
     type: Ints
     probability: Floats
+
+    def path(self, n_tokens: int) -> Ints:
+        """[token]: the IOB2 tag numbers."""
+        tags = np.zeros(n_tokens, dtype=np.int64)
+        np.put(tags, *spell(self.start, self.end, self.type))
+        return tags
 
 
 def spans_of(path: Ints) -> tuple[Ints, Ints, Ints]:

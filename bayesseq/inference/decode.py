@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from bayesseq.core.arrays import Floats, Ints, normalised, spell
+from bayesseq.core.arrays import Floats, Ints, normalised
 from bayesseq.core.labelling import Labelling, Spans, spans_of
 from bayesseq.core.tags import any_legal
 from bayesseq.dataset.blocks import Block, Layout
@@ -70,9 +70,7 @@ class Decoder:
 
     def path(self) -> Ints:
         """[token]: the consensus tags of the whole corpus."""
-        found, tags = self.decode(self.layout)[0], np.zeros(self.layout.corpus.n_tokens, dtype=np.int64)
-        np.put(tags, *spell(found.start, found.end, found.type))
-        return tags
+        return self.decode(self.layout)[0].path(self.layout.corpus.n_tokens)
 
     def options(self, inferred: Inferred, least: float) -> Spans:
         """The spans, overlaps and all, to which it may give a probability of `least` or more though no source did."""

@@ -16,6 +16,7 @@ from bayesseq.inference.factors.soft_source import SoftSource
 from bayesseq.inference.sweep import block_scores, record_factor
 from bayesseq.support.errors import UsageError
 from bayesseq.support.memory import Last
+from bayesseq.taggers.cross_fitting import words_of
 from bayesseq.taggers.protocol import Opinion, safe_log
 
 
@@ -80,7 +81,7 @@ class Tagging:
                 records = np.unique(corpus.record_of(np.flatnonzero(corpus.judges == 0)))
             elif self._in_loop(corpus):
                 records = corpus.unlabelled
-            said = Opinion.of(self.make_tagger(), [corpus.records[k].words() for k in records.tolist()], n_tags)
+            said = Opinion.of(self.make_tagger(), words_of(corpus, records), n_tags)
             flat = np.full((corpus.n_tokens, n_tags), 1 / n_tags)
             whole = Opinion(flat, np.zeros_like(flat), said.steps)
             tokens = expand(corpus.offsets[records], corpus.offsets[records + 1])

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayesseq.core.arrays import OPEN, Floats, Ints, coverage, offsets_of, spell
+from bayesseq.core.arrays import OPEN, Floats, Ints, coverage, offsets_of
 from bayesseq.core.labelling import Labelling, Spans, spans_of
 from bayesseq.dataset.blocks import Block
 from bayesseq.inference.assembly import Assembly
@@ -58,9 +58,9 @@ def hold_out(layer: Found, assembly: Assembly, blind: Labelling, kin: Ints) -> t
     The nth pass over a block leaves out the nth source of each record, so the cost follows the answers.
     """
     referee, blocks = _Referee(layer, assembly, blind, kin), layer.layout.blocks
-    for block in progress.track(blocks, "Rating the sources", len(blocks)):
+    for block in progress.track(map(Block.blind, blocks), "Rating the sources", len(blocks)):
         for turn in range(int(np.diff(block.pair_offsets).max(initial=0))):
-            referee.score(block.blind(), turn)
+            referee.score(block, turn)
     return referee.tallies, referee.outcomes
 
 
@@ -68,12 +68,6 @@ def _overlapped(starts: Ints, ends: Ints, others: Spans) -> tuple[Ints, np.ndarr
     """For each range, the first of the flat, sorted `others` that ends after its start, and whether they overlap."""
     first = np.searchsorted(others[1], starts, side="right")
     return first, np.append(others[0], np.iinfo(np.int64).max)[first] < ends
-
-
-def _path_of(found: Labelling, n_tokens: int) -> Ints:
-    path = np.zeros(n_tokens, dtype=np.int64)
-    np.put(path, *spell(found.start, found.end, found.type))
-    return path
 
 
 def _outcomes(mine: Spans, reference: Spans) -> tuple[Ints, Ints]:
@@ -91,7 +85,7 @@ class _Referee:
         corpus, trust = layer.corpus, trust_in(assembly)
         self.assembly, self.kin, self.corpus, self.trust = assembly, kin, corpus, trust
         self.steps, self.in_scope = assembly.transitions.legal_steps(), declared_scopes(assembly.data) >= 0
-        self.final, self.consensus = (_path_of(each, corpus.n_tokens) for each in (layer.labelling, blind))
+        self.final, self.consensus = layer.labelling.path(corpus.n_tokens), blind.path(corpus.n_tokens)
 
         spans, shape = corpus.spans, (len(kin), len(corpus.schema.types))
         self.tallies, self.outcomes = Tallies(*np.zeros((len(Tallies._fields), 2, 2, *shape))), Outcomes()
