@@ -12,7 +12,7 @@ import numpy as np
 
 from bayesseq.api.mistakes import Mistakes
 from bayesseq.core.arrays import Floats
-from bayesseq.core.records import Record
+from bayesseq.core.records import Record, documents_of, scopes_of
 from bayesseq.core.schema import warn_of_new_types
 from bayesseq.core.spans import Labels, merge_ranges, without
 from bayesseq.formats.choices import Choices, ReadOptions
@@ -130,7 +130,7 @@ def evaluate(
     if not sources:
         _note_slips(matched, notes)
     score = partial(_score, metric=metric, confusions=confusions, resamples=resamples, seed=seed)
-    by_source: Mapping[Any, Matched] = _by_source(matched, _scopes(predicted)) if sources else {None: matched}
+    by_source: Mapping[Any, Matched] = _by_source(matched, scopes_of(predicted)) if sources else {None: matched}
     scores = replace(score([both for own in by_source.values() for both in own]), notes=list(notes))
     if sources:
         each = {name: score(own) for name, own in by_source.items()}
@@ -148,14 +148,6 @@ def _note_slips(matched: Matched, notes: Notes) -> None:
         warn_of_new_types(gold, given, notes, "the predictions")
     if held := [record for _, record in matched if record.is_reviewed]:
         notes.warn(f"{len(held):,} of the scored records were decided by gold, which flatters the score", held[0].where)
-
-
-def _scopes(records: Sequence[Record]) -> dict[str, set[str]]:
-    scopes: dict[str, set[str]] = defaultdict(set)
-    for record in records:
-        for name, own in record.scopes.items():
-            scopes[name].update(own)
-    return dict(scopes)
 
 
 def _by_source(matched: Matched, scopes: Mapping[str, set[str]]) -> dict[str, Matched]:
@@ -234,14 +226,9 @@ def _match(gold: Sequence[Record], predicted: Sequence[Record], place: str, join
 
 def _units(records: Sequence[Record]) -> tuple[list[int], str]:
     """The unit that the bootstrap draws each record in: its document, since those share their errors."""
-    by_record = _numbered([record.key for record in records])
-    by_document = _numbered([(record.key,) if record.doc is None else record.doc for record in records])
+    numbers: dict[str, int] = {}  # a record comes once for each source that is scored
+    by_record, by_document = [numbers.setdefault(each.key, len(numbers)) for each in records], documents_of(records)
     return (by_document, "documents") if 0 < max(by_document) < max(by_record) else (by_record, "records")
-
-
-def _numbered(names: Sequence[object]) -> list[int]:
-    numbers: dict[object, int] = {}
-    return [numbers.setdefault(name, len(numbers)) for name in names]
 
 
 def _add_up(

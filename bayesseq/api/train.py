@@ -99,7 +99,8 @@ def train(
             made.fit(weak.sentences, weak.targets, data.tags)
             share = learn_trusted(made, trusted.sentences, trusted.targets, data.tags, seed)
             sizes = f"{len(trusted.sentences):,} trusted records were learned after {len(weak.sentences):,} weak ones"
-            notes.tell(f"{sizes}; on held-out ones, keeping {share:.0%} of that last training did best")
+            kept = "" if share is None else f"; on held-out ones, keeping {share:.0%} of that last training did best"
+            notes.tell(sizes + kept)
         else:
             made.fit(data.sentences, data.targets, data.tags)
         if isinstance(made, ChainTagger) and _finds_nothing(made, data):

@@ -1,6 +1,6 @@
 """One record as it was read: its text, and what each source says about it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -91,6 +91,21 @@ class Record:
         if self.starts is None or self.ends is None:
             self.starts, self.ends = locate(tokens, self.text or "")
         return self.starts, self.ends
+
+
+def documents_of(records: Iterable[Record]) -> list[int]:
+    """The number of each one's document, in order of appearance. A record without a `doc` is a document of its own."""
+    numbers: dict[object, int] = {}
+    return [numbers.setdefault((each.key,) if each.doc is None else each.doc, len(numbers)) for each in records]
+
+
+def scopes_of(records: Iterable[Record]) -> dict[str, set[str]]:
+    """By source, the types that any of the records says it looked for."""
+    scopes: dict[str, set[str]] = {}
+    for record in records:
+        for source, own in record.scopes.items() if "scopes" in record.fields else ():
+            scopes.setdefault(source, set()).update(own)
+    return scopes
 
 
 def in_characters(labels: Labels, starts: Offsets, ends: Offsets) -> Labels:

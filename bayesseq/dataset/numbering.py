@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from bayesseq.core.alignment import answers_on_tokens, on_tokens
 from bayesseq.core.arrays import OPEN, Ints, offsets_of
-from bayesseq.core.records import Counts, Record
+from bayesseq.core.records import Counts, Record, scopes_of
 from bayesseq.core.schema import Schema
 from bayesseq.core.spans import Labels
 from bayesseq.core.tags import number_tags
@@ -114,10 +114,7 @@ def draft(records: Sequence[Record], gold: Mapping[str, Record], notes: Notes, *
     fixed: dict[int, Labels] = {}
     given: dict[str, set[str]] = defaultdict(set)
     counted: dict[str, set[str]] = defaultdict(set)
-    scopes: dict[str, set[str]] = defaultdict(set)
     for index, record in enumerate(records):
-        for name, own in record.scopes.items() if "scopes" in record.fields else ():
-            scopes[name].update(own)
         exact = gold[record.key].labels if gold and record.key in gold else None
         answers.append(answers_on_tokens(record, exact, notes, split=split))
         for name, labels in answers[-1].items():
@@ -142,7 +139,7 @@ def draft(records: Sequence[Record], gold: Mapping[str, Record], notes: Notes, *
     arrays = {"offsets": offsets, "words": words, "gold": held, "closed": np.array(closed, dtype=np.int64)}
     reports = [(k, record.where, record.source_counts) for k, record in enumerate(records) if record.source_counts]
     known, others = dict.fromkeys(vocabulary[:n_known]), dict.fromkeys(vocabulary[n_known:])
-    names = Names(dict(given), dict(counted), gold_types, known, others, dict(scopes))
+    names = Names(dict(given), dict(counted), gold_types, known, others, scopes_of(records))
     return Draft(sources, types, vocabulary, arrays | _number_marks(answers, offsets, sources, types), reports), names
 
 

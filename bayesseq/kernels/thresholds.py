@@ -43,6 +43,12 @@ def _candidates(marginals: Floats, extends: Floats, threshold: float) -> Floats:
     return result
 
 
+def best_first(starts: Ints, ends: Ints, merit: Floats, is_wanted: np.ndarray) -> np.ndarray:
+    """[span]: the wanted ones, best first and without overlap. A tie goes to the longer, then to the first."""
+    order = np.lexsort((starts - ends, -merit.round(9)))
+    return without_overlaps(starts, ends, order[is_wanted[order]], int(ends.max(initial=0)))
+
+
 @kernel
 def without_overlaps(starts: Ints, ends: Ints, order: Ints, n_tokens: int) -> np.ndarray:
     taken, kept = np.zeros(n_tokens, dtype=np.bool_), np.zeros(len(starts), dtype=np.bool_)

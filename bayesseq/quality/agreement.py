@@ -8,6 +8,7 @@ import numpy as np
 import scipy
 
 from bayesseq.core.arrays import Floats, Ints, span_ids, sparse, spell
+from bayesseq.core.records import documents_of
 from bayesseq.dataset.corpus import Corpus
 from bayesseq.formats.tabular import Tabular
 from bayesseq.metrics.intervals import Estimate, f1_of, kappa_of
@@ -179,19 +180,16 @@ def _fleiss(layers: Sequence[Corpus], unit: Ints) -> Estimate:
 
 def units_of(corpus: Corpus) -> Ints:
     """[record]: what an interval takes to be independent. That is its document, if there are enough of those."""
-    numbers: dict[object, int] = {}
-    units = [
-        numbers.setdefault(record if record.doc is None else record.doc, len(numbers)) for record in corpus.records
-    ]
-    return np.array(units) if len(numbers) >= _FEWEST_DOCUMENTS else np.arange(corpus.n_records)
+    units = np.array(documents_of(corpus.records))
+    return units if units.max() + 1 >= _FEWEST_DOCUMENTS else np.arange(corpus.n_records)
 
 
 def measure_agreement(layers: Sequence[Corpus], input_files: Sequence[str] = ()) -> Agreement:
     """Layers have the same records and sources, and their tallies are added. The pairs come without details."""
     first, tallies, unit = layers[0], [_SpanTallies(corpus) for corpus in layers], units_of(layers[0])
-    numbers: dict[tuple[bool, str], int] = {}
-    keys = ((record.doc is None, record.key if record.doc is None else record.doc) for record in first.records)
-    group = np.array([numbers.setdefault(key, len(numbers)) for key in keys], dtype=np.int64)
+    group = np.array(documents_of(first.records))
+    openers = [first.records[k] for k in np.unique(group, return_index=True)[1].tolist()]
+    names = [record.key if record.doc is None else record.doc for record in openers]
 
     def alphas(groups: Ints, *, on_types: bool = False) -> list[float | None]:
         parts = [_disagreements(corpus, groups, int(groups.max()) + 1, on_types=on_types) for corpus in layers]
@@ -207,7 +205,7 @@ def measure_agreement(layers: Sequence[Corpus], input_files: Sequence[str] = ())
     f1, kappa = f1_of(pooled[0] / 2, pooled[2]), _fleiss(layers, unit)
     documents = [
         DocumentAgreement(name, _ratio(exact[k], chances[k]), _ratio(edges[k], chances[k]), alpha)
-        for k, ((_, name), alpha) in enumerate(zip(numbers, alphas(group), strict=True))
+        for k, (name, alpha) in enumerate(zip(names, alphas(group), strict=True))
     ]
     return Agreement(
         _ratio(exact.sum(), chances.sum()),

@@ -8,6 +8,7 @@ from scipy.special import expit, logit
 
 from bayesseq.core.arrays import OPEN, Floats, Ints, expand, span_ids
 from bayesseq.core.labelling import Spans, spans_of
+from bayesseq.core.records import documents_of
 from bayesseq.core.spans import Span
 from bayesseq.dataset.corpus import Corpus
 from bayesseq.formats.native_writer import span_objects
@@ -112,7 +113,7 @@ class Suspects:
 def _by_words_nearby(corpus: Corpus, path: Ints, spans: Spans, is_labelled: np.ndarray) -> Floats:
     """[span]: the log odds that the types of its words elsewhere in the same document add to its doubt."""
     lower = np.unique(np.array([word.lower() for word in corpus.vocabulary], object), return_inverse=True)[1]
-    document = np.unique(np.array([each.doc or each.key for each in corpus.records], object), return_inverse=True)[1]
+    document = documents_of(corpus.records)
     word, kind = span_ids(lower[corpus.words], np.repeat(document, corpus.lengths))[0], (path + 1) // 2
     width, (start, end, own) = len(corpus.schema.types) + 1, spans
     keys, token, row = np.sort(word * width + kind), expand(start, end), np.repeat(np.arange(len(start)), end - start)

@@ -22,14 +22,14 @@ _ENOUGH_SPANS = 300
 
 def learn_trusted(
     tagger: Any, sentences: Sentences, targets: Sequence[Floats], tags: Sequence[str], seed: int
-) -> float:
+) -> float | None:
     """Train `tagger` further, and give the share of that training which it keeps.
 
-    That is all of it, unless it has `between(earlier, share)`, which gives a tagger part of the way from `earlier`.
+    That needs `between(earlier, share)`, which gives a tagger part of the way from `earlier`. One without keeps all.
     """
     if not hasattr(tagger, "between"):
         tagger.fit(sentences, targets, tags)
-        return 1.0
+        return None
     earlier, tallies = copy_of(tagger), np.zeros((len(_SHARES), 3))
     fold = np.random.default_rng(seed).permutation(len(sentences)) % FOLDS
     for number in range(FOLDS):

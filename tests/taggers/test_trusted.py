@@ -1,6 +1,6 @@
 import pytest
 
-from bayesseq import evaluate, load_tagger, predict, train
+from bayesseq import Notes, evaluate, load_tagger, predict, train
 from bayesseq.taggers.cross_fitting import copy_of
 from tests.helpers import CROWD, GOLD, dump, load
 
@@ -47,3 +47,20 @@ def test_the_way_between_two_taggers_starts_at_one_and_ends_at_the_other(kind, t
         )
     both = train(weak[:40], gold=gold[:9], epochs=2, output=tmp_path / "both", **options)
     assert load_tagger(tmp_path / "both").chain(sentences)[0] == pytest.approx(both.chain(sentences)[0], abs=1e-4)
+
+
+def test_a_tagger_of_your_own_learns_the_gold_last_and_nothing_is_said_of_held_out_records():
+    class Own:
+        def __init__(self):
+            self.sizes = []
+
+        def fit(self, sentences, targets, tags):
+            self.sizes.append(len(sentences))
+            return self
+
+        def predict(self, sentences):
+            raise AssertionError("nothing is held out")
+
+    weak, gold, _ = weak_and_gold()
+    assert train(weak, gold=gold, tagger=Own(), notes=(notes := Notes())).sizes == [190, 30]
+    assert notes.facts[-1:] == ["30 trusted records were learned after 190 weak ones"]

@@ -18,7 +18,7 @@ from bayesseq.inference.decode import Decoder
 from bayesseq.inference.factors.base import Factor, Inferred
 from bayesseq.inference.tagging import Blend
 from bayesseq.kernels.chain import forward_backward, span_probabilities
-from bayesseq.kernels.thresholds import candidates_above, without_overlaps
+from bayesseq.kernels.thresholds import best_first, candidates_above
 from bayesseq.kernels.vote import Ballots, readers
 
 TAGGER_SEATS = 2
@@ -92,7 +92,7 @@ class Chooser(Decoder):
             is_wanted = is_settled | (merit > self.trust.cut) & is_likely
         else:
             merit, is_wanted = probability, probability >= threshold
-        chosen = _flat(block, spans, merit + 2 * is_settled, is_wanted & is_possible)
+        chosen = best_first(*spans[:2], merit + 2 * is_settled, is_wanted & is_possible)
         start, end, kind = (column[chosen] for column in spans)
         return (start, end, kind), probability[chosen]
 
@@ -154,7 +154,7 @@ class Chooser(Decoder):
                 tags[tokens] = OPEN
         span = np.repeat(np.arange(len(agreed[0])), agreed[1] - agreed[0])
         possible = np.bincount(span, np.isinf(inferred.scores[token, tag]), len(agreed[0])) == 0
-        kept = _flat(block, agreed, span_probabilities(inferred.posterior, *agreed), possible)[span]
+        kept = best_first(*agreed[:2], span_probabilities(inferred.posterior, *agreed), possible)[span]
         tags[token[kept]] = tag[kept]
         return tags
 
@@ -186,9 +186,3 @@ def _under_gold_or_counts(inferred: Inferred) -> np.ndarray:
     for tokens in inferred.conditioned():
         found[:, tokens] = True
     return found
-
-
-def _flat(block: Block, spans: Spans, merit: Floats, is_wanted: np.ndarray) -> np.ndarray:
-    """[span]: the wanted ones, best first and without overlap. A tie goes to the longer, then to the first."""
-    order = np.lexsort((spans[0] - spans[1], -merit.round(9)))
-    return without_overlaps(spans[0], spans[1], order[is_wanted[order]], block.n_tokens)

@@ -15,7 +15,7 @@ from bayesseq.inference.auto.teaching.sheet import Sheet
 from bayesseq.inference.auto.teaching.spelling import Spelling
 from bayesseq.inference.factors.base import Learned, saved
 from bayesseq.kernels.span_sets import set_marginals
-from bayesseq.kernels.thresholds import without_overlaps
+from bayesseq.kernels.thresholds import best_first
 from bayesseq.support.folders import require
 
 CUT = 0.36
@@ -40,9 +40,8 @@ class Verdict(NamedTuple):
 
     def chosen(self, cut: float, loyalty: float = LOYALTY) -> np.ndarray:
         """Those that reach `cut`, best first and without overlap."""
-        (start, end, _), merit = self.spans, (self.probability * np.where(self.was_chosen, loyalty, 1)).round(9)
-        order = np.lexsort((start - end, -merit))
-        return without_overlaps(start, end, order[merit[order] >= cut], int(end.max(initial=0)))
+        merit = (self.probability * np.where(self.was_chosen, loyalty, 1)).round(9)
+        return best_first(*self.spans[:2], merit, merit >= cut)
 
     def expectations(self) -> Floats:
         """How many of its choices are right, and how many spans the choices and the truth have together."""
