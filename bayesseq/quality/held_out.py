@@ -20,14 +20,14 @@ RIGHT, GIVEN, TRUE = range(3)
 
 @dataclass(frozen=True, eq=False)
 class Tallies:
-    """Each counts, on its last axis, the right spans, those that were given, and the true ones."""
+    """The first two count, on their last axis, the right spans, those that were given, and the true ones."""
 
     found: Floats
     """[audited record, type, 3]: by the gold."""
     expected: Floats
-    """The same as the probabilities would have it."""
-    elsewhere: Floats
-    """The same for the records that nobody reviewed."""
+    """The same as the probabilities would have it, for those records and then for the ones that nobody reviewed."""
+    tokens: Ints
+    """The length of each record of `expected`."""
     is_uncorrected: bool
     """Whether the gold is just what a run without the audit suggests."""
 
@@ -60,8 +60,9 @@ def tally_audit(
     for fold in progress.track(range(n_folds), "Scoring the audit", n_folds):
         counts[:, fold::n_folds] = unseen(audited[fold::n_folds])
     before = counts[0] if n_folds == 1 else unseen(audited)[0]
-    elsewhere = _tally(decoder, layout, unreviewed, threshold, None)[1]
-    return Tallies(counts[0], counts[1], elsewhere, bool((before == before[..., :1]).all()))
+    expected = np.concatenate([counts[1], _tally(decoder, layout, unreviewed, threshold, None)[1]])
+    tokens = corpus.lengths[np.append(audited, unreviewed)]
+    return Tallies(counts[0], expected, tokens, bool((before == before[..., :1]).all()))
 
 
 def _tally(decoder: Decoder, layout: Layout, records: Ints, threshold: float | None, gold: np.ndarray | None) -> Floats:

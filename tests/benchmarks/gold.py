@@ -92,7 +92,7 @@ def audits(draws, name):
     return rows
 
 
-def audit(draws=12):
+def audit(draws=24):
     names, rows = " ".join(scoreboard.FAMILIES.values()).split(), []
     header("", "interval holds F1", "its width", "bootstrap holds F1", "its width", "mean error")
     with ProcessPoolExecutor(2) as pool:

@@ -107,14 +107,46 @@ def test_the_interval_holds_the_truth_and_good_probabilities_narrow_it(told):
         found = np.column_stack([right, given, right + generator.poisson(1 - skill)])[:, None] * 1.0
         guess = skill if told else generator.uniform(size=600)
         expected = np.column_stack([guess * given, given, guess * given + 1 - guess])[:, None]
-        quality = estimate_quality([Tallies(found[:100], expected[:100], expected[100:], False)], ["X"], ())
-        blind = estimate_quality([Tallies(found[:100], 0 * found[:100] + 1, 0 * found[100:] + 1, False)], ["X"], ())
+        sure = found[:, :, [1, 1, 1]]
+        quality = estimate_quality([Tallies(found[:100], expected, given + 9, False)], ["X"], ())
+        blind = estimate_quality([Tallies(found[:100], sure, given + 9, False)], ["X"], ())
         hits, *both = found[100:, 0].sum(axis=0)
         held.append(quality.interval[0] <= 2 * hits / sum(both) <= quality.interval[1])
         widths.append(np.ptp(quality.interval))
         plain.append(np.ptp(blind.interval))
     assert 0.92 <= np.mean(held) <= 0.99
     assert np.mean(widths) < (0.8 if told else 1.02) * np.mean(plain)
+
+
+def skewed(generator, size):
+    """Long records are worse than short ones, the probabilities do not know it, and the second type is rare."""
+    given = np.column_stack([generator.geometric(0.2, size) - 1, generator.poisson(0.03, size)])
+    right = generator.binomial(given, 0.95 - 0.5 * (given > 12))
+    found = np.stack([right, given, right + generator.poisson(0.1 * given + 0.01)], axis=2) * 1.0
+    return found, given[:, :, None] * np.array([0.9, 1, 1]), 5 * given[:, 0] + generator.poisson(9, size)
+
+
+@pytest.mark.parametrize("size", [100, 2000])
+def test_each_type_is_estimated_without_bias_where_the_probabilities_mislead(size):
+    generator, held, errors = np.random.default_rng(1), [], []
+    for _ in range(300):
+        found, expected, tokens = skewed(generator, 6000)
+        quality = estimate_quality([Tallies(found[:size], expected, tokens, False)], ["common", "rare"], ())
+        hits, *both = found[size:].sum(axis=0).T
+        true = dict(zip(quality.types, 2 * hits / sum(both), strict=True))
+        held.append([own.interval[0] <= true[name] <= own.interval[1] for name, own in quality.types.items()])
+        errors.append(quality.types["common"].f1 - true["common"])
+    assert (np.mean(held, axis=0) >= 0.9).all()
+    assert abs(np.mean(errors)) < 0.15 / size**0.5
+
+
+@pytest.mark.parametrize("is_right", [0, 1])
+def test_an_audit_that_is_all_right_or_all_wrong_gives_that_figure_with_room_for_doubt(is_right):
+    found, expected, tokens = skewed(np.random.default_rng(2), 500)
+    found = found[:60, :, [1, 1, 1]] * [is_right, 1, 1]
+    quality = estimate_quality([Tallies(found, expected, tokens, False)], ["common", "rare"], ())
+    assert [quality.precision, quality.recall, quality.f1] == pytest.approx([is_right] * 3, abs=1e-6)
+    assert 0.005 < np.ptp(quality.interval) < 0.06
 
 
 def test_the_further_records_quarter_the_variance():
