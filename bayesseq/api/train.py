@@ -111,12 +111,13 @@ def train(
 
 
 def _read(labels: Inputs, gold: Inputs | None, choices: Choices, notes: Notes) -> tuple[list[Record], np.ndarray]:
-    """The records, and which are trusted. One of the `gold` takes the place of its partner among the `labels`."""
+    """The records, and which are trusted. A fully decided one of the `gold` replaces its partner in `labels`."""
     records = read_labelled(labels, notes, choices, "training")
     trusted = [] if gold is None else read_labelled(gold, notes, choices.for_gold())
     note_slips(trusted, len(records), notes)
     warn_of_new_types(_types_of(trusted), _types_of(records), notes, "the weak labels")
-    replaced = set(match_labelled(trusted, Lines.of([records]), notes, choices.join)) if trusted else set()
+    lines = match_labelled(trusted, Lines.of([records]), notes, choices.join) if trusted else []
+    replaced = {line for line, record in zip(lines, trusted, strict=True) if not require_labels(record).gaps}
     records = [record for line, record in enumerate(records) if line not in replaced]
     is_trusted = np.array([record.is_reviewed for record in records] + [True] * len(trusted))
     return records + [replace(record, probabilities=None) for record in trusted], is_trusted

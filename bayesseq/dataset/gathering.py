@@ -10,7 +10,7 @@ from bayesseq.core.records import Record
 from bayesseq.core.spans import Labels
 from bayesseq.dataset.codec import storable
 from bayesseq.formats.choices import Choices
-from bayesseq.formats.gold import NOT_CORRECTED, match_labelled, note_slips, read_labelled
+from bayesseq.formats.gold import NOT_CORRECTED, match_labelled, note_cut_words, note_slips, read_labelled
 from bayesseq.formats.join import Lines
 from bayesseq.formats.reading import Inputs, load
 from bayesseq.support.errors import InputError, quote
@@ -113,8 +113,11 @@ def _read_audit(request: Request, records: list[Record], fixed: dict[str, Record
     audit = read_labelled(request.audit, notes, request.choices.for_gold())
     lines = match_labelled(audit, Lines.of([records]), notes, request.choices.join)
     drawn = {}
-    if all(record.is_as_written for record in audit):
-        notes.warn(UNCORRECTED_AUDIT)
+    by_file = groupby(audit, lambda record: record.where.rpartition(", line ")[0])
+    for own in (list(records) for _, records in by_file):
+        if all(record.is_as_written for record in own):
+            notes.warn(UNCORRECTED_AUDIT, own[0].where)
+    note_cut_words(audit, notes)
     for record, line in zip(audit, lines, strict=True):
         if fault := _unfit_for_audit(record, line):
             raise InputError(f"{fault}. Give it to --gold, and draw records for --audit with --sample.", record.where)

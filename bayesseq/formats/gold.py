@@ -44,6 +44,10 @@ def note_slips(gold: Sequence[Record], n_records: int, notes: Notes) -> None:
         notes.warn(NOT_CORRECTED.format("gold records", "they teach the model its own mistakes"), gold[0].where)
     elif len(gold) >= max(_FEW, n_records) and all("expected_errors" in record.fields for record in gold):
         notes.warn("the gold is a whole queue. Remove any records that nobody reviewed", gold[0].where)
+    note_cut_words(gold, notes)
+
+
+def note_cut_words(gold: Sequence[Record], notes: Notes) -> None:
     texts = [replace(each, annotations={}) for each in gold[:_ENOUGH] if each.text is not None and each.labels]
     if 2 * sum(map(cuts_tokens, texts)) > max(_FEW, sum(len(require_labels(each).spans) for each in texts)):
         notes.warn("most gold spans begin or end inside a word. A span's end must be exclusive", texts[0].where)

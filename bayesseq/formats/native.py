@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from bayesseq.core.records import Counts, Record, in_characters
-from bayesseq.core.spans import Labels, Span
+from bayesseq.core.spans import Labels, Span, overlapping, without
 from bayesseq.core.tags import clean_label, parse_tag, read_tags
 from bayesseq.core.tokens import composed
 from bayesseq.formats.offsets import trimmed
@@ -61,6 +61,9 @@ def _parse(data: dict[str, Any], number: int, where: str, notes: Notes) -> Recor
         record.scores = _scores(spans)
         if "doubtful" in data and _could_be_tags(tags, record):
             _compare_with_tags(record, tags, notes)
+        if isinstance(tags, list) and None in tags and _could_be_tags(tags, record):
+            gaps = tags_on(tags, record, Notes()).gaps
+            record.labels = Labels([span for span in record.labels.spans if without([span], gaps) == [span]], gaps)
     elif tags is not None and record.annotations and not _could_be_tags(tags, record):
         notes.repair('"tags" field that holds no token tags left out', where)
     elif tags is not None:
@@ -84,19 +87,19 @@ def _compare_with_tags(record: Record, tags: Any, notes: Notes) -> None:
     A span that was only deleted from its spans is among the doubtful ones, or else most sources gave it.
     """
     spans = set(record.labels.spans if record.labels else ())
-    extra, listed = set(tags_on(tags, record, Notes()).spans) - spans, record.fields["doubtful"]
-    record.is_as_written = not extra and spans <= set(record.scores or ())
+    tagged, listed = set(tags_on(tags, record, Notes()).spans), record.fields["doubtful"]
+    extra, written = tagged - spans, spans & set(record.scores or ())
+    record.is_as_written = not extra and spans == written
     doubts = [each for each in listed if isinstance(each, dict)] if isinstance(listed, list) else []
-    kept = [(each.get("start"), each.get("end"), each.get("label")) for each in doubts if each.get("in_consensus")]
-    for span in extra:
-        if span not in kept and 2 * sum(span in own.spans for own in record.annotations.values()) < len(
-            record.annotations
-        ):
-            notes.warn(
-                'a reviewed record\'s "tags" have a span that its "spans" lack; "spans" counts, so edit that',
-                record.where,
-            )
-            break
+    known = [(each.get("start"), each.get("end"), each.get("label")) for each in doubts]
+    kept = [span for span, each in zip(known, doubts, strict=True) if each.get("in_consensus")]
+    answers = record.annotations.values()
+    is_added = any(span not in kept and 2 * sum(span in own.spans for own in answers) < len(answers) for span in extra)
+    is_deleted = any(span in kept or span not in known for span in written - tagged)
+    if is_added or (is_deleted and not extra and None not in tags and not overlapping(sorted(spans))):
+        notes.warn(
+            'a reviewed record\'s "tags" were edited, and its "spans" not; "spans" counts, so edit that', record.where
+        )
 
 
 def _listed(value: Any) -> Any:

@@ -13,6 +13,8 @@ from bayesseq.quality.agreement import PairAgreement
 _ALIKE, _FEWEST_SPANS, _MOST_PAIRS = 0.8, 40, 300
 _SHARED, _FEWEST_SHARED = 0.7, 6
 _FLAWLESS = 0.01
+_TOO_MANY_TO_AGREE_ON = 300
+"""Careful people differ somewhere in this many spans. Two that never do, with nobody to vouch for them, are one."""
 
 
 def originals(corpus: Corpus, trust: Trust, pairs: Sequence[PairAgreement]) -> Ints:
@@ -34,7 +36,8 @@ def originals(corpus: Corpus, trust: Trust, pairs: Sequence[PairAgreement]) -> I
         one, other = number[pair.one], number[pair.other]
         if heard[one] and heard[other] and result[one] == result[other] == OPEN:
             misses, extras = compare(one, other)
-            if misses.are_shared and extras.are_shared:
+            is_double = pair.f1 == 1 and pair.spans >= _TOO_MANY_TO_AGREE_ON and misses.chances < _FEWEST_SPANS
+            if is_double or (misses.are_shared and extras.are_shared):
                 # The copy is the one that did less, or else the one that added mistakes.
                 first = (answers[one], -misses.one - extras.one) < (answers[other], -misses.other - extras.other)
                 result[one if first else other] = other if first else one

@@ -28,8 +28,8 @@ class Tallies:
     """The same as the probabilities would have it, for those records and then for the ones that nobody reviewed."""
     tokens: Ints
     """The length of each record of `expected`."""
-    is_uncorrected: bool
-    """Whether the gold is just what a run without the audit suggests."""
+    is_corrected: np.ndarray
+    """[audited record]: whether its gold differs from what a run without the audit suggests."""
 
 
 def tally_audit(
@@ -62,7 +62,7 @@ def tally_audit(
     before = counts[0] if n_folds == 1 else unseen(audited)[0]
     expected = np.concatenate([counts[1], _tally(decoder, layout, unreviewed, threshold, None)[1]])
     tokens = corpus.lengths[np.append(audited, unreviewed)]
-    return Tallies(counts[0], expected, tokens, bool((before == before[..., :1]).all()))
+    return Tallies(counts[0], expected, tokens, (before != before[..., :1]).any(axis=(1, 2)))
 
 
 def _tally(decoder: Decoder, layout: Layout, records: Ints, threshold: float | None, gold: np.ndarray | None) -> Floats:

@@ -1,4 +1,5 @@
 import json
+import re
 
 import numpy as np
 import pytest
@@ -154,3 +155,54 @@ def test_the_further_records_quarter_the_variance():
     variance = [1 / (100 + k) + 1 / (10_000 - k) for k in (0, more - 1, more)]
     assert variance[2] <= variance[0] / 4 < variance[1]
     assert _to_halve(100, 200) is None
+
+
+def warnings_of(*inputs, **options):
+    return "\n".join(map(str, aggregate(*inputs, **options).summary.warnings))
+
+
+def test_slips_in_an_audit_are_pointed_out(tmp_path):
+    first = aggregate(CROWD)
+    drawn, truth = list(first.sample(90)), {record["id"]: record for record in load(GOLD)}
+    fair = [truth[record["id"]] for record in drawn[:60]]
+    assert not warnings_of(CROWD, audit=fair)
+    files = [dump(tmp_path / name, own) for name, own in (("a.jsonl", fair), ("b.jsonl", drawn[60:]))]
+    assert re.search(r"nothing was corrected.*b\.jsonl", warnings_of(CROWD, audit=files))
+    changed = [truth[record["id"]] for record in first if record["tags"] != truth[record["id"]]["tags"]]
+    assert "put them back" in warnings_of(CROWD, audit=changed)
+    assert "gold taught the loaded model" in warnings_of(CROWD, audit=fair, load=aggregate(CROWD, gold=fair).model)
+    assert not warnings_of(CROWD, audit=fair, load=first.model)
+    huge = {"id": "huge", "tokens": ["so"] * 3000, "annotations": {"careful-1": []}}
+    assert "a sample cannot speak for it" in warnings_of([*load(CROWD), huge], audit=fair)
+
+
+def test_inclusive_ends_in_an_audit_are_pointed_out():
+    texts = [{"id": k, "text": f"Ana left {k}", "annotations": {"kim": [[0, 3, "PER"]]}} for k in range(60)]
+    audit = [{"id": k, "text": f"Ana left {k}", "spans": [[0, 2, "PER"]]} for k in range(30)]
+    assert "must be exclusive" in warnings_of(texts, audit=audit)
+
+
+def test_null_tags_leave_tokens_open_beside_spans_and_deleted_tags_are_pointed_out():
+    record = next(each for each in aggregate(CROWD).sample(50) if len(each["spans"]) > 1)
+    (start, end), size = (record["spans"][0][key] for key in ("start", "end")), len(record["tags"])
+    opened, deleted = (
+        [tag if start <= k < end else old for k, old in enumerate(record["tags"])] for tag in (None, "O")
+    )
+    assert aggregate(CROWD, gold=[record | {"tags": opened}]).summary.gold_tokens == size - (end - start)
+    with pytest.raises(InputError, match="partly decided"):
+        aggregate(CROWD, audit=[record | {"tags": opened}])
+    assert '"spans" counts' in warnings_of(CROWD, gold=[record | {"tags": deleted}])
+    assert '"spans" counts' not in warnings_of(CROWD, gold=[record | {"spans": record["spans"][1:]}])
+
+
+def test_a_rare_type_is_not_called_flawless_after_an_error_and_one_that_the_rest_lacks_has_no_score():
+    generator = np.random.default_rng(3)
+    for _ in range(200):
+        found, expected, tokens = skewed(generator, 500)
+        found[:, 1, 0] *= generator.integers(2, size=500)
+        expected[:, 1, 0] *= generator.uniform(0.5, 1, 500)
+        rare = estimate_quality([Tallies(found[:100], expected, tokens, False)], "ab", ()).types["b"]
+        right, given, _ = found[:100, 1].sum(axis=0)
+        assert not 0 < right < given or 0 < rare.precision < 1
+    expected[499:] = 0
+    assert estimate_quality([Tallies(found[:499], expected, tokens, False)], "ab", ()).types["b"].f1 is None

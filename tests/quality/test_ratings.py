@@ -210,3 +210,9 @@ def test_a_lone_sources_interval_allows_for_gold_that_the_queue_chose(seed):
     hardest = [records[k] for k in aggregate(records).review.order[:30]]
     f1 = aggregate(records, gold=gold_of(hardest, truth)).ratings["kim"].f1
     assert f1.low < true_f1(records, gold_of(records, truth), "kim") < f1.high
+
+
+def test_two_identical_sources_alone_do_not_vouch_for_each_other():
+    cut = [(record["tokens"], ["O" if tag[0] == "I" else tag for tag in record["tags"]]) for record in load(GOLD)]
+    ratings = aggregate([{"tokens": tokens, "annotations": {"x": tags, "y": tags}} for tokens, tags in cut]).ratings
+    assert [rating.f1.value for rating in ratings.values()] == [None, None]

@@ -64,3 +64,10 @@ def test_a_tagger_of_your_own_learns_the_gold_last_and_nothing_is_said_of_held_o
     weak, gold, _ = weak_and_gold()
     assert train(weak, gold=gold, tagger=Own(), notes=(notes := Notes())).sizes == [190, 30]
     assert notes.facts[-1:] == ["30 trusted records were learned after 190 weak ones"]
+
+
+def test_gold_that_leaves_tokens_open_does_not_take_their_weak_labels_away():
+    weak, notes = load(GOLD)[:60], Notes()
+    partial = [record | {"tags": [*[None] * (len(record["tags"]) - 1), record["tags"][-1]]} for record in weak[:40]]
+    train(weak, gold=partial + weak[40:45], tagger="crf", epochs=1, notes=notes)
+    assert any(fact.startswith("45 trusted records were learned after 55 weak ones") for fact in notes.facts)
