@@ -128,7 +128,7 @@ def evaluate(
     place = ", ".join("standard input" if name == "-" else name for name in files_in(predictions))
     matched = _match(read_labelled(gold, notes, choices.for_gold()), predicted, place, choices.join, notes)
     if not sources:
-        _note_slips(matched, notes)
+        _note_slips(matched, notes, are_files=bool(place))
     score = partial(_score, metric=metric, confusions=confusions, resamples=resamples, seed=seed)
     by_source: Mapping[Any, Matched] = _by_source(matched, scopes_of(predicted)) if sources else {None: matched}
     scores = replace(score([both for own in by_source.values() for both in own]), notes=list(notes))
@@ -142,10 +142,18 @@ def evaluate(
     return scores
 
 
-def _note_slips(matched: Matched, notes: Notes) -> None:
+_ITSELF = (
+    "the predictions are the same labels of the same file as the gold, so it is scored against itself. "
+    "If the gold is another of its columns, name that with --gold-source"
+)
+
+
+def _note_slips(matched: Matched, notes: Notes, *, are_files: bool) -> None:
     gold, given = ({span[2] for pair in matched for span in (pair[k].labels or Labels()).spans} for k in range(2))
     if given - gold:
         warn_of_new_types(gold, given, notes, "the predictions")
+    if all(truth.where == guess.where and truth.labels == guess.labels for truth, guess in matched) and are_files:
+        notes.warn(_ITSELF, matched[0][0].where)
     if held := [record for _, record in matched if record.is_reviewed]:
         notes.warn(f"{len(held):,} of the scored records were decided by gold, which flatters the score", held[0].where)
 

@@ -9,6 +9,7 @@ from itertools import accumulate, groupby
 from bayesseq.core.records import Record
 from bayesseq.core.spans import Labels
 from bayesseq.dataset.codec import storable
+from bayesseq.formats import strangers
 from bayesseq.formats.choices import Choices
 from bayesseq.formats.gold import NOT_CORRECTED, match_labelled, note_cut_words, note_slips, read_labelled
 from bayesseq.formats.join import Lines
@@ -147,6 +148,8 @@ def no_answers(first: Record, has_counts: bool, imported: bool = False) -> Input
             "bayesseq inspect shows what was read.",
             first.where,
         )
+    if not has_counts and strangers.unread_field(sample := [{"text": first.text, **first.fields}]):
+        return InputError(f"{_NO_FIELD}; {strangers.advice(sample)}.", first.where)
     cause = "the sources give only counts, and at least one must give spans"
     return InputError(f"{cause if has_counts else _NO_FIELD}. {_REMEDY}", first.where)
 

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from bayesseq.core.records import Record
@@ -14,10 +15,11 @@ from bayesseq.formats.files import File
 from bayesseq.formats.json_stream import quick_object
 from bayesseq.formats.native import KEYS
 from bayesseq.formats.offsets import Placer
+from bayesseq.formats.strays import Stray, Strays
 from bayesseq.formats.text import too_large
-from bayesseq.formats.values import Object, given_id
+from bayesseq.formats.values import Object, given_id, needed, present
 from bayesseq.support import limits
-from bayesseq.support.errors import InputError, located
+from bayesseq.support.errors import InputError, located, quote
 from bayesseq.support.notes import Notes
 
 UNNAMED = ""
@@ -70,14 +72,22 @@ class Batch:
     """Sources that the file marks as a model's suggestions."""
     listed: set[str] = field(default_factory=set)
     """Sources that the file names, whether or not they answered anything."""
-    shared: dict[File, Any] = field(default_factory=dict)
-    """What was made of files that describe several others. One input's batches have it in common."""
+    columns: list[str] = field(default_factory=list)
+    """Sources that are columns of one file, and so may be the layers of one annotation."""
+    shared: dict[Any, Any] = field(default_factory=dict)
+    """What readers keep from file to file. A run's batches have it in common."""
+    draft: Any = None
+    """What a reader leaves for its format's `settle`."""
     _count: int = 0
     _numbers: dict[str, list[int]] = field(default_factory=dict)
     _met: Counter[tuple[str, str]] = field(default_factory=Counter)
 
+    @cached_property
+    def strays(self) -> Strays:
+        return Strays(self.notes)
+
     def placer(self, usual_unit: str) -> Placer:
-        return Placer(usual_unit, self.choices.offsets, self.notes, self.file.name)
+        return Placer(usual_unit, self.choices.offsets, self.strays, self.file.name)
 
     def record(
         self,
@@ -126,16 +136,27 @@ class Batch:
         record.annotations[source] = labels
 
     def each(self, objects: Objects, read: Callable[[Object, str], Record | None]) -> Iterator[Record]:
-        """The record that `read` makes of each object. Its errors are given the object's place."""
+        """The record that `read` makes of each object. Its errors get the object's place, and a `Stray` is counted."""
         for data, where in objects:
             with located(where):
-                record = read(data, where)
+                try:
+                    record = read(data, where)
+                except Stray as stray:
+                    record = None
+                    self.strays.document(stray.message, where)
             if record is not None:
                 yield record
 
 
 REPLACED = "earlier answer of one source replaced by its later one (if they are two people, give them two names)"
 SKIPPED = "skipped or unfinished task left unjudged"
+
+
+def text_at(data: Mapping[str, Any], key: str) -> str:
+    """A document's text. A spreadsheet or a data frame may have made a number of it."""
+    if (value := present(data.get(key))) is None:
+        raise Stray(f"{quote(key)} is missing. Add the text, or export the file again.")
+    return str(value) if type(value) in (int, float) else needed(data, key, str)
 
 
 def remember(record: Record, tool: str, **details: Any) -> None:

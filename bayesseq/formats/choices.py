@@ -85,7 +85,8 @@ class Choices:
         return replace(self, gold_paths=tuple(file_at(path).parts for path in paths))
 
     def for_gold(self) -> Self:
-        return replace(self, from_=self.gold_from, gold_paths=(), beside_input=True)
+        dropped = tuple(name for name in self.drop_sources if name != self.gold_source)
+        return replace(self, from_=self.gold_from, gold_paths=(), beside_input=True, drop_sources=dropped)
 
 
 _VALUES = {

@@ -2,26 +2,27 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from functools import cache
 from itertools import chain, islice
 from typing import Any
 
 from bayesseq.core.records import Record
-from bayesseq.formats import tables
+from bayesseq.formats import strangers, tables
 from bayesseq.formats.batch import Batch, Objects
 from bayesseq.formats.files import ZIP_MARK
-from bayesseq.formats.format import Format, format_of, readers
+from bayesseq.formats.format import Format, format_among, format_of, readers
 from bayesseq.formats.json_stream import read_objects
-from bayesseq.formats.registry import FORMATS, OWN, readable
+from bayesseq.formats.registry import FORMATS, OWN
 from bayesseq.formats.text import Opened
 from bayesseq.formats.tools import table
 from bayesseq.formats.values import Object, plain_name
-from bayesseq.support.errors import InputError
+from bayesseq.support.errors import InputError, quote
 
-_DECISIVE = ("annotation_id", "annotator", "annotations", "answer", "spans", "label")
+_DECISIVE = ("annotation_id", "annotator", "annotations", "answer", "spans", "label", "entities")
 """Keys that, in another case, show that all of a file's keys were retyped."""
-_SAMPLE = 1000
-_JSON_START = re.compile(r"""^[\s\ufeff\[]{0,999}\{\s*["'\u201c]""", re.MULTILINE)
+_SAMPLE, _RETYPED_SAMPLE = 1000, 50
+_JSON_START = re.compile(
+    r"""^[\s\ufeff\[]{0,999}(?:\{\s*["'\u201c]|\[\s*"(?:[^"\\\n]|\\.)*+"\s*,\s*[\[{])""", re.MULTILINE
+)
 _COMPANIONS = {"state.json", "dataset_info.json", "dataset_dict.json", "meta.json", "manifest.json"}
 
 
@@ -38,20 +39,24 @@ def recognise(batch: Batch, *, plain_text: bool = False) -> bool:
     opened = Opened(file, batch.notes, batch.choices.encoding)
     for name, reader in readers("binary").items():
         if reader.recognises(opened.first_bytes) or (forced == name and not (named.objects or file.depth)):
-            return _set(batch, name, reader.read(opened.data(), batch))
+            batch.format = name  # its reader may find that it holds another's records
+            batch.records = reader.read(opened.data(), batch)
+            return True
     if opened.first_bytes.startswith(ZIP_MARK) and (not file.depth or file.suffix == ".xlsx"):
-        return _from_rows(tables.workbook_rows(opened.data(), file.name, batch.choices.layer, batch.notes), batch)
+        is_header = table.header_test(batch)
+        return _from_rows(
+            tables.workbook_rows(opened.data(), file.name, batch.choices.layer, is_header, batch.notes), batch
+        )
     is_text = not opened.is_binary or file.suffix in (".json", ".jsonl")
     found = _kind_of_text(opened, batch, plain_text) if is_text else None
     if file.depth and found is None and not ((plain_text or forced == "text") and file.suffix == ".txt"):
         return False
-    kind = (found or "json") if named.objects else forced or found
+    kind = (found or (forced if named.text else "json")) if named.objects else forced or found
     if kind is None and plain_text and not opened.is_binary:
         kind = "text"
     if kind == "json":
-        return _from_objects(
-            read_objects(opened.pieces(), file.name, batch.notes, lambda line: batch.skim(line)), batch
-        )
+        objects = read_objects(opened.pieces(), file.name, batch.notes, lambda line: batch.skim(line))
+        return _from_objects(objects, batch, plain_text=plain_text)
     if kind == "table":
         separator = tables.separator_of(opened.head, table.header_test(batch)) or ","
         return _from_rows(tables.split_rows(opened.text, separator, file.name), batch)
@@ -61,9 +66,7 @@ def recognise(batch: Batch, *, plain_text: bool = False) -> bool:
         return _set(batch, kind, named.files.read(batch))
     if opened.is_binary or opened.head.strip():
         raise InputError(
-            f"its format is not recognised. If it is one of {', '.join(readable())}, name that with --from "
-            "to learn what is wrong. A table needs a header, and CoNLL a column of tags.",
-            file.name,
+            strangers.of_bytes(opened.first_bytes) if opened.is_binary else strangers.of_text(opened.head), file.name
         )
     raise _no_records(batch)
 
@@ -113,12 +116,12 @@ def _from_rows(rows: Iterator[tables.Row], batch: Batch) -> bool:
         tagged = any(
             isinstance(data.get(key), list | dict) for data in sample for key in ("tags", "annotations", "counts")
         )
-        if forced or tagged or _format_of(sample) or _format_of(_folded(sample, _usual_keys())):
+        if forced or tagged or format_among(sample) or _retyped(sample):
             return _from_objects(whole.objects(), batch)
     return _set(batch, "table", table.read(whole, batch))
 
 
-def _from_objects(objects: Objects, batch: Batch) -> bool:
+def _from_objects(objects: Objects, batch: Batch, *, plain_text: bool = False) -> bool:
     stream = iter(objects)
     first = list(islice(stream, _SAMPLE))
     if not first:
@@ -126,27 +129,33 @@ def _from_objects(objects: Objects, batch: Batch) -> bool:
             return False
         raise _no_records(batch)
     sample, objects = [data for data, _ in first], chain(first, stream)
-    name, keys = _format_of(sample), _usual_keys()
-    recased = any(key not in _DECISIVE and keys.get(plain_name(key)) in _DECISIVE for key in sample[0])
-    if name != OWN and (recased or not name) and (other := _format_of(folded := _folded(sample, keys))):
-        name, sample, objects = other, folded, ((_folded(data, keys), where) for data, where in objects)
+    name = format_among(sample)
+    recased = any(key not in _DECISIVE and plain_name(key) in map(plain_name, _DECISIVE) for key in sample[0])
+    found = _retyped(sample) if name != OWN and (recased or name in (None, "llm")) else None
+    if found and (recased or found[0] != name):
+        name, keys = found
+        sample, objects = _folded(sample, keys), ((_folded(data, keys), where) for data, where in objects)
     name = batch.choices.from_ or name or ("huggingface" if batch.choices.tag_names and "tokens" in sample[0] else None)
-    if name is None and batch.file.depth and not {"text", "tokens"} & set(map(plain_name, sample[0])):
-        return False
+    name = name or ("llm" if batch.choices.layer in sample[0] and batch.choices.layer != "spans" else None)
+    if name is None and not {"text", "tokens"} & set(map(plain_name, sample[0])):
+        if batch.file.depth:
+            return False
+        if len(sample) == 1 or not any({"text", "tokens"} & set(map(plain_name, data)) for data in sample):
+            raise InputError(strangers.of_objects(sample), first[0][1])
+    if name is None and not plain_text and (key := strangers.unread_field(sample)):
+        batch.notes.warn(
+            f"the field {quote(key)} may hold labels, and is not read: {strangers.advice(sample)}", first[0][1]
+        )
     return _set(batch, name or OWN, readers("objects")[name or OWN].read(objects, sample, batch))
 
 
-def _format_of(sample: Sequence[Object]) -> str | None:
-    return next((name for name, reader in readers("objects").items() if any(map(reader.recognises, sample))), None)
-
-
-def _usual_keys() -> dict[str, str]:
-    return _by_plain_name(tuple(key for name in readable() for key in format_of(name).keys))
-
-
-@cache
-def _by_plain_name(keys: tuple[str, ...]) -> dict[str, str]:
-    return {plain_name(key): key for key in keys}
+def _retyped(sample: Sequence[Object]) -> tuple[str, dict[str, str]] | None:
+    """A format that knows these objects once their keys have its spelling, and those keys by their plain names."""
+    for name, reader in readers("objects").items():
+        keys = {plain_name(key): key for key in format_of(name).keys}
+        if keys and any(reader.recognises(_folded(data, keys)) for data in sample[:_RETYPED_SAMPLE]):
+            return name, keys
+    return None
 
 
 def _folded(value: Any, keys: dict[str, str]) -> Any:

@@ -228,7 +228,10 @@ def adopt_answers(records: list[Record], models: set[str], choices: Choices, not
             kept.append(record)
             continue
         elif has_answers if predicted else record.labels is None and (role == "training" or not has_gold):
-            record.labels = _sole_answer(record, models if has_people else set(), predicted)
+            if predicted and len(record.annotations) > 1:  # the gold may be a column beside the predictions
+                record.annotations.pop(choices.gold_source or "", None)
+            is_beside_gold = predicted and choices.gold_source is not None and record.annotations.keys() <= models
+            record.labels = _sole_answer(record, models if has_people and not is_beside_gold else set(), predicted)
         if record.labels is None and record.counts is None:
             cause = "that the export does not mark as gold" if record.annotations and not wanted else "without labels"
             notes.repair(f"record {cause} left out", record.where)
@@ -242,7 +245,8 @@ def adopt_answers(records: list[Record], models: set[str], choices: Choices, not
 def _sole_answer(record: Record, ignored: set[str], predicted: bool) -> Labels | None:
     answers = {source: labels for source, labels in record.annotations.items() if source not in ignored}
     if len({tuple(labels.spans) for labels in answers.values()}) > 1:
-        remedy = "leave all but one out with --drop-source" if predicted else "name one with --gold-source"
+        remedy = "name one with --gold-source"
+        remedy += " if it is the gold, and leave any others out with --drop-source" * predicted
         raise InputError(
             f"record {quote(record.id)} has different labels from {quote_some(sorted(answers))}. "
             f"Aggregate it first, or {remedy}.",

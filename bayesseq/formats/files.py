@@ -6,10 +6,11 @@ An archive is read in place. Nothing is unpacked, so the names of its members ne
 from __future__ import annotations
 
 import os
+import re
 import stat
 import sys
 import zipfile
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, field
 from functools import partial
@@ -35,8 +36,8 @@ class File:
     size: int | None = None
     depth: int = 0
     """How many of the `parts` lie inside the folder or archive that the user named."""
-    tree: Mapping[tuple[str, ...], File] | None = field(default=None, repr=False)
-    """All the files of that folder or archive, by `_key`. `None` leaves finding others to the file system."""
+    tree: Tree | None = field(default=None, repr=False)
+    """All the files of that folder or archive. `None` leaves finding others to the file system."""
 
     @property
     def suffix(self) -> str:
@@ -57,15 +58,35 @@ class File:
                 return file_at(path)
         return None
 
+    def matching(self, pattern: re.Pattern[str], up: int) -> File | None:
+        """As `beside`, the first whose name fits `pattern`."""
+        if self.tree is not None:
+            names = self.tree.names.get(self.parts[: -1 - up], [])
+        else:
+            names = sorted(os.listdir(os.path.join(os.path.dirname(self.name), *[".."] * up)))
+        return next((self.beside(name, up) for name in names if pattern.fullmatch(name.removesuffix(".gz"))), None)
+
+
+class Tree(dict[tuple[str, ...], File]):
+    """The files of a folder or an archive, by `_key`."""
+
+    def __init__(self) -> None:
+        self.names: dict[tuple[str, ...], list[str]] = {}
+
+    def add(self, file: File) -> File:
+        self[_key(file.parts)] = file
+        self.names.setdefault(file.parts[:-1], []).append(file.parts[-1])
+        return file
+
 
 def _key(parts: tuple[str, ...]) -> tuple[str, ...]:
     return (*parts[:-1], *os.path.splitext(parts[-1])[:1], os.path.splitext(parts[-1])[1].lower())
 
 
-def file_at(path: str, depth: int = 0, tree: Mapping[tuple[str, ...], File] | None = None) -> File:
+def file_at(path: str, depth: int = 0, tree: Tree | None = None) -> File:
     """The file at `path`, or standard input for "-"."""
     if path == "-":
-        return File("standard input", ("input",), lambda: nullcontext(sys.stdin.buffer), tree={})
+        return File("standard input", ("input",), lambda: nullcontext(sys.stdin.buffer), tree=Tree())
     size = os.path.getsize(path) if os.path.isfile(path) else None
     return File(path, _parts(path), lambda: open(path, "rb"), size, depth, tree)
 
@@ -96,15 +117,14 @@ def _in_folder(path: str) -> list[File]:
         raise InputError(f"it cannot be read ({error.strerror}). Check its permissions.", error.filename)
 
     files, visited, top = [], set(), len(_parts(path))
-    tree: dict[tuple[str, ...], File] = {}
+    tree = Tree()
     for folder, folders, names in os.walk(path, onerror=refuse, followlinks=True):
         first_visit = os.path.realpath(folder) not in visited
         visited.add(os.path.realpath(folder))
         folders[:] = sorted(name for name in folders if first_visit and not _hidden(name))
         for name in sorted(names) if first_visit else ():
             if not _hidden(name) and os.path.isfile(inner := os.path.join(folder, name)):
-                files.append(file_at(inner, len(_parts(inner)) - top, tree))
-                tree[_key(files[-1].parts)] = files[-1]
+                files.append(tree.add(file_at(inner, len(_parts(inner)) - top, tree)))
     return files
 
 
@@ -139,7 +159,7 @@ def too_expansive(name: str) -> InputError:
 def _in_archive(archive: zipfile.ZipFile, path: str) -> list[File]:
     top = (*_parts(path)[:-1], file_at(path).stem)
     files = []
-    tree: dict[tuple[str, ...], File] = {}
+    tree = Tree()
     for member in sorted(archive.infolist(), key=lambda member: member.filename):
         inner = tuple(part for part in composed(member.filename).replace("\\", "/").split("/") if part not in ("", "."))
         if ".." in inner or stat.S_ISLNK(member.external_attr >> 16):
@@ -149,6 +169,7 @@ def _in_archive(archive: zipfile.ZipFile, path: str) -> list[File]:
         if not inner or member.is_dir() or any(map(_hidden, inner)):
             continue
         name = "/".join([path, *inner])
-        files.append(File(name, top + inner, partial(archive.open, member), member.compress_size, len(inner), tree))
-        tree[_key(files[-1].parts)] = files[-1]
+        files.append(
+            tree.add(File(name, top + inner, partial(archive.open, member), member.compress_size, len(inner), tree))
+        )
     return files

@@ -38,6 +38,10 @@ class Format:
 
     keys: Sequence[str] = ()
     """Of its objects. They are found in any letter case."""
+    headings: Sequence[str] = ()
+    """Any of these marks a row as the header of its table."""
+    settle: Callable[[Sequence[Batch]], None] | None = None
+    """Given all of a run's files in this format once they are read, for what no single file can decide."""
     is_furniture: Callable[[File], bool] = lambda file: False
     """Whether a file in a folder only describes the others."""
     as_document: Callable[[Batch], None] | None = None
@@ -63,3 +67,8 @@ def _in_module(module: str | None) -> Format:
 def readers(form: str) -> dict[str, Reader]:
     """By the format's name, those for one form, in the order in which they are asked."""
     return {name: reader for name in readable() if (reader := getattr(format_of(name), form))}
+
+
+def format_among(sample: Sequence[Object]) -> str | None:
+    """The first format that knows any of these objects."""
+    return next((name for name, reader in readers("objects").items() if any(map(reader.recognises, sample))), None)

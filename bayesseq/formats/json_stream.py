@@ -19,6 +19,10 @@ _STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"')
 _TRAILING_COMMA = re.compile(rf"({_STRING.pattern})|,(?=\s*[}}\]])")
 _KEY = re.compile(r'"([^"]*)"\s*:\s*(?=\{)')
 _TITLE = re.compile(r"\[[^\W\d]")
+PAIR = "(text, labels)"
+"""The key under which a list of a text and its labels is given, so that it is an object like any other."""
+_PAIR_START = re.compile(r'\[\s*"')
+_NO_RECORD = 'is not a record. Each record is a JSON object, as in {"tokens": [...], "annotations": {...}}.'
 _REMARK = ("#", "//", "```")
 _LOOKS_LIKE_DATA = re.compile(r'"\s*:|[{}]')
 _MOST_TITLE_LINES = 10
@@ -98,23 +102,36 @@ class _Scanner:
                     self.position, self.line = self.position + 1, self.line + 1
                     where = f"{self.name}, line {self.line}"
                     yield self._object(), where
+            elif character == "[" and self._opens_pair():
+                where, started = self.where, True
+                yield self._pair(), where
             elif character == ("]" if in_array else "[") and (in_array or not _TITLE.match(self.text, self.position)):
                 in_array = not in_array
                 self._advance(self.position + 1)
+            elif in_array and started and self.text.startswith("null", self.position):
+                self.notes.repair("null in place of a record skipped", self.where)
+                self._advance(self.position + 4)
             else:
                 line = self._rest_of_line()
                 if not line.startswith(_REMARK):
                     titles += 1
                     if started or in_array or titles > _MOST_TITLE_LINES or _LOOKS_LIKE_DATA.search(line):
-                        raise InputError(
-                            f"{quote(line)} is not a record. Each record is a JSON object, "
-                            'as in {"tokens": [...], "annotations": {...}}.',
-                            self.where,
-                        )
+                        raise InputError(f"{quote(line)} {_NO_RECORD}", self.where)
                 self.notes.repair("title or comment line skipped", self.where)
                 self._advance(self.position + len(line))
         if in_array:
             raise InputError("the file ends inside its array, so it was cut short. Export it again.", self.where)
+
+    def _opens_pair(self) -> bool:
+        if len(self.text) - self.position < 999:
+            self._read_more()
+        return _PAIR_START.match(self.text, self.position) is not None
+
+    def _pair(self) -> dict[str, Any]:
+        where, pair = self.where, self._object()
+        if len(pair) != 2 or not isinstance(list(pair)[1], dict | list):
+            raise InputError(f"{quote(pair)} {_NO_RECORD}", where)
+        return {PAIR: pair}
 
     def members(self) -> Iterator[tuple[str, dict[str, Any], str]]:
         while self._next_character() not in ("{", ""):

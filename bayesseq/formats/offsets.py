@@ -1,15 +1,16 @@
 """The units in which tools count characters, and finding out which one a file uses."""
 
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from bayesseq.core.spans import Labels, Span
 from bayesseq.core.tokens import composed, squeezed, tokenize
+from bayesseq.formats.strays import NOT_UNDERSTOOD, Strays
 from bayesseq.formats.values import name_of, whole
-from bayesseq.support.errors import InputError, quote
+from bayesseq.support.errors import quote
 from bayesseq.support.notes import Notes
 
 CODE_POINTS, UTF_16 = "code-points", "utf-16"
@@ -24,7 +25,7 @@ _SIDE_EFFECTS = (
 )
 """What a text's offsets turn into when the file is saved again in another way."""
 ALL_UNITS = (*UNITS[:2], *_SIDE_EFFECTS, *UNITS[2:])
-_NEAR = 50
+_NEAR, _JUST_PAST = 50, 2
 
 
 class Drawn(NamedTuple):
@@ -35,15 +36,15 @@ class Drawn(NamedTuple):
     label: str
     covered: str | None = None
     score: float | None = None
+    fault: str = ""
+    """Why it is no span at all, if so."""
 
 
 def drawn(start: Any, end: Any, label: Any, covered: Any = None) -> Drawn:
-    first, stop, name = whole(start), whole(end), name_of(label)
+    first, stop, name = whole(start), whole(end), name_of(label) if isinstance(label, str | int) else ""
     if first is None or stop is None or not name or not 0 <= first <= stop < 2**40:
-        raise InputError(
-            f"{quote([start, end, label])} is not a span. It needs a label, and whole numbers from 0 "
-            "with the end after the start."
-        )
+        remedy = "It needs a label, and whole numbers from 0 with the end after the start."
+        return Drawn(0, 0, "", fault=f"{quote([start, end, label])} is not a span. {remedy}")
     return Drawn(first, stop, name, covered if isinstance(covered, str) and covered else None)
 
 
@@ -112,26 +113,32 @@ def trimmed(span: Span, text: str, notes: Notes, where: str) -> Span | None:
     return start, start + len(inner), label
 
 
+def bare(string: str) -> str:
+    """Without case, spacing or accents, as an uncased model gives it back."""
+    letters = unicodedata.normalize("NFKD", squeezed(string).casefold())
+    return letters if letters.isascii() else "".join(each for each in letters if not unicodedata.combining(each))
+
+
 def _covers(piece: str, covered: str | None) -> bool:
     if covered is None or piece == covered:
         return True
     # Label Studio writes a line break in the covered string as a backslash and an n.
-    return squeezed(piece) in (squeezed(covered), squeezed(covered.replace("\\n", " ").replace("\\r", " ")))
+    return bare(piece) in (bare(covered), bare(covered.replace("\\n", " ").replace("\\r", " ")))
 
 
 class Placer:
     """Puts one file's spans on their texts. It keeps to one unit, until the covered strings prove that wrong."""
 
-    def __init__(self, usual: str, chosen: str | None, notes: Notes, name: str) -> None:
-        self.unit, self.notes, self.name = chosen or usual, notes, name
-        self._usual, self._fixed = self.unit, chosen is not None
+    def __init__(self, usual: str, chosen: str | None, strays: Strays, name: str) -> None:
+        self.unit, self.strays, self.notes, self.name = chosen or usual, strays, strays.notes, name
+        self._usual, self.is_fixed = self.unit, chosen is not None
 
     def learn(self, answers: Iterable[tuple[str, Sequence[Drawn]]]) -> None:
         """For files without covered strings: leave the usual unit only if another cuts far fewer words."""
         misfits = dict.fromkeys(
             [self.unit, CODE_POINTS, UTF_16, "graphemes", *_SIDE_EFFECTS[:2], *_SIDE_EFFECTS[3:5]], 0
         )
-        for text, spans in () if self._fixed else answers:
+        for text, spans in () if self.is_fixed else answers:
             if not spans or spans[0].covered or (text.isascii() and "\r" not in text):
                 continue
             _, starts, ends = tokenize(text)
@@ -145,9 +152,15 @@ class Placer:
             self.unit = best
             self.notes.tell(f"the offsets in {self.name} fit the words as {best} (--offsets names a unit)")
 
-    def labels(self, text: str, spans: Sequence[Drawn], where: str) -> Labels:
-        found = self._fitting(text, spans, self.unit)
-        if found is None and not self._fixed and any(span.covered for span in spans):
+    def labels(self, text: str, given: Sequence[Drawn], where: str) -> Labels:
+        """A span that cannot be placed is counted and left out. If all are so, the answer is `NOT_UNDERSTOOD`."""
+        self.strays.spans += len(given)
+        for span in given:
+            if span.fault:
+                self.strays.span(span.fault, where)
+        spans = [span for span in given if not span.fault]
+        found: Sequence[Span | None] | None = self._fitting(text, spans, self.unit)
+        if found is None and not self.is_fixed and any(span.covered for span in spans):
             for unit in ALL_UNITS:
                 if (found := self._fitting(text, spans, unit)) is not None:
                     self.unit = unit
@@ -156,17 +169,21 @@ class Placer:
             ruler = Ruler(text, self.unit)
             found = [self._nearest(text, span, ruler, where) for span in spans]
         elif self.unit != self._usual:
-            moved = sum(a[:2] != b[:2] for a, b in zip(spans, found, strict=True))
+            moved = sum(a[:2] != b[:2] for a, b in zip(spans, found, strict=True) if b)
             self.notes.repair(f"span whose offsets count {self.unit} converted (--offsets names a unit)", where, moved)
+        if given and not any(found):
+            return NOT_UNDERSTOOD
         kept, scores = [], {}
-        for given, span in zip(spans, found, strict=True):
-            if given.covered is not None and (piece := text[span[0] : span[1]]) != given.covered:
-                differs = composed(piece).split() != composed(given.covered).split()
-                self.notes.repair("span whose stored string has other spacing read from the text", where, differs)
-            if span := trimmed(span, text, self.notes, where):  # type: ignore[assignment]
-                kept.append(span)
-                if given.score is not None:
-                    scores[span] = given.score
+        for own, place in zip(spans, found, strict=True):
+            if place and own.covered is None:
+                self.strays.watch_edges(text, *place[:2])
+            elif place and own.covered and (piece := text[place[0] : place[1]]) != own.covered:
+                differs = composed(piece).split() != composed(own.covered).split()
+                self.notes.repair("span whose stored string differs a little read by its offsets", where, differs)
+            if place := place and trimmed(place, text, self.notes, where):
+                kept.append(place)
+                if own.score is not None:
+                    scores[place] = own.score
         distinct = sorted(set(kept))
         self.notes.repair("repeated span counted once", where, len(kept) - len(distinct))
         return Labels(distinct, scores=scores or None)
@@ -177,23 +194,49 @@ class Placer:
             return None
         return found
 
-    def _nearest(self, text: str, span: Drawn, ruler: Ruler, where: str) -> Span:
-        placed = next(iter(ruler.spans([span]) or ()), None)
-        if placed and _covers(text[placed[0] : placed[1]], span.covered):
+    def _nearest(self, text: str, span: Drawn, ruler: Ruler, where: str) -> Span | None:
+        placed, size = next(iter(ruler.spans([span]) or ()), None), ruler.outward(len(text))
+        if placed and (_covers(piece := text[placed[0] : placed[1]], span.covered) or _holds(piece, span.covered)):
             return placed
         if span.covered is None:
-            raise InputError(
-                f"the span {quote(span[:3])} does not lie within the text's {ruler.outward(len(text)):,} "
-                f"characters, counted as {self.unit}. Name the unit with --offsets, or check the text."
+            cause = (
+                f"the span {quote(span[:3])} does not lie within the text's {size:,} characters, counted as "
+                f"{self.unit}. Name the unit with --offsets, or check the text."
             )
+            if span.start < size < span.end <= size + _JUST_PAST and (cut := ruler.spans([span._replace(end=size)])):
+                self.strays.span(cause, where, "that ends just past its text cut back")
+                return cut[0]
+            self.strays.span(cause, where)
+            return None
         wanted, guess = span.covered.strip(), placed[0] if placed else min(span.start, len(text))
         before = text.rfind(wanted, max(0, guess - _NEAR), guess + len(wanted))
         after = text.find(wanted, guess, guess + _NEAR + len(wanted))
         if max(before, after) < 0:
-            raise InputError(
+            cause = (
                 f"the span {quote(span[:3])} says it covers {quote(span.covered)}, but the text there is "
                 f"{quote(text[span.start : span.end])}, in any unit. Was the text changed after it was labelled?"
             )
+            self.strays.span(cause, where)
+            return None
         start = min((place for place in (before, after) if place >= 0), key=lambda place: abs(place - guess))
         self.notes.repair("span moved to the string that it says it covers", where)
         return start, start + len(wanted), span.label
+
+
+def _holds(piece: str, covered: str | None) -> bool:
+    """A tool that widens a selection to whole words may store only what was dragged over."""
+    return bool(covered and covered.strip()) and bare(covered or "") in bare(piece)
+
+
+def likeliest_text(texts: Mapping[str, Sequence[tuple[str, Sequence[Drawn]]]]) -> str:
+    """Of several fields, each with its texts and the spans drawn, the one in whose words those lie best."""
+
+    def fit(key: str) -> tuple[int, bool, int]:
+        hits = 0
+        for text, spans in texts[key]:
+            _, starts, ends = tokenize(text)
+            edges = {*starts.tolist(), *ends.tolist()}
+            hits += sum(span.start in edges and span.end in edges for span in spans)
+        return hits, "text" in key.lower(), sum(len(text) for text, _ in texts[key])
+
+    return max(texts, key=fit)

@@ -1,19 +1,23 @@
 """What every writer is given: a record with its text, and the answers to write for it."""
 
+import re
 from bisect import bisect_left
-from collections.abc import Container, Mapping
+from collections.abc import Container, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any, Self
 
 from bayesseq.core.alignment import on_tokens, split_tokens
 from bayesseq.core.records import Record
 from bayesseq.core.spans import Labels, Span, flatten
 from bayesseq.core.tags import tags_of
-from bayesseq.formats.batch import SHADOWED, TOOL_FIELDS, remembered
+from bayesseq.formats.batch import SHADOWED, TOOL_FIELDS, UNNAMED, remembered
 from bayesseq.formats.copies import with_text
 from bayesseq.formats.native import KEYS
+from bayesseq.support.errors import quote
 from bayesseq.support.notes import Notes
 
+_UNSAFE_NAME = re.compile(r"[^\w.@+#-]|^\.")
 CONSENSUS = "bayesseq"
 """The name under which a consensus, or a record's own labels, are written."""
 
@@ -98,6 +102,31 @@ def lost(what: str, outcome: str) -> str:
 
 def sources_of(items: list[Outgoing]) -> list[str]:
     return list(dict.fromkeys(source for item in items for source in item.answers))
+
+
+def document_paths(items: list[Outgoing], folder: Path, notes: Notes) -> Iterator[tuple[Outgoing, str, Path]]:
+    """For a format with a file for each document: each answer's path without a suffix. Sources get a folder each."""
+    sources = sources_of(items)
+    folders = dict(zip(sources, _file_names(sources, notes), strict=True)) if len(sources) > 1 else {}
+    for item, name in zip(items, _file_names([str(item.record.id) for item in items], notes), strict=True):
+        notes.repair(lost("other fields", "left out"), item.record.where, bool(item.metadata().keys() - {"doc"}))
+        for source in item.answers or sources[:1] or [UNNAMED]:
+            path = folder / folders.get(source, "") / name
+            path.parent.mkdir(parents=True, exist_ok=True)
+            yield item, source, path
+
+
+def _file_names(names: list[str], notes: Notes) -> list[str]:
+    """Names that stay inside their folder, and differ on a file system that ignores case."""
+    result, taken = [], set()
+    for number, name in enumerate(names, 1):
+        safe = _UNSAFE_NAME.sub("_", name).encode()[:180].decode(errors="ignore") or "_"
+        while safe.casefold() in taken:
+            safe += f"_{number}"
+        taken.add(safe.casefold())
+        notes.repair(lost("an id or a name that is no file name", "changed"), quote(name), safe != name)
+        result.append(safe)
+    return result
 
 
 def outgoing(records: list[Record], notes: Notes) -> list[Outgoing]:

@@ -14,6 +14,7 @@ from bayesseq.core.tags import check_type_count
 from bayesseq.formats import editing
 from bayesseq.formats.batch import SHADOWED, Batch
 from bayesseq.formats.choices import Choices
+from bayesseq.formats.columns import choose_columns
 from bayesseq.formats.copies import text_key
 from bayesseq.formats.detection import is_companion, recognise
 from bayesseq.formats.files import File, file_at, files_of
@@ -23,6 +24,7 @@ from bayesseq.formats.merging import merged
 from bayesseq.formats.naming import name_sources
 from bayesseq.formats.native import parse_record
 from bayesseq.formats.registry import OWN
+from bayesseq.formats.strays import check_strays, drop_not_understood
 from bayesseq.support.errors import ArgumentError, InputError, quote
 from bayesseq.support.memory import paused_collector
 from bayesseq.support.notes import Notes
@@ -52,19 +54,31 @@ def load(inputs: Inputs, notes: Notes, choices: Choices, role: str = "sources") 
     editor, types = editing.Editor(choices, notes), set[str]()
 
     def checked(record: Record) -> Record:
+        drop_not_understood(record, notes)
         editor.edit_labels(record)
         types.update(editing.labels_in(record))
         check_type_count(types, record.where)
         return record
 
-    batches = []
+    batches, unsettled = [], dict[str, list[Batch]]()
     for batch in batches_of(inputs, notes, choices, plain_text=role == "text"):
-        batch.records = list(map(checked, batch.records))
         batches.append(batch)
+        if format_of(batch.format).settle:
+            batch.records = list(batch.records)
+            unsettled.setdefault(batch.format, []).append(batch)
+        else:
+            batch.records = list(map(checked, batch.records))
+    for name, own in unsettled.items():
+        if settle := format_of(name).settle:
+            settle(own)
+        for batch in own:
+            batch.records = list(map(checked, batch.records))
     for batch, placed in _waited_for(batches):
         batch.records = [*batch.records, *map(checked, placed)]
+    _check_strays(batches)
     for batch in batches:
         editing.set_gold_aside(batch)
+        choose_columns(batch, role)
     name_sources(batches)
     for batch in batches:
         if batch.format != OWN:
@@ -88,6 +102,16 @@ def load(inputs: Inputs, notes: Notes, choices: Choices, role: str = "sources") 
     return Loaded(records, batches)
 
 
+def _check_strays(batches: Sequence[Batch]) -> None:
+    """A file of many records is judged by itself, and the files of one document each together."""
+    groups: dict[object, list[Batch]] = {}
+    for batch in batches:
+        groups.setdefault(batch if len(list(batch.records)) > 1 else batch.format, []).append(batch)
+    has_records = any(batch.records for batch in batches)
+    for own in groups.values():
+        check_strays([batch.strays for batch in own], own[0].file.name, has_records=has_records)
+
+
 def files_in(*inputs: Inputs | None) -> list[str]:
     """The files that `inputs` name. An iterator is not looked into, since that would use it up."""
     groups = [given if isinstance(given, list | tuple) else [given] for given in inputs]
@@ -103,6 +127,7 @@ def batches_of(inputs: Inputs, notes: Notes, choices: Choices, *, plain_text: bo
     items = (row for item in given for row in (_rows_of(item) if _is_frame(item) else [item]))
     numbers = iter(range(1, 2**62))
     documents: set[tuple[str, ...]] = set()
+    shared: dict[Any, Any] = {}
     for are_paths, run in groupby(items, lambda item: isinstance(item, str | os.PathLike)):
         if not are_paths:
             numbered = zip(run, numbers, strict=False)
@@ -113,7 +138,7 @@ def batches_of(inputs: Inputs, notes: Notes, choices: Choices, *, plain_text: bo
         for path in (as_path("an input", item) for item in run):
             with files_of(path) as files:
                 found = False
-                for batch in _recognised(files, notes, choices, plain_text):
+                for batch in _recognised(files, notes, choices, shared, plain_text):
                     found, document = True, (*batch.file.parts[:-1], batch.file.stem)
                     if not (format_of(batch.format).files and document in documents):  # its files give one record
                         documents.add(document)
@@ -136,8 +161,9 @@ def _rows_of(frame: Any) -> Iterator[dict[str, Any]]:
         yield dict(compress(row.items(), filled))
 
 
-def _recognised(files: Sequence[File], notes: Notes, choices: Choices, plain_text: bool) -> Iterator[Batch]:
-    shared: dict[File, Any] = {}
+def _recognised(
+    files: Sequence[File], notes: Notes, choices: Choices, shared: dict[Any, Any], plain_text: bool
+) -> Iterator[Batch]:
     for file in files:
         batch = Batch(file, choices, notes, shared=shared)
         if is_companion(batch):
@@ -150,7 +176,7 @@ def _recognised(files: Sequence[File], notes: Notes, choices: Choices, plain_tex
         if recognise(batch, plain_text=plain_text):
             yield batch
         else:
-            notes.repair("file in no known format skipped", file.name)
+            notes.repair("file that is empty or in no known format skipped", file.name)
 
 
 def _waited_for(batches: Sequence[Batch]) -> Iterator[tuple[Batch, list[Record]]]:

@@ -34,6 +34,17 @@ FORMATS = {
     "doccano": Entry(_TOOLS + "doccano", ".jsonl"),
     "prodigy": Entry(_TOOLS + "prodigy", ".jsonl"),
     "label-studio": Entry(_TOOLS + "label_studio", ".json", ("labelstudio", "label-studio-json", "label-studio-csv")),
+    "pubtator": Entry(_TOOLS + "pubtator"),
+    "conllu": Entry(_TOOLS + "conllu", None, ("conll-u",), "conllu"),
+    "bioc": Entry(_TOOLS + "bioc", None, ("bioc-xml", "bioc-json"), "bioc"),
+    "xmi": Entry(_TOOLS + "xmi", "", ("uima", "cas", "uima-cas"), "uima"),
+    "gliner": Entry(_TOOLS + "gliner"),
+    "spacy-pairs": Entry(_TOOLS + "spacy_pairs", None, ("ner-annotator",)),
+    "dataturks": Entry(_TOOLS + "dataturks"),
+    "argilla": Entry(_TOOLS + "argilla"),
+    "openai-batch": Entry(_TOOLS + "openai_batch"),
+    "sagemaker": Entry(_TOOLS + "sagemaker", None, ("ground-truth",)),
+    "mturk": Entry(_TOOLS + "mturk"),
     OWN: Entry(_TOOLS + "jsonl", ".jsonl", ("bayesseq", "native", "records")),
 }
 """From the most general to the most particular. A format that stands later is asked earlier whether a file is its."""

@@ -14,7 +14,7 @@ from typing import Any
 from bayesseq.formats.files import open_archive
 from bayesseq.formats.values import Object, plain_name
 from bayesseq.support import limits
-from bayesseq.support.errors import InputError, optional, quote
+from bayesseq.support.errors import InputError, optional, quote, quote_some
 from bayesseq.support.notes import Notes
 
 Row = tuple[int, list[str]]
@@ -24,6 +24,7 @@ _MOST_TITLE_ROWS = 20
 _BARE_QUOTE = re.compile(r'(?:^|\t)"(?:\t|\r?$)', re.MULTILINE)
 _SPACED = {each: re.compile(rf'^[\w"]*(?:{re.escape(each)} [\w"]+){{2,}}\r?$', re.MULTILINE) for each in SEPARATORS}
 """A header with a space after each separator."""
+_RULE = re.compile(r":?-{3,}:?")
 _STRUCTURE = re.compile(r"""\s*(?:\[\s*(?:[\[{]|\])|\{\s*["'])""")
 
 
@@ -52,7 +53,7 @@ def is_index(heading: str) -> bool:
 
 
 def parsed_cell(key: str, cell: str, where: str) -> Any:
-    if plain_name(key) == "text" or not cell.lstrip().startswith(("[", "{")):
+    if plain_name(key).endswith("text") or not cell.lstrip().startswith(("[", "{")):
         return cell
     if cell.count("[") + cell.count("{") > limits.JSON_DEPTH and re.search(r"(?:[\[{]\s*){101}", cell):
         raise InputError(f"the JSON is nested more than {limits.JSON_DEPTH} deep, which is the limit.", where)
@@ -108,7 +109,9 @@ def separator_of(head: str, is_header: Callable[[Sequence[str]], bool]) -> str |
 
 
 def table_of(rows: Iterator[Row], name: str, is_header: Callable[[Sequence[str]], bool], notes: Notes) -> Table:
+    seen: list[str] = []
     for line, cells in islice((row for row in rows if "".join(row[1]).strip()), _MOST_TITLE_ROWS):
+        seen = max(seen, [cell for cell in cells if cell.strip()], key=len)
         if is_header(cells):
             named = [plain_name(cell) for cell in cells if plain_name(cell)]
             if len(set(named)) < len(named):
@@ -117,7 +120,9 @@ def table_of(rows: Iterator[Row], name: str, is_header: Callable[[Sequence[str]]
             return Table(name, [cell.strip("\ufeff") for cell in cells], _below(rows, cells, name, notes))
         notes.repair("title or comment line skipped", f"{name}, line {line}")
     raise InputError(
-        "no header names a column of text or tokens. Add one, or name the columns as in --column text=Sentence.", name
+        f"no header names a column of text or tokens; the widest of the first rows has {quote_some(seen, 8)}. "
+        "Add a header, or name the columns as in --column text=Sentence.",
+        name,
     )
 
 
@@ -126,6 +131,8 @@ def _below(rows: Iterator[Row], header: list[str], name: str, notes: Notes) -> I
     for line, cells in rows:
         if not "".join(cells).strip():
             yield line, []
+        elif _is_markdown(cells):
+            continue
         elif cells[1:] == header[1:] and cells[0].strip("\ufeff") == header[0]:
             notes.repair("repeated header skipped", f"{name}, line {line}")
         elif len(cells) > width and "".join(cells[width:]).strip():
@@ -137,8 +144,16 @@ def _below(rows: Iterator[Row], header: list[str], name: str, notes: Notes) -> I
             yield line, cells if len(cells) == width else (cells + [""] * width)[:width]
 
 
-def workbook_rows(data: bytes, name: str, sheet_name: str | None, notes: Notes) -> Iterator[Row]:
-    """The rows of the sheet named, or else of the first."""
+def _is_markdown(cells: list[str]) -> bool:
+    """The end of a code fence, or the rule under a header."""
+    filled = [cell.strip() for cell in cells if cell.strip()]
+    return filled == [cells[0].strip()] == ["```"] or (len(filled) > 1 and all(map(_RULE.fullmatch, filled)))
+
+
+def workbook_rows(
+    data: bytes, name: str, sheet_name: str | None, is_header: Callable[[Sequence[str]], bool], notes: Notes
+) -> Iterator[Row]:
+    """The rows of the sheet named, or else of the first that has a header."""
     with open_archive(io.BytesIO(data), name) as archive:
         if "xl/workbook.xml" not in archive.namelist():
             raise InputError("this archive can be read only from a file of its own. Save or unpack it first.", name)
@@ -146,11 +161,23 @@ def workbook_rows(data: bytes, name: str, sheet_name: str | None, notes: Notes) 
     try:
         with warnings.catch_warnings(action="ignore"):
             book = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True)
-            sheet = book[sheet_name] if sheet_name in book.sheetnames else book.worksheets[0]
-            sheet.reset_dimensions()
-            rows = [["" if cell is None else str(cell) for cell in row] for row in sheet.iter_rows(values_only=True)]
+            tables = [
+                sheet for sheet in book.worksheets if any(map(is_header, islice(_filled(sheet), _MOST_TITLE_ROWS)))
+            ]
+            sheet = book[sheet_name] if sheet_name in book.sheetnames else (tables or book.worksheets)[0]
+            rows = list(_cells(sheet))
     except Exception as error:  # openpyxl lets its XML parser's errors through
         raise InputError(f"the workbook is damaged ({error}). Save it again.", name) from None
     if len(book.worksheets) > 1:
-        notes.tell(f"of the sheets in {name}, {quote(sheet.title)} was read (--layer names another)")
+        say = notes.warn if len(tables) > 1 and sheet.title != sheet_name else notes.tell
+        say(f"of the sheets in {name}, {quote(sheet.title)} was read (--layer names another)")
     return enumerate(rows, 1)
+
+
+def _cells(sheet: Any) -> Iterator[list[str]]:
+    sheet.reset_dimensions()
+    return (["" if cell is None else str(cell) for cell in row] for row in sheet.iter_rows(values_only=True))
+
+
+def _filled(sheet: Any) -> Iterator[list[str]]:
+    return filter(any, _cells(sheet))

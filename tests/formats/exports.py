@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+from html import unescape
 
 TEXTS = ["🙂 Ana Ré left Oslo .", "It rained , again .", "Tarek met Ana in Lyon ."]
 ANSWERS = {
@@ -83,6 +84,104 @@ def prodigy_tokens(text):
     return [{"text": w, "start": end - len(w), "end": end} for w, end in zip(text.split(), ends, strict=True)]
 
 
+def amazon(n, who):
+    entities = [{"startOffset": a, "endOffset": b, "label": label} for a, b, label, _ in spans(n, who, True)]
+    return {"crowd-entity-annotation": {"entities": entities}}
+
+
+def worker_in_request(n, who):
+    return {"workerId": who, "annotationData": {"content": json.dumps(amazon(n, who))}}
+
+
+def pairs(who):
+    return [(text, {"entities": [span[:3] for span in spans(n, who)]}) for n, text in enumerate(TEXTS)]
+
+
+def edges(n, who):
+    return [{"start": a, "end": b, "label": label} for a, b, label, _ in spans(n, who)]
+
+
+def inline(n, who, form):
+    text = TEXTS[n]
+    for a, b, label, covered in reversed(list(spans(n, who))):
+        text = text[:a] + form.format(label=label, covered=covered) + text[b:]
+    return text
+
+
+def by_line(n, who):
+    found = {label: [s[3] for s in spans(n, who) if s[2] == label] for label in ("PER", "LOC", "ORG")}
+    return "\n".join(f"- **{label}**: {', '.join(strings) or 'None'}" for label, strings in found.items())
+
+
+def replies(reply):
+    return {"replies.jsonl": jsonl({"text": text, "model": who, "response": reply(n, who)} for n, text, who in EACH)}
+
+
+def completion(name, model, content, finish="stop"):
+    choices = [{"message": {"content": content}, "finish_reason": finish}]
+    return {"custom_id": name, "response": {"status_code": 200, "body": {"model": model, "choices": choices}}}
+
+
+def passages(n, who):
+    """Those of a BioC document whose title is the first word."""
+    title, body = TEXTS[n].split(" ", 1)
+    marks = [
+        {"id": "1", "infons": {"type": label}, "text": covered, "locations": [{"offset": a, "length": b - a}]}
+        for a, b, label, covered in spans(n, who)
+    ]
+    return [{"offset": 0, "text": title}, {"offset": len(title) + 1, "text": body, "annotations": marks}]
+
+
+def bioc_xml(who):
+    documents = "".join(
+        f"<document><id>{n}</id><passage><offset>0</offset><text>{text}</text>\n"
+        + "".join(
+            f'<annotation id="{a}"><infon key="type">{label}</infon><location offset="{a}" length="{b - a}"/>'
+            f"<text>{covered}</text></annotation>\n"
+            for a, b, label, covered in spans(n, who)
+        )
+        + "</passage></document>\n"
+        for n, text in enumerate(TEXTS)
+    )
+    return f'<?xml version="1.0"?>\n<!DOCTYPE collection SYSTEM "BioC.dtd">\n<collection>\n{documents}</collection>\n'
+
+
+def xmi(text, marks, layer="Mention"):
+    """`marks` are (start, end, attributes)."""
+    body = "".join(
+        f'<custom:{layer} xmi:id="{k}" sofa="1" begin="{a}" end="{b}" {more}/>\n'
+        for k, (a, b, more) in enumerate(marks, 2)
+    )
+    body += f'<dk:Sentence xmi:id="{len(marks) + 2}" sofa="1" begin="0" end="{units(unescape(text), True)}"/>\n'
+    return (
+        '<?xml version="1.0" encoding="UTF-8"?>\n<xmi:XMI xmlns:xmi="http://www.omg.org/XMI" '
+        'xmlns:dk="http:///de/tudarmstadt/ukp/dkpro/core/api/segmentation/type.ecore" '
+        'xmlns:cas="http:///uima/cas.ecore" xmlns:custom="http:///webanno/custom.ecore" xmi:version="2.0">\n'
+        f'<cas:NULL xmi:id="0"/>\n{body}<cas:Sofa xmi:id="1" sofaNum="1" sofaID="_InitialView" sofaString="{text}"/>\n'
+        f'<cas:View sofa="1" members="{" ".join(str(k + 2) for k in range(len(marks) + 1))}"/>\n</xmi:XMI>\n'
+    )
+
+
+def conllu(who):
+    return "".join(
+        f"# sent_id = {n}\n# text = {text}\n"
+        + "".join(
+            f"{k}\t{word}\t_\tX\t_\t_\t0\tdep\t_\t{'_' if tag == 'O' else f'Gloss=x|NE={tag}'}\n"
+            for k, (word, tag) in enumerate(zip(text.split(), tags(n, who), strict=True), 1)
+        )
+        + "\n"
+        for n, text in enumerate(TEXTS)
+    )
+
+
+def for_each(suffix, content):
+    return {who + suffix: content(who) for who in ANSWERS}
+
+
+def lines(suffix, line):
+    return for_each(suffix, lambda who: jsonl(line(n, text, who) for n, text in enumerate(TEXTS)))
+
+
 EACH = [(n, text, who) for n, text in enumerate(TEXTS) for who in ANSWERS]
 MIN = ["id", "text", "annotator", "annotation_id", "ner"]
 EXPORTS = {
@@ -153,6 +252,85 @@ EXPORTS = {
             {"text": text, "model": who, "entities": [{"text": s[3].lower(), "label": s[2]} for s in spans(n, who)]}
             for n, text, who in EACH
         )
+    },
+    "llm with offsets": lines(".jsonl", lambda n, text, who: {"text": text, "entities": edges(n, who)}),
+    "llm with tags": replies(lambda n, who: inline(n, who, "<{label}>{covered}</{label}>")),
+    "llm with links": replies(lambda n, who: inline(n, who, "[{covered}]({label})")),
+    "llm with lines": replies(by_line),
+    "mturk": {
+        "Batch_7.csv": table(
+            ["HITId", "AssignmentId", "WorkerId", "AssignmentStatus", "Input.url", "Input.body", "Answer.taskAnswers"],
+            [
+                (f"H{n}", f"{w}{n}", w, "Approved", "see the next column", t, json.dumps([amazon(n, w)]))
+                for n, t, w in EACH
+            ],
+        )
+    },
+    "sagemaker": {
+        "request.json": json.dumps(
+            [
+                {"datasetObjectId": str(n), "dataObject": {"content": text}}
+                | {"annotations": [worker_in_request(n, who) for who in ANSWERS]}
+                for n, text in enumerate(TEXTS)
+            ]
+        )
+    },
+    "sagemaker manifests": lines(
+        ".manifest", lambda n, text, who: {"source": text, "job": {"annotations": amazon(n, who)}, "job-metadata": {}}
+    ),
+    "argilla 1": {
+        "records.jsonl": jsonl(
+            {"text": text, "tokens": text.split(), "annotation": edges(n, "kim"), "annotation_agent": "kim"}
+            | {"prediction": edges(n, "lee"), "prediction_agent": "lee", "status": "Validated"}
+            for n, text in enumerate(TEXTS)
+        )
+    },
+    "argilla 2": {
+        "records.json": json.dumps(
+            [
+                {"id": n, "fields": {"title": "A note on the weather in March", "body": text}, "suggestions": {}}
+                | {"responses": {"names": [{"value": edges(n, who), "user_id": who} for who in ANSWERS]}}
+                for n, text in enumerate(TEXTS)
+            ]
+        )
+    },
+    "dataturks": lines(
+        ".json",
+        lambda n, text, who: (
+            {"content": text, "extras": None}
+            | {
+                "annotation": [
+                    {"label": [label], "points": [{"start": a, "end": b - 1, "text": covered}]}
+                    for a, b, label, covered in spans(n, who, True)
+                ]
+                or None
+            }
+        ),
+    ),
+    "spacy-pairs": for_each(".json", lambda w: json.dumps(pairs(w), indent=1)),
+    "spacy-pairs in Python": for_each(".py", lambda w: f"DATA = {pairs(w)}\n"),
+    "gliner": lines(
+        ".jsonl",
+        lambda n, text, who: {"tokenized_text": text.split(), "ner": [[a, b - 1, c] for a, b, c in ANSWERS[who][n]]},
+    ),
+    "conllu": for_each(".conllu", conllu),
+    "pubtator": for_each(
+        ".txt",
+        lambda who: "".join(
+            "{0}|t|{1}\n{0}|a|{2}\n".format(n, *text.split(" ", 1))
+            + "".join(f"{n}\t{a}\t{b}\t{covered}\t{label}\n" for a, b, label, covered in spans(n, who))
+            + "\n"
+            for n, text in enumerate(TEXTS)
+        ),
+    ),
+    "bioc": for_each(".xml", bioc_xml),
+    "bioc json": for_each(
+        ".json",
+        lambda who: json.dumps({"documents": [{"id": n, "passages": passages(n, who)} for n in range(len(TEXTS))]}),
+    ),
+    "xmi": {
+        f"annotation/d{n}.txt/{who}.xmi": xmi(text, [(a, b, f'kind="{c}"') for a, b, c, _ in spans(n, who, True)])
+        for n, text, who in EACH
     },
 }
 

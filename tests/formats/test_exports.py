@@ -6,7 +6,12 @@ import io
 import json
 import random
 import re
+import sys
+import tempfile
+import time
+import traceback
 import zipfile
+from pathlib import Path
 
 import pytest
 
@@ -127,6 +132,7 @@ ODD = [
     [{}],
 ]
 PIECES = ['"', "\n", "\n\n", "\t", ",", " ", "[", "{", "}", "\\", "|", ";", "#", "-1", "9" * 30, "\0", "?", "²", "\r"]
+PIECES += ["<", ">", "</", "&", "(", ")", ":", "=", "'", "]", "_"]
 
 
 def damaged(text, chance):
@@ -202,3 +208,18 @@ def test_real_exports_aggregate_as_typed(names, real_data):
             [span for spans in r.get("annotations", {}).values() for span in spans] for r in convert(paths, to="jsonl")
         ]
         assert [[[s["start"], s["end"], s["label"]] for s in record["spans"]] for record in consensus] == given
+
+
+if __name__ == "__main__":  # python -m tests.formats.test_exports FIRST_SEED LAST_SEED
+    for export in EXPORTS:
+        slowest = 0
+        for each in range(int(sys.argv[1]), int(sys.argv[2])):
+            with tempfile.TemporaryDirectory() as scratch:
+                began = time.process_time()
+                try:
+                    fuzz(export, Path(scratch), [each])
+                except Exception as fault:
+                    fault.add_note(f"{export}, seed {each}")
+                    traceback.print_exception(fault, limit=-2)
+                slowest = max(slowest, time.process_time() - began)
+        print(f"{export}: the slowest took {slowest:.2f} s")

@@ -11,17 +11,6 @@ from bayesseq.formats.reading import load
 from tests.formats.exports import EXPORTS, TEXTS, annotation, answers, jsonl, save, tasks
 
 
-@pytest.fixture
-def read(tmp_path):
-    def read(files, **options):
-        read.notes = Notes()
-        records = convert([save(tmp_path, files) / name for name in files], to="jsonl", notes=read.notes, **options)
-        read.said = "\n".join([*map(str, read.notes), *read.notes.facts])
-        return records
-
-    return read
-
-
 def test_label_studio_tells_no_vote_from_an_empty_one(read):
     given = [
         annotation(0, "kim", was_cancelled=True, completed_by=1),
@@ -292,3 +281,110 @@ def test_records_under_a_title_that_looks_like_a_header(read):
     assert read({"r.txt": 'Text, source, label\n{"text": "Ana", "annotations": {"k": []}}\n'})[0]["annotations"] == {
         "k": []
     }
+
+
+def minimal(region, **more):
+    return json.dumps(
+        [{"id": 1, "body": "Ana left Lake Tarn", "annotation_id": 3, "annotator": "kim", "kind": [region]} | more]
+    )
+
+
+def test_label_studio_keeps_the_offsets_of_a_selection_that_it_widened(read):
+    found = read({"a.json": minimal({"start": 9, "end": 18, "text": "ke Ta", "labels": ["LOC"]})})
+    assert answers(found) == [{"kim": [("Lake Tarn", "LOC")]}]
+
+
+@pytest.mark.parametrize(
+    ("region", "cause"),
+    [
+        ({"start": "/p[1]", "hypertextlabels": ["X"]}, "HTML"),
+        ({"start": 0, "end": 3, "newlabels": ["X"]}, "not a span"),
+    ],
+)
+def test_label_studio_regions_that_are_not_understood_are_not_found_nothing(region, cause, read):
+    with pytest.raises(InputError, match=cause):
+        read({"a.json": minimal(region)})
+
+
+def test_label_studio_gets_a_taxonomy_back_and_a_guessed_to_name_is_told(tmp_path):
+    value = {"start": 0, "end": 3, "text": "Ana", "taxonomy": [["Name", "PER"]]}
+    path = save(tmp_path, {"a.json": minimal(value)}) / "a.json"
+    for columns, name in (({}, "text"), ({"to_name": "t"}, "t")):
+        (task,) = convert(path, to="label-studio", notes=(notes := Notes()), columns=columns)
+        region = {"id": "0-0", "type": "taxonomy", "from_name": "kind", "to_name": name, "value": value}
+        assert task["predictions"][0]["result"] == [region]
+        assert any("to_name" in str(note) for note in notes) == (not columns)
+
+
+def exported_by_doccano(numbers, spans, **more):
+    return jsonl({"id": n, "text": f"Ana {n}", "label": spans, "Comments": [], **more} for n in numbers)
+
+
+def test_doccano_members_keep_their_names_beside_our_metadata(read):
+    files = {f"{who}.jsonl": exported_by_doccano([1], [[0, 3, who]], bayesseq_source="rules") for who in ("kim", "lee")}
+    assert answers(read(files)) == [{"kim": [("Ana", "kim")], "lee": [("Ana", "lee")]}]
+
+
+def test_doccano_approved_documents_without_spans_are_gold(tmp_path):
+    files = {"kim.jsonl": exported_by_doccano([0, 1], [[0, 3, "X"]]), "lee.jsonl": exported_by_doccano([2, 3], [])}
+    given = [{"id": n, "text": f"Ana {n}", "spans": [[0, 3, "X"]]} for n in range(4)]
+    scores = evaluate(given, save(tmp_path, files | {"admin.jsonl": "\n"}))
+    assert (scores.records, scores.precision) == (4, 0.5)
+
+
+def test_dataturks_states_and_an_exclusive_end(read):
+    def line(n, end, **about):
+        annotation = [{"label": "PER", "points": [{"start": 0, "end": end, "text": "Ana"}]}]
+        return {"content": f"Ana's {n}", "annotation": annotation, "metadata": {"last_updated_by": "kim", **about}}
+
+    lines = [line(0, 2, status="done"), line(1, 3), line(2, 2, status="skipped"), line(3, 2, evaluation="INCORRECT")]
+    assert answers(read({"a.json": jsonl(lines)})) == [{"kim": [("Ana", "PER")]}] * 2 + [{}, {}]
+
+
+def test_ner_annotator_leaves_null_for_a_skipped_text(read):
+    content = {"classes": ["PER"], "annotations": [None, ["Ana left", {"entities": [[0, 3, "PER"]]}]]}
+    assert answers(read({"k.json": json.dumps(content)})) == [{"k": [("Ana", "PER")]}]
+
+
+def test_python_source_is_not_run(read):
+    with pytest.raises(InputError, match="no plain Python list"):
+        read({"k.py": 'DATA = [("Ana", {"entities": print("ran")})]'})
+
+
+def test_conllu_contractions_empty_nodes_and_a_file_without_names(read):
+    rows = [("1-2", "al", "_"), ("1", "a", "_"), ("2", "el", "B-LOC|X=1"), ("2.1", "va", "_"), ("3", "Río", "I-LOC")]
+    content = "# newdoc id = d\n# text = al Río\n" + "".join(
+        f"{k}\t{word}" + "\t_" * 7 + f"\t{misc}\n" for k, word, misc in rows
+    )
+    (record,) = read({"k.conllu": content})
+    assert (record["tokens"], record["doc"], answers([record])) == (
+        ["a", "el", "Río"],
+        "d",
+        [{"k": [("el Río", "LOC")]}],
+    )
+    with pytest.raises(InputError, match="no attribute in MISC holds tags"):
+        read({"k.conllu": content.replace("B-LOC|", "").replace("I-LOC", "_")})
+
+
+def test_bioc_annotators_sentences_and_offsets_in_bytes(read):
+    def mark(offset, length, text, who):
+        return {
+            "infons": {"type": "X", "annotator": who},
+            "text": text,
+            "locations": [{"offset": offset, "length": length}],
+        }
+
+    sentence = {"offset": 7, "text": "é é Oslo", "annotations": [mark(13, 4, "Oslo", "lee")]}
+    passages = [
+        {"offset": 0, "text": "Ré Ré", "annotations": [mark(0, 3, "Ré", "kim")]},
+        {"offset": 7, "sentences": [sentence]},
+    ]
+    found = read({"a.json": json.dumps({"PubTator3": [{"id": "1", "passages": passages}]})})
+    assert answers(found) == [{"kim": [("Ré", "X")], "lee": [("Oslo", "X")]}]
+
+
+def test_pubtator_relations_and_texts_alone(read):
+    texts = "7|t|Ana\n7|a|left Oslo\n"
+    found = read({"k.txt": texts + "7\t9\t13\tOslo\tLOC\tQ1\tOslo\n7\tCID\tQ1\tQ2\n", "bare.txt": texts})
+    assert answers(found) == [{"k": [("Oslo", "LOC")]}]
+    assert "1 x relation" in read.said

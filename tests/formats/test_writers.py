@@ -15,6 +15,7 @@ TARGETS = {
     "doccano": "out",
     "prodigy": "out",
     "brat": "out",
+    "xmi": "out",
     "conll": "out",
     "spacy": "out",
     "huggingface": "out",
@@ -66,7 +67,7 @@ def test_each_writer_round_trips(target, sources, tmp_path):
             assert [(r["id"], r["text"]) for r in back] == [(r["id"], r["text"]) for r in records]
         if to != "jsonl":
             assert evaluate(path, records, gold_source="kim", drop_sources=["lee"]).f1 == 1
-        if to not in ("conll", "brat"):
+        if to not in ("conll", "brat", "xmi"):
             assert [record["page"] for record in back] == list(range(5))
 
 

@@ -10,7 +10,7 @@ from bayesseq.formats.batch import UNNAMED, Batch, remember, remembered
 from bayesseq.formats.files import File
 from bayesseq.formats.format import Format, Reader
 from bayesseq.formats.offsets import ALL_UNITS, CODE_POINTS, Drawn, Ruler, drawn
-from bayesseq.formats.outgoing import Outgoing, lost, sources_of
+from bayesseq.formats.outgoing import Outgoing, document_paths, lost
 from bayesseq.formats.text import Opened, lines_of
 from bayesseq.support.errors import InputError, located, quote
 from bayesseq.support.notes import Notes
@@ -19,7 +19,6 @@ NAME = "brat"
 _SPAN = re.compile(r"[Tt]\w*\s+(\S+)\s+(\d+ +\d+(?: *; *\d+ +\d+)*+)(?:\t(.*)| +(.*)|$)")
 _OTHER = re.compile(r"(?:[REAMN]\w*\d|\*)\s|#")
 _LINE = re.compile(r"\S(?:[^\r\n\t\x0b\x0c\x1c-\x1e\x85\u2028\u2029]*\S)?")
-_UNSAFE_NAME = re.compile(r"[^\w.@+#-]|^\.")
 
 
 def claims(file: File, only_folders: bool) -> bool:
@@ -88,7 +87,8 @@ def _fragments(label: str, ranges: str, covered: str) -> list[Drawn]:
 
 def _rejoined(found: Labels, entries: list[list[Drawn]], text: str, ruler: Ruler, notes: Notes, where: str) -> Labels:
     """Fragments with only white space between them are one span, drawn across a line break."""
-    spans = set(found.spans)
+    if not (spans := set(found.spans)):
+        return found
 
     def tight(start: int, end: int, label: str) -> tuple[int, int, str]:
         piece = text[start:end]
@@ -111,23 +111,17 @@ def _rejoined(found: Labels, entries: list[list[Drawn]], text: str, ruler: Ruler
 
 def write(items: list[Outgoing], folder: Path, notes: Notes) -> None:
     """A collection; for several sources, a folder for each."""
-    sources = sources_of(items)
-    folders = dict(zip(sources, _file_names(sources, notes), strict=True)) if len(sources) > 1 else {}
-    names = _file_names([str(item.record.id) for item in items], notes)
-    types: set[str] = set()
-    for item, name in zip(items, names, strict=True):
-        notes.repair(lost("other fields", "left out"), item.record.where, bool(item.metadata().keys() - {"doc"}))
-        for source in item.answers or sources[:1] or [UNNAMED]:
-            path = folder / folders.get(source, "") / name
-            path.parent.mkdir(parents=True, exist_ok=True)
-            Path(f"{path}.txt").write_bytes(item.text.encode(errors="replace"))
-            if source in item.answers:
-                Path(f"{path}.ann").write_bytes("".join(_lines(item, source, types, notes)).encode(errors="replace"))
+    types, folders = set[str](), {folder}
+    for item, source, path in document_paths(items, folder, notes):
+        folders.add(path.parent)
+        Path(f"{path}.txt").write_bytes(item.text.encode(errors="replace"))
+        if source in item.answers:
+            Path(f"{path}.ann").write_bytes("".join(_lines(item, source, types, notes)).encode(errors="replace"))
     declared = "".join(f"{name}\n" for name in sorted(types))
     overlaps = "<OVERLAP>\tArg1:<ENTITY>, Arg2:<ENTITY>, <OVL-TYPE>:<ANY>\n"
     configuration = f"[entities]\n{declared}\n[relations]\n{overlaps}\n[events]\n\n[attributes]\n"
-    for inner in {"", *folders.values()}:
-        (folder / inner / "annotation.conf").write_bytes(configuration.encode(errors="replace"))
+    for inner in folders:
+        (inner / "annotation.conf").write_bytes(configuration.encode(errors="replace"))
 
 
 def _lines(item: Outgoing, source: str, types: set[str], notes: Notes) -> Iterator[str]:
@@ -140,19 +134,6 @@ def _lines(item: Outgoing, source: str, types: set[str], notes: Notes) -> Iterat
         pieces = list(_LINE.finditer(item.text, span[0], span[1]))
         ranges = ";".join(f"{ruler.outward(piece.start())} {ruler.outward(piece.end())}" for piece in pieces)
         yield f"T{number}\t{label} {ranges}\t{' '.join(piece.group() for piece in pieces)}\n"
-
-
-def _file_names(names: list[str], notes: Notes) -> list[str]:
-    """Names that stay inside their folder, and differ on a file system that ignores case."""
-    result, taken = [], set()
-    for number, name in enumerate(names, 1):
-        safe = _UNSAFE_NAME.sub("_", name).encode()[:180].decode(errors="ignore") or "_"
-        while safe.casefold() in taken:
-            safe += f"_{number}"
-        taken.add(safe.casefold())
-        notes.repair(lost("an id or a name that is no file name", "changed"), quote(name), safe != name)
-        result.append(safe)
-    return result
 
 
 FORMAT = Format(files=Reader(claims, read), to_folder=write)

@@ -5,12 +5,13 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from itertools import pairwise
 
 from bayesseq.core.records import Record
 from bayesseq.core.spans import Labels
-from bayesseq.core.tags import clean_label, parse_tag
+from bayesseq.core.tags import clean_label
 from bayesseq.formats.batch import UNNAMED, Batch, remember
+from bayesseq.formats.columns import UNJUDGED, Scheme, is_numbering, is_tag, picked, tag_columns
 from bayesseq.formats.format import Format, Reader
 from bayesseq.formats.native import tags_on
 from bayesseq.formats.outgoing import Outgoing, lost, sources_of
@@ -18,8 +19,6 @@ from bayesseq.formats.text import Opened, lines_of
 from bayesseq.support.errors import InputError, located, quote
 from bayesseq.support.notes import Notes
 
-_UNJUDGED = frozenset({"?", "_", "-", ""})
-_CHUNKS = frozenset({"", "NP", "VP", "PP", "ADJP", "ADVP", "SBAR", "PRT", "CONJP", "INTJ", "LST", "UCP"})
 _SPACES = re.compile(r"[ \t]+")
 _ID = re.compile(r"#\s*(?:sent_)?id\s*[= ]\s*(\S+)")
 _HEADINGS = ("token", "tokens", "word", "text", "form")
@@ -28,50 +27,20 @@ _DOCUMENT = "-DOCSTART-"
 _MOST_SENTENCES = 1000
 
 
-@lru_cache(maxsize=4096)
-def is_tag(cell: str) -> bool:
-    try:
-        parse_tag(cell)
-    except InputError:
-        return False
-    return True
-
-
-def tag_columns(columns: dict[int, Sequence[str]]) -> list[int]:
-    """Those of `columns` that hold tags, or types with O between them. Syntactic chunks count only if alone."""
-    found = []
-    for number, cells in columns.items():
-        counts = Counter(cells)
-        judged = len(cells) - sum(counts[mark] for mark in _UNJUDGED)
-        tags = sum(count for cell, count in counts.items() if is_tag(cell))
-        if (tags >= 0.7 * judged or counts["O"] > judged / 2) and (judged or counts["?"]):
-            found.append(number)
-    others = [k for k in found if not are_chunks(set(columns[k]))]
-    return others if len(found) < len(columns) and others else found
-
-
-def are_chunks(tags: Iterable[str]) -> bool:
-    types = {parse_tag(tag)[1] for tag in tags if is_tag(tag)}
-    return "NP" in types and types <= _CHUNKS
-
-
-def as_tags(cells: Iterable[str], *, bare_types: bool) -> list[str | None]:
-    """With `bare_types`, a run of cells such as PER is one span."""
-    return [None if c in _UNJUDGED else f"I-{c}" if bare_types and c not in ("O", "o") else c for c in cells]
-
-
-def has_bare_types(cells: Iterable[str]) -> bool:
-    counts = Counter(cell for cell in cells if cell not in _UNJUDGED and cell not in ("O", "o"))
-    return 2 * sum(count for cell, count in counts.items() if not is_tag(cell)) > counts.total()
-
-
 @dataclass(frozen=True)
 class _Layout:
     split: Callable[[str], list[str]]
     width: int
     token: int
-    tags: list[int]
-    bare: set[int]
+    tags: dict[int, Scheme]
+
+    @property
+    def is_bare(self) -> bool:
+        return any(scheme.is_bare for scheme in self.tags.values())
+
+    def is_tagged(self, row: list[str]) -> bool:
+        cells = ((row[k], scheme.outside) for k, scheme in self.tags.items()) if len(row) == self.width else ()
+        return any(is_tag(cell) or cell in UNJUDGED or cell == outside for cell, outside in cells)
 
 
 def _splitter(separator: str, quoted: bool) -> Callable[[str], list[str]]:
@@ -99,13 +68,39 @@ def _layout(lines: Sequence[str]) -> _Layout | None:
         full = [row for row in rows if len(row) == width]
         if width < 2 or 2 * len(full) < len(rows):
             continue
-        numbered = width > 2 and all(row[0].isdecimal() for row in full[1:]) and any(row[0] in "01" for row in full)
-        token = int(numbered and not tag_columns({1: [row[1] for row in full]}))
-        columns: dict[int, Sequence[str]] = {k: [row[k] for row in full] for k in range(token + 1, width)}
+        columns = {k: [row[k] for row in full] for k in range(1, width)}
         tags = tag_columns(columns) or tag_columns({k: cells[1:] for k, cells in columns.items()})
-        if any(is_tag(cell) for k in tags for cell in columns[k]):
-            return _Layout(split, width, token, tags, {k for k in tags if has_bare_types(columns[k][1:])})
+        token = _token_column([split(line) for line in lines if not line.startswith(("#", _DOCUMENT))], width, tags)
+        # A lone "I" or "B" is as likely a word.
+        if any(is_tag(cell) and (len(cell) > 1 or cell in "Oo") for k in tags for cell in columns[k]):
+            schemes = {k: Scheme(columns[k][len(full) > 1 and not is_tag(columns[k][0]) :]) for k in tags if k > token}
+            return _Layout(split, width, token, schemes)
     return None
+
+
+def _token_column(rows: list[list[str]], width: int, tags: list[int]) -> int:
+    """The first that neither numbers the tokens nor names their sentence or document."""
+    neighbours = [(one, other) for one, other in pairwise(rows) if len(one) == len(other) == width and any(one)]
+    for k in range(min(tags, default=0)):
+        stays = len(neighbours) > 3 and sum(one[k] == other[k] for one, other in neighbours) > 0.7 * len(neighbours)
+        if not (stays or is_numbering([row[k] for row in rows if len(row) == width and row[k]])):
+            return k
+    return max(min(tags, default=0) - 1, 0)
+
+
+def _parted(sentence: "_Sentence", layout: _Layout) -> Iterator["_Sentence"]:
+    """Without blank lines, a sentence ends where the numbering starts again, or where its number or name changes."""
+    marks = [
+        [part for cell in row[: layout.token] for part in re.split(r"[-.:](?=\d+$)", cell)] for row in sentence.rows
+    ]
+    counts = len({own[-1] for own in marks[:2]}) == 2 and marks[0][-1].isdecimal()
+    starts = [
+        k
+        for k, (before, own) in enumerate(pairwise(marks), 1)
+        if (before[:-1] != own[:-1] or own[-1] == marks[0][-1] if counts else before != own)
+    ]
+    for start, end in pairwise([0, *starts, len(marks)]):
+        yield _Sentence(sentence.line + start, None, sentence.document, sentence.rows[start:end])
 
 
 def looks_like(head: str, surely: bool = False) -> bool:
@@ -127,12 +122,16 @@ def read(opened: Opened, batch: Batch) -> Iterator[Record]:
         raise InputError('no column holds tags such as "B-PER" and "O". CoNLL has a token a line, then its tags.', name)
     names = {k: f"column-{k + 1}" if len(layout.tags) > 1 else UNNAMED for k in layout.tags}
     sentences = list(_sentences(lines, layout, names, batch))
-    if chosen := batch.choices.layer:
-        names = {k: source for k, source in names.items() if chosen in (str(k + 1), source)} or names
+    if len(sentences) == 1 and layout.token and len(parts := list(_parted(sentences[0], layout))) > 1:
+        sentences = parts if 2 * len(parts) <= len(sentences[0].rows) else sentences
+    names = {k: names[k] for k in picked(names, batch)}
+    for k in names:
+        layout.tags[k].explain(batch.notes)
     last = layout.width - 1
-    by_person = last not in layout.tags and len(names) == 1 and any(s.rows[0][last] not in _UNJUDGED for s in sentences)
+    by_person = last not in layout.tags and len(names) == 1 and any(s.rows[0][last] not in UNJUDGED for s in sentences)
     by_person = by_person and all(len({row[last] for row in sentence.rows}) == 1 for sentence in sentences)
     if len(names) > 1:
+        batch.columns = list(names.values())
         batch.listed.update(names.values())
         batch.local.update(source for source in names.values() if source.startswith("column-"))
     for sentence in sentences:
@@ -142,11 +141,11 @@ def read(opened: Opened, batch: Batch) -> Iterator[Record]:
         fields = {"doc": f"{batch.file.stem}-{sentence.document}"} if sentence.document else {}
         record = batch.record(own_id, f"{name}, line {sentence.line}", tokens=tokens, fields=fields)
         for k, source in names.items():
-            tags = as_tags((row[k] for row in sentence.rows), bare_types=k in layout.bare)
+            tags = [layout.tags[k].tag(row[k]) for row in sentence.rows]
             if any(tags):
                 with located(record.where, f"column {k + 1}: "):
                     record.annotations[person or source] = tags_on(
-                        tags, record, Notes() if k in layout.bare else batch.notes
+                        tags, record, Notes() if layout.tags[k].is_bare else batch.notes
                     )
         yield record
 
@@ -173,8 +172,10 @@ def _sentences(lines: Sequence[str], layout: _Layout, names: dict[int, str], bat
         where = f"{batch.file.name}, line {number}"
         if len(row) > layout.width and not any(row[layout.width :]):
             del row[layout.width :]
-        tagged = len(row) == layout.width and any(is_tag(row[k]) or row[k] in _UNJUDGED for k in layout.tags)
-        may_be_bare = layout.bare and len(row) == layout.width
+        label, *rest = row[layout.width - 1 :] or [""]
+        if rest and layout.width - 1 in layout.tags and len(label) > 2 and is_tag(label) and not is_tag(rest[-1]):
+            row[layout.width - 1 :] = [" ".join([label, *rest])]  # a label with spaces in it
+        tagged, may_be_bare = layout.is_tagged(row), layout.is_bare and len(row) == layout.width
         is_row = tagged or (may_be_bare and (sentence or row[0] != "#" or row[-1].isupper()))
         if line.startswith("#") and not is_row:
             own_id = match[1] if (match := _ID.match(line)) else own_id
@@ -200,13 +201,13 @@ def _sentences(lines: Sequence[str], layout: _Layout, names: dict[int, str], bat
 
 def _mended(row: list[str], layout: _Layout, notes: Notes, where: str) -> list[str]:
     extra = len(row) - layout.width
-    if extra == -1 and layout.tags[0] == 1 and is_tag(row[0]) and (len(row[0]) > 1 or row[0] == "O"):
+    if extra == -1 and min(layout.tags) == 1 and is_tag(row[0]) and (len(row[0]) > 1 or row[0] == "O"):
         return ["", *row]
     if len(row) == 1:
         notes.repair("token with no tag left unjudged", where)
         return row + [""] * (layout.width - 1)
     has_spaces = extra > 0 and not layout.token and not any(map(is_tag, row[1 : extra + 1]))
-    if has_spaces and is_tag(row[layout.tags[-1] + extra]):
+    if has_spaces and is_tag(row[max(layout.tags) + extra]):
         notes.repair("token with a space in it kept as one", where)
         return [" ".join(row[: extra + 1]), *row[extra + 1 :]]
     raise InputError(f"{quote(' '.join(row))} has {len(row)} columns, and most lines {layout.width}. Mend it.", where)

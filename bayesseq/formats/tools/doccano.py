@@ -1,16 +1,17 @@
 """doccano's JSON Lines, in its present and older forms. It counts UTF-16 units, and stores no covered string."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 from bayesseq.core.records import Record
 from bayesseq.core.spans import overlapping
-from bayesseq.formats.batch import TOOL_FIELDS, UNNAMED, Batch, Objects, remember, remembered
+from bayesseq.formats.batch import TOOL_FIELDS, UNNAMED, Batch, Objects, remember, remembered, text_at
 from bayesseq.formats.format import Format, Reader
 from bayesseq.formats.offsets import ALL_UNITS, UTF_16, Drawn, Ruler, drawn
 from bayesseq.formats.outgoing import Outgoing, sources_of
-from bayesseq.formats.values import Object, first_item, maybe, name_of, needed, whole
-from bayesseq.support.errors import InputError, located, quote
+from bayesseq.formats.values import Object, first_item, maybe, name_of, whole
+from bayesseq.support.errors import located, quote
 from bayesseq.support.notes import Notes
 
 NAME = "doccano"
@@ -22,8 +23,12 @@ KEYS = (*_LISTS, "id", "text", "start_offset", "end_offset", "user", "relations"
 def looks_like(data: Object) -> bool:
     if not isinstance(data.get("text", data.get("data")), str):
         return False
-    own_fields = "Comments" in data or "annotation_approver" in data or _SOURCE in data
+    own_fields = _is_exported(data) or _SOURCE in data
     return own_fields or data.get("label") == [] or any(_is_span(first_item(data.get(key))) for key in _LISTS)
+
+
+def _is_exported(data: Object) -> bool:
+    return "Comments" in data or "annotation_approver" in data
 
 
 def _is_span(item: Any) -> bool:
@@ -37,13 +42,18 @@ def read(objects: Objects, sample: Sequence[Object], batch: Batch) -> Iterator[R
     answers: list[dict[str, list[Drawn]]] = []
     key = next((key for key in _LISTS for data in sample if _is_span(first_item(data.get(key)))), None)
     key = key or next((key for key in _LISTS for data in sample if data.get(key) == []), "label")
+    # doccano exports what was imported beside each text, so a member's file still names the source of our copy.
+    batch.draft = any(map(_is_exported, sample))
+    has_copies = len({str(data.get(_SOURCE)) for data in sample}) > 1 or not batch.draft
 
     def parse(data: Object, where: str) -> Record:
         text_key = "text" if "text" in data else "data"
         used = (key, text_key, "id", "relations", _SOURCE)
-        record = batch.record(data.get("id"), where, needed(data, text_key, str), fields=data, used=used)
+        record = batch.record(data.get("id"), where, text_at(data, text_key), fields=data, used=used)
         batch.notes.repair("relation left out", where, len(maybe(data, "relations", list) or ()))
-        answers.append(_by_user(data, key, batch))
+        owner = name_of(data.get(_SOURCE)) if has_copies else UNNAMED
+        batch.local.add(owner)
+        answers.append(_by_user(data, key, owner, batch))
         remember(record, NAME, id=data.get("id"), entities=key == "entities" or None)
         return record
 
@@ -61,8 +71,8 @@ def read(objects: Objects, sample: Sequence[Object], batch: Batch) -> Iterator[R
         yield record
 
 
-def _by_user(data: Object, key: str, batch: Batch) -> dict[str, list[Drawn]]:
-    items, owner = maybe(data, key, list), name_of(data.get(_SOURCE)) or UNNAMED
+def _by_user(data: Object, key: str, owner: str, batch: Batch) -> dict[str, list[Drawn]]:
+    items = maybe(data, key, list)
     if owner:
         batch.unsure_empty = False
     found: dict[str, list[Drawn]] = {owner: []} if items == [] and key != "annotations" else {}
@@ -77,9 +87,26 @@ def _by_user(data: Object, key: str, batch: Batch) -> dict[str, list[Drawn]]:
         elif isinstance(item, list) and len(item) == 3:
             user, span = owner, drawn(*item)
         else:
-            raise InputError(f'{quote(item)} is not a span. doccano writes [start, end, "LABEL"].')
+            user, span = (
+                owner,
+                Drawn(0, 0, "", fault=f'{quote(item)} is not a span. doccano writes [start, end, "LABEL"].'),
+            )
         found.setdefault(user, []).append(span)
     return found
+
+
+def settle(batches: Sequence[Batch]) -> None:
+    """One project's members list different documents only if those were approved, so that an empty one is a vote."""
+    exports: dict[tuple[str, ...], list[Batch]] = defaultdict(list)
+    for batch in batches:
+        exports[batch.file.parts[:-1]].append(batch)
+    for members in exports.values():
+        listed = [frozenset((record.key, record.text) for record in batch.records) for batch in members]
+        every = frozenset().union(*listed)
+        is_one_project = len({key for key, _ in every}) == len({text for _, text in every}) == len(every)
+        if is_one_project and len(set(listed)) > 1 and all(batch.draft for batch in members):
+            for batch in members:
+                batch.unsure_empty = False
 
 
 def objects(items: list[Outgoing], notes: Notes) -> Iterator[Object]:
@@ -106,4 +133,4 @@ def objects(items: list[Outgoing], notes: Notes) -> Iterator[Object]:
             yield {**line, **answer, **({_SOURCE: source} if several else {})}
 
 
-FORMAT = Format(objects=Reader(looks_like, read), keys=KEYS, to_objects=objects)
+FORMAT = Format(objects=Reader(looks_like, read), keys=KEYS, settle=settle, to_objects=objects)

@@ -11,16 +11,17 @@ from typing import Any
 from bayesseq.core.records import Record
 from bayesseq.core.tags import tag_names
 from bayesseq.formats.batch import SPLITS, UNNAMED, Batch, Objects, remember, remembered
-from bayesseq.formats.files import too_expansive
-from bayesseq.formats.format import Format, Reader
+from bayesseq.formats.columns import are_chunks, is_tag
+from bayesseq.formats.files import File, too_expansive
+from bayesseq.formats.format import Format, Reader, format_among, readers
 from bayesseq.formats.native import tags_on
 from bayesseq.formats.outgoing import Outgoing, sources_of
+from bayesseq.formats.registry import OWN
 from bayesseq.formats.text import Opened
-from bayesseq.formats.tools.conll import are_chunks, is_tag
 from bayesseq.formats.values import Object, first_item, maybe, name_of, needed, whole
 from bayesseq.support import limits
 from bayesseq.support.errors import InputError, optional, quote, quote_some
-from bayesseq.support.json_lines import json_line
+from bayesseq.support.json_lines import json_line, plain_json
 from bayesseq.support.notes import Notes
 
 NAME = "huggingface"
@@ -64,12 +65,24 @@ def read_arrow(data: bytes, batch: Batch) -> Iterator[Record]:
         rows, described = table.to_pylist(), (table.schema.metadata or {}).get(b"huggingface", b"{}")
     except (arrow.ArrowException, OSError, UnicodeError) as error:
         raise InputError(f"the dataset is damaged ({error}). Save it again.", name) from None
-    records = read(((row, f"{name}, row {k}") for k, row in enumerate(rows, 1)), rows[:1000], batch, described)
+    other = batch.choices.from_ or format_among(rows[:1000])
+    if other in readers("objects").keys() - {NAME, OWN}:  # a dataset may hold another tool's records
+        batch.format, rows = str(other), plain_json(rows)
+    numbered = ((row, f"{name}, row {k}") for k, row in enumerate(rows, 1))
+    if batch.format == NAME:
+        records = read(numbered, rows[:1000], batch, described)
+    else:
+        records = readers("objects")[batch.format].read(numbered, rows[:1000], batch)
     if batch.file.stem.startswith("data-"):  # the folder names a saved dataset, whatever its splits and shards
         folders = batch.file.parts[:-1]
         folders = folders[:-1] if len(folders) > 2 and folders[-1] in SPLITS else folders
         batch.file = replace(batch.file, parts=(*folders[:-1], f"{folders[-1]}.arrow"))
     return records
+
+
+def is_cache(file: File) -> bool:
+    """`map` and `filter` leave their results in a saved dataset's folder."""
+    return file.suffix == ".arrow" and file.stem.startswith("cache-")
 
 
 def _class_names(described: bytes | None, batch: Batch) -> dict[str, list[str]]:
@@ -90,6 +103,7 @@ def read(objects: Objects, sample: Sequence[Object], batch: Batch, described: by
     names = _class_names(described, batch)
     token_key = batch.choices.columns.get("token") or next((k for k in _TOKENS if sample and k in sample[0]), "tokens")
     columns = _tag_columns(sample, token_key, names, batch)
+    batch.columns = [key for key in columns if not key.startswith(_OF_A_SOURCE)]
 
     def parse(data: Object, where: str) -> Record:
         tokens = needed(data, token_key, list)
@@ -120,8 +134,9 @@ def _tag_columns(sample: Sequence[Object], tokens: str, names: Mapping[str, list
         for key, value in data.items():
             if key != tokens and isinstance(value, list):
                 values.setdefault(key, list(names.get(key, ()))).extend(() if key in names else value)
-    if (chosen := batch.choices.layer) in values:
-        return [chosen]
+    layer = batch.choices.layer or ""
+    if chosen := [key for key in values if key in (layer, *layer.split(","))]:
+        return chosen
     tagged = [key for key, tags in values.items() if _holds_tags(tags) or key.startswith(_OF_A_SOURCE)]
     columns = [key for key in tagged if not are_chunks(map(str, values[key])) and "chunk" not in key]
     columns = columns or [key for key in _TAGS if key in values][:1] or tagged
@@ -204,6 +219,7 @@ FORMAT = Format(
     binary=Reader(is_arrow, read_arrow),
     objects=Reader(looks_like, read),
     keys=KEYS,
+    is_furniture=is_cache,
     to_objects=objects,
     to_bytes=to_bytes,
     to_folder=write,

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from bayesseq.core.records import Record
-from bayesseq.formats.batch import SKIPPED, UNNAMED, Batch, Objects, remember, remembered
+from bayesseq.formats.batch import SKIPPED, UNNAMED, Batch, Objects, remember, remembered, text_at
 from bayesseq.formats.format import Format, Reader
 from bayesseq.formats.offsets import CODE_POINTS, Drawn, drawn
 from bayesseq.formats.outgoing import CONSENSUS, Outgoing
@@ -17,12 +17,14 @@ from bayesseq.support.notes import Notes
 
 NAME = "label-studio"
 _LINK = re.compile(r"(?:https?://|s3://|gs://|/data/)\S+")
+_KINDS_OF_LABELS = frozenset({"labels", "taxonomy", "hypertextlabels", "paragraphlabels"})
+_OF_A_QUEUE = ("doubtful", "suspects")
 _ABOUT_THE_ROW = ("id", "annotator", "annotation_id", "created_at", "updated_at", "lead_time", "agreement")
 KEYS = (
     *_ABOUT_THE_ROW,
     *("data", "annotations", "completions", "predictions", "result", "value", "start", "end", "text", "labels", "type"),
     *("from_name", "to_name", "completed_by", "was_cancelled", "ground_truth", "model_version", "drafts"),
-    *("email", "label"),
+    *("email", "label", "taxonomy"),
 )
 
 
@@ -41,7 +43,7 @@ def _is_stored(data: Object) -> bool:
 
 def _is_regions(value: Any) -> bool:
     region = first_item(value)
-    return isinstance(region, dict) and "start" in region and "labels" in region
+    return isinstance(region, dict) and "start" in region and not _KINDS_OF_LABELS.isdisjoint(region)
 
 
 def read(objects: Objects, sample: Sequence[Object], batch: Batch) -> Iterator[Record]:
@@ -64,7 +66,9 @@ def _as_task(data: Object) -> Object:
         return {**data["task"], "annotations": [data], "predictions": []}
     if _is_task(data):
         return data
+    is_placed = {key: isinstance(item := first_item(value), dict) and "start" in item for key, value in data.items()}
     controls = [key for key, value in data.items() if _is_regions(value) or value == []]
+    controls = controls or [key for key in data if is_placed[key] and key not in _OF_A_QUEUE]
     result = [{"from_name": key, "value": region} for key in controls for region in data[key]]
     judged = result or data.get("annotation_id") is not None
     number = whole(data.get("id"))
@@ -91,19 +95,22 @@ class _Reader:
         batch, data = self.batch, needed(task, "data", dict)
         if self.text_key is None:
             self.text_key = self._text_key(example)
-        key = self.text_key if self.text_key in data else self._text_key(task)
-        text = str(data[key]) if type(data.get(key)) in (int, float) else needed(data, key, str)
+        has_text = any(isinstance(value, str) for value in data.values())
+        key = self.text_key if self.text_key in data or not has_text else self._text_key(task)
+        text = text_at(data, key)
         record = batch.record(task.get("id"), where, text, fields=data, used=[key])
         controls: dict[str, str] = {}
+        paths: dict[str, list[str]] = {}
 
         def spans(answer: Object, *, scored: bool = False) -> Any:
             """Only a model is `scored`: a person who accepts a suggestion takes over its score."""
             found = []
-            values = (maybe(region, "value", dict) or {} for region in objects_at(answer, "result"))
-            batch.notes.repair("span without a label dropped", where, sum(v.get("labels") == [] for v in values))
             for region, span in self._regions(answer):
                 found.append(span._replace(score=score_in(region, batch.notes, where)) if scored else span)
+                if span.fault:
+                    continue
                 controls[span.label] = name_of(region.get("from_name")) or "label"
+                paths.update((span.label, path) for path in _paths(region["value"]) if path[-1] == span.label)
                 if (target := name_of(region.get("to_name"))) and (self.to_name or target) != target:
                     raise InputError(
                         f"spans are drawn on two texts, {quote_some([self.to_name or '', target])}. "
@@ -134,7 +141,13 @@ class _Reader:
             batch.models.add(source)
             batch.local.add(source)
             batch.answer(record, source, spans(prediction, scored=True))
-        layout = {"text": key, "to_name": self.to_name, "from_name": controls or None, "meta": task.get("meta") or None}
+        layout = {
+            "text": key,
+            "to_name": batch.choices.columns.get("to_name", self.to_name),
+            "from_name": controls or None,
+            "meta": task.get("meta") or None,
+        }
+        layout["taxonomy"] = paths or None
         remember(record, NAME, id=None if task.get("id") is None else record.id, **layout)
         return record
 
@@ -146,11 +159,16 @@ class _Reader:
                 raise InputError("the spans lie in HTML or in paragraphs. Only a <Text> element's can be read.")
             if "start" not in value or (layer and layer not in (region.get("from_name"), region.get("to_name"))):
                 continue
-            paths = maybe(value, "taxonomy", list) or []
-            labels = value.get("labels") or [path[-1] for path in paths if isinstance(path, list) and path]
+            labels = value.get("labels") or [path[-1] for path in _paths(value)] or [None]
             for label in labels if isinstance(labels, list) else [labels]:
                 found.append((region, drawn(value["start"], value.get("end"), label, value.get("text"))))
-        return found
+        # A choice or a comment about a region repeats its place, and is no span.
+        labelled = {str([own["value"]["start"], own["value"].get("end")]) for own, span in found if not span.fault}
+        return [
+            (own, span)
+            for own, span in found
+            if not (span.fault and str([own["value"]["start"], own["value"].get("end")]) in labelled)
+        ]
 
     def _text_key(self, task: Object) -> str:
         """`to_name` need not be the key of the text, so the covered strings decide."""
@@ -174,10 +192,19 @@ class _Reader:
         return best
 
 
+_NO_TO_NAME = (
+    'the export does not hold the name of the <Text> element, so to_name is "text". Under a wrong name the suggestions '
+    "are invisible; --column to_name=NAME gives the right one"
+)
 _ECHO = (
     "some annotations began as a model's predictions, so the two are not independent; "
     "--drop-source leaves the model out"
 )
+
+
+def _paths(value: Object) -> list[list[str]]:
+    """A taxonomy's labels, each with the names above it."""
+    return [path for path in maybe(value, "taxonomy", list) or () if isinstance(path, list) and path]
 
 
 def _predictions(task: Object) -> list[Object]:
@@ -203,9 +230,18 @@ def objects(items: list[Outgoing], notes: Notes) -> Iterator[Object]:
         return names.most_common(1)[0][0] if names else default
 
     text_key = commonest("text", "text")
-    to_name = commonest("to_name", text_key)
+    to_name = commonest("to_name", "")
+    if not to_name and any(remembered(item.record, NAME, "text", str) for item in items):
+        notes.warn(_NO_TO_NAME)
+    paths = {k: v for item in items for k, v in remembered(item.record, NAME, "taxonomy", dict, {}).items()}
     controls = {k: v for item in items for k, v in remembered(item.record, NAME, "from_name", dict, {}).items()}
     from_name = Counter(map(str, controls.values())).most_common(1)[0][0] if controls else "label"
+    taxonomies = {controls.get(label) for label in paths}
+
+    def named(label: str) -> Object:
+        is_path = controls.get(label, from_name) in taxonomies
+        return {"taxonomy": [paths.get(label, [label])]} if is_path else {"labels": [label]}
+
     for item in items:
         data, name = item.metadata(taken=[text_key]), item.id_in(NAME)
         predictions: list[Object] = []
@@ -214,10 +250,10 @@ def objects(items: list[Outgoing], notes: Notes) -> Iterator[Object]:
             result = [
                 {
                     "id": f"{len(predictions)}-{number}",
-                    "type": "labels",
+                    "type": next(iter(named(label))),
                     "from_name": controls.get(label, from_name),
-                    "to_name": to_name,
-                    "value": {"start": start, "end": end, "text": item.text[start:end], "labels": [label]},
+                    "to_name": to_name or "text",
+                    "value": {"start": start, "end": end, "text": item.text[start:end], **named(label)},
                     **({"score": scores[start, end, label]} if (start, end, label) in scores else {}),
                 }
                 for number, (start, end, label) in enumerate(item.whole_spans(source, notes))
@@ -235,4 +271,6 @@ def to_bytes(items: list[Outgoing], name: str, notes: Notes) -> Iterable[bytes]:
     yield b"\n]\n"
 
 
-FORMAT = Format(objects=Reader(looks_like, read), keys=KEYS, to_objects=objects, to_bytes=to_bytes)
+FORMAT = Format(
+    objects=Reader(looks_like, read), keys=KEYS, headings=["annotation_id"], to_objects=objects, to_bytes=to_bytes
+)

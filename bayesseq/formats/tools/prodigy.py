@@ -7,7 +7,7 @@ from contextlib import suppress
 from bayesseq.core.alignment import TokenGrid
 from bayesseq.core.records import Record
 from bayesseq.core.spans import Labels, Range, merge_ranges, overlapping, without
-from bayesseq.formats.batch import REPLACED, SKIPPED, UNNAMED, Batch, Objects, remember, remembered
+from bayesseq.formats.batch import REPLACED, SKIPPED, UNNAMED, Batch, Objects, remember, remembered, text_at
 from bayesseq.formats.format import Format, Reader
 from bayesseq.formats.offsets import CODE_POINTS, Drawn, Placer, drawn
 from bayesseq.formats.outgoing import CONSENSUS, Outgoing, sources_of
@@ -39,7 +39,9 @@ _START_UP_TIME = re.compile(r"\d{4}-\d\d-\d\d_\d\d-\d\d-\d\d$")
 def looks_like(data: Object) -> bool:
     token = first_item(data.get("tokens"))
     decided = data.get("answer") in ("accept", "reject", "ignore") and "spans" in data
-    return "text" in data and ("_input_hash" in data or decided or (isinstance(token, dict) and "start" in token))
+    return "text" in data and (
+        "_input_hash" in data or decided or (isinstance(token, dict) and {"start", "text"} <= token.keys())
+    )
 
 
 def read(objects: Objects, sample: Sequence[Object], batch: Batch) -> Iterator[Record]:
@@ -51,7 +53,7 @@ def read(objects: Objects, sample: Sequence[Object], batch: Batch) -> Iterator[R
     binary: dict[tuple[Record, str], tuple[list[Range], list[tuple[int, int, str]]]] = {}
 
     def parse(data: Object, where: str) -> Record | None:
-        text, source = needed(data, "text", str), _who(data)
+        text, source = text_at(data, "text"), _who(data)
         name = given_id(data.get("_input_hash", data.get("id")))
         name = batch.number(text, source) if name is None else name
         is_new = (str(name), text) not in records

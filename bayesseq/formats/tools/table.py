@@ -8,10 +8,12 @@ from dataclasses import dataclass, field
 from bayesseq.core.records import Record
 from bayesseq.core.tags import clean_label
 from bayesseq.formats.batch import UNNAMED, Batch, Waiting
+from bayesseq.formats.columns import Scheme, is_numbering, is_tag, picked, tag_columns
+from bayesseq.formats.format import format_of
 from bayesseq.formats.native import counts_on, tags_on
 from bayesseq.formats.offsets import CODE_POINTS, Drawn, drawn
+from bayesseq.formats.registry import FORMATS
 from bayesseq.formats.tables import Row, Table, is_index, parsed_cell
-from bayesseq.formats.tools import conll
 from bayesseq.formats.values import SCORES, plain_name, score_in, whole
 from bayesseq.support.errors import InputError, UsageError, located, quote, quote_some
 from bayesseq.support.notes import Notes
@@ -42,7 +44,7 @@ def _roles(header: Sequence[str], named: dict[str, str]) -> dict[str, int]:
     taken = set(roles.values())
     for role, headings in _HEADINGS.items():
         for heading in headings.split() if role not in roles else ():
-            if columns.get(heading) not in (None, *taken) and header[columns[heading]].strip() != "POS":
+            if columns.get(heading) not in (None, *taken):
                 taken.add(roles.setdefault(role, columns[heading]))
                 break
     return roles
@@ -50,18 +52,19 @@ def _roles(header: Sequence[str], named: dict[str, str]) -> dict[str, int]:
 
 def header_test(batch: Batch) -> Callable[[Sequence[str]], bool]:
     named = dict(batch.choices.columns)
-    if unknown := sorted(named.keys() - _HEADINGS.keys()):
+    if unknown := sorted(named.keys() - {*_HEADINGS, "to_name"}):
         raise UsageError(f"--column has no role {quote(unknown[0])}. Choose from {', '.join(_HEADINGS)}.")
+    of_tools = {plain_name(heading) for name in FORMATS for heading in format_of(name).headings}
 
     def is_header(cells: Sequence[str]) -> bool:
         roles = _roles(cells, named)
-        if "annotationid" in map(plain_name, cells) or {"source", "label"} <= roles.keys():
+        if not of_tools.isdisjoint(map(plain_name, cells)) or {"source", "label"} <= roles.keys():
             return True
         if len(cells) == 1:
             return "text" in roles and batch.file.suffix in (".csv", ".tsv", ".xlsx")
         worded = "text" in roles or ("token" in roles and (len(roles) > 1 or cells[roles["token"]].lower() == "tokens"))
         bare = roles.keys() == {"token", "label"} and batch.file.suffix != ".xlsx"  # CoNLL with a header
-        is_prose = any(len(cell.split()) > 5 for cell in cells) or any(map(conll.is_tag, cells[1:2]))
+        is_prose = any(len(cell.split()) > 5 for cell in cells) or any(map(is_tag, cells[1:2]))
         return (worded or {"id", "start", "end"} <= roles.keys()) and not bare and not (is_prose and len(roles) < 2)
 
     return is_header
@@ -74,6 +77,10 @@ def read(table: Table, batch: Batch) -> Iterator[Record]:
         raise InputError(f"it has no column {quote(missing[0])}, only {quote_some(table.header, 12)}.", table.name)
     roles, rows = _roles(table.header, named), list(table.rows)
     filled = [row for row in rows if row[1]]
+    if "position" in roles.keys() - named.keys():  # "pos" is as often the part of speech
+        cells = [row[roles["position"]].strip() for _, row in filled]
+        if 2 * sum(is_numbering([cell]) for cell in cells) < len(cells):
+            roles = _roles([name if k != roles["position"] else "" for k, name in enumerate(table.header)], named)
     if "id" not in roles and "doc" in roles:
         roles["id"] = roles.pop("doc")
     if "token" in roles and "text" in roles and "id" not in roles:  # "sentence" then numbers or repeats the sentence
@@ -177,13 +184,20 @@ class _Tokens(_Reader):
     def read(self, rows: list[Row]) -> Iterator[Record]:
         filled = [cells for _, cells in rows if cells]
         others = () if "source" in self.roles else self.others
-        wide = conll.tag_columns({k: [cells[k].strip() for cells in filled] for k in others})
-        columns = {k: clean_label(self.table.header[k]) for k in wide}
-        if "label" in self.roles:
-            columns[self.roles["label"]] = clean_label(self.table.header[self.roles["label"]]) if wide else UNNAMED
+        cells_of = {k: [cells[k].strip() for cells in filled] for k in (*others, self.roles.get("label", 0))}
+        wide, label = tag_columns({k: cells_of[k] for k in others}), self.roles.get("label")
+        # Beside a column of entity tags, one named "tag" may hold parts of speech.
+        is_other = label is not None and wide and "label" not in self.batch.choices.columns
+        if label is not None and not (is_other and label not in tag_columns({k: cells_of[k] for k in (*wide, label)})):
+            wide = sorted([*wide, label])
+        columns = {k: clean_label(self.table.header[k]) if len(wide) > 1 or k != label else UNNAMED for k in wide}
         if not columns:
             raise InputError("no column holds tags. Name it as in --column label=tag.", self.table.name)
-        bare = {k for k in columns if conll.has_bare_types(cells[k].strip() for cells in filled)}
+        columns = {k: columns[k] for k in picked(columns, self.batch)}
+        self.batch.columns, schemes = list(columns.values()), {k: Scheme(cells_of[k]) for k in columns}
+        for scheme in schemes.values():
+            scheme.explain(self.batch.notes)
+        bare = any(scheme.is_bare for scheme in schemes.values())
         words: dict[Record, dict[int, str]] = defaultdict(dict)
         tags: dict[Record, dict[str, dict[int, str]]] = defaultdict(lambda: defaultdict(dict))
         sentence, previous = 0, ""
@@ -197,8 +211,7 @@ class _Tokens(_Reader):
             record = self.record((line, cells), str(sentence))
             for k, name in columns.items():
                 given = tags[record][self.source((line, cells)) if "source" in self.roles else name]
-                place, tag = len(given) if position is None else position, cells[k].strip()
-                (tag,) = (each or "" for each in conll.as_tags([tag], bare_types=k in bare))
+                place, tag = len(given) if position is None else position, schemes[k].tag(cells[k].strip()) or ""
                 if place in given and given[place] != tag:
                     raise InputError(
                         "the same source gave this token another tag in an earlier row. Remove one.", where
@@ -216,7 +229,7 @@ class _Tokens(_Reader):
             self.batch.notes.warn("no row says O, so no token outside the spans counts as judged", self.table.name)
         lowest = min((min(places) for places in words.values()), default=0)
         for record, by_place in words.items():
-            yield from self._finished(record, by_place, tags[record], min(lowest, 1), bool(bare))
+            yield from self._finished(record, by_place, tags[record], min(lowest, 1), bare)
 
     def _position(self, cells: list[str], line: int) -> int | None:
         if "position" not in self.roles:

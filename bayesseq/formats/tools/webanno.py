@@ -1,6 +1,5 @@
 """WebAnno TSV 3, as INCEpTION exports it: one document a file. It counts UTF-16 units over the whole document."""
 
-import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -9,20 +8,19 @@ from typing import NamedTuple
 from bayesseq.core.records import Record
 from bayesseq.core.spans import Labels, Span
 from bayesseq.core.tags import clean_label
-from bayesseq.core.tokens import composed
-from bayesseq.formats.batch import UNNAMED, Batch, remember
-from bayesseq.formats.files import File
+from bayesseq.formats import projects
+from bayesseq.formats.batch import Batch, remember
 from bayesseq.formats.format import Format, Reader
 from bayesseq.formats.offsets import UTF_16, Ruler, trimmed
+from bayesseq.formats.strays import NOT_UNDERSTOOD
 from bayesseq.formats.text import Opened, lines_of
-from bayesseq.support.errors import InputError, quote, quote_some
+from bayesseq.support.errors import InputError, quote
 
 _HEADER = re.compile(r"^\W*#FORMAT=WebAnno TSV 3", re.MULTILINE | re.IGNORECASE)
 _ROW = re.compile(r"\d+-\d+(\.\d+)? *\t *(\d{1,12})-(\d{1,12}) *\t([^\t]*)\t?(.*)")
 _VALUE = re.compile(r"((?:\\.?|[^\\|\[])*+)(?:\[(\d+)\])?(?:\||$)")
 _ESCAPE = re.compile(r"\\(.)")
-_LABEL_FEATURES = ("value", "label", "kind", "type", "tag")
-_LINGUISTIC = re.compile(r"dkpro\.core\.api\.(lexmorph|segmentation|syntax|transform)\.")
+_ESCAPED = {"t": "\t", "n": "\n", "r": "\r", "f": "\f", "b": "\b"}
 _WIDEST_GAP = 10_000
 
 
@@ -45,65 +43,29 @@ def looks_like(head: str) -> bool:
     return _HEADER.search(head[:4096]) is not None
 
 
-def is_project_furniture(file: File) -> bool:
-    """What a project's archive holds besides people's work."""
-    inside = file.parts[-file.depth :]
-    if file.stem == "INITIAL_CAS" or inside[-1].startswith("exportedproject"):
-        return True
-    return any(part in ("annotation_ser", "curation_ser") for part in inside[:-1]) or (
-        len(inside) > 1 and inside[-2] in ("source", "log") and _project_file(file, 1) is not None
-    )
-
-
-def _project_file(file: File, levels: int) -> File | None:
-    return file.beside("exportedproject.json", levels)
-
-
 def read(opened: Opened, batch: Batch) -> Iterator[Record]:
-    file = opened.file
     columns, sentences = _parse(opened, batch)
+    if not sentences:
+        batch.strays.document("the document has no text. Export it again.", opened.file.name)
+        return iter(())
     text, tokens, places, breaks = _lay_out(sentences, batch)
-    column = _choose(columns, [row for sentence in sentences for row in sentence.rows], batch)
-    record = batch.record(file.stem, file.name, text, tokens)
+    record = batch.record(opened.file.stem, opened.file.name, text, tokens)
     remember(record, "sentences", starts=breaks)
-    labels = _labels(places, column, columns[column], text, batch)
-    batch.unsure_empty = True
-    if file.stem == "CURATION_USER" or (file.parts[-3:-2] == ("annotation",) and _named_like_a_document(file)):
-        record.id = record.fields["doc"] = file.parts[-2]
-        if file.stem == "CURATION_USER":
-            record.labels = labels
-        elif _is_unopened(file, batch):
-            batch.notes.repair("document that its annotator never started or set aside left unjudged", file.name)
-        else:
-            record.annotations[clean_label(file.stem)] = labels
-    else:
-        batch.document, record.annotations[UNNAMED] = True, labels
-    yield record
+    features = {}
+    for k, column in enumerate(columns):
+        cells = {row.cells[k]: row.where for _, _, row in places}
+        values = {value for cell, where in cells.items() for value, _ in _values(cell, where)}
+        features[column] = bool(values - {"_"}), bool(values - {"_", "*"})
+    marked = [place for place in places if set(place[2].cells[: len(columns)]) != {"_"}]
 
+    def labels(column: projects.Feature) -> Labels:
+        return _labels(marked, columns.index(column), column, text, batch)
 
-def _named_like_a_document(file: File) -> bool:
-    """In a project, annotation/<document>/<user>.tsv, a folder has the name of the file that was imported."""
-    return "." in file.parts[-2] or _project_file(file, 2) is not None
-
-
-def _is_unopened(file: File, batch: Batch) -> bool:
-    project = _project_file(file, 2)
-    if project is None:
-        return False
-    if project not in batch.shared:
-        try:
-            listed = json.loads(Opened(project, batch.notes).text)["annotation_documents"]
-            batch.shared[project] = {(each["name"], each["user"]): each["state"] for each in listed}
-        except (ValueError, LookupError, TypeError, RecursionError):
-            batch.shared[project] = {}
-    state = batch.shared[project].get((file.parts[-2], file.stem))
-    if state == "IN_PROGRESS":
-        batch.notes.warn("some documents are not marked as finished, and count as read to the end", file.name)
-    return state in ("NEW", "IGNORE")
+    return projects.draft(batch, record, features, labels, opened.file.stem)
 
 
 def _unescaped(text: str) -> str:
-    return _ESCAPE.sub(lambda match: {"t": "\t", "n": "\n", "r": "\r"}.get(match[1], match[1]), text)
+    return _ESCAPE.sub(lambda match: _ESCAPED.get(match[1], match[1]), text)
 
 
 def _parse(opened: Opened, batch: Batch) -> tuple[list[tuple[str, str]], list[_Sentence]]:
@@ -138,8 +100,6 @@ def _parse(opened: Opened, batch: Batch) -> tuple[list[tuple[str, str]], list[_S
                     where,
                 )
             batch.notes.repair("title or comment line skipped", where)
-    if not columns:
-        raise InputError("it has no span layer (#T_SP). Export WebAnno TSV 3 from a project that has one.", name)
     return columns, [sentence for sentence in sentences if sentence.rows]
 
 
@@ -177,40 +137,13 @@ def _lay_out(sentences: list[_Sentence], batch: Batch) -> tuple[str, list[str], 
 
 
 def _word(row: _Row, text: str, position: int) -> str:
-    word = _unescaped(row.word.strip() or row.word)
+    """Some releases escape a token and some do not, so its offsets say which it is."""
+    word = row.word.strip() or row.word
+    if "\\" in word and Ruler(word, UTF_16).outward(len(word)) != row.end - row.start:
+        word = _unescaped(word)
     if word.startswith('"') and word.endswith('"') and len(word) > 2 and word not in text[position : position + 999]:
         return word[1:-1].replace('""', '"')
     return word
-
-
-def _choose(columns: list[tuple[str, str]], rows: list[_Row], batch: Batch) -> int:
-    names = [f"{layer.rpartition('.')[2]}.{feature}".rstrip(".") for layer, feature in columns]
-    candidates = list(range(len(columns)))
-    if wanted := batch.choices.layer:
-        spellings = [
-            (name, layer, f"{layer}.{f}", f, name.partition(".")[0])
-            for name, (layer, f) in zip(names, columns, strict=True)
-        ]
-        candidates = [k for k in candidates if composed(wanted).casefold() in map(str.casefold, spellings[k])]
-        if not candidates:
-            raise InputError(f"--layer is {quote(wanted)}, but it has {quote_some(names, 10)}.", batch.file.name)
-
-    def has_values(column: int) -> bool:
-        return any(value not in ("_", "*") for row in rows for value, _ in _values(row.cells[column], row.where))
-
-    candidates = [k for k in candidates if not _LINGUISTIC.search(columns[k][0])] or candidates
-    if len({columns[k][0] for k in candidates}) > 1:
-        used = {columns[k][0] for k in candidates if any(row.cells[k] != "_" for row in rows)}
-        candidates = [k for k in candidates if columns[k][0] in used] or candidates[:1]
-    if len({columns[k][0] for k in candidates}) == 1:
-        candidates = [k for k in candidates if columns[k][1].lower() in _LABEL_FEATURES] or candidates
-        candidates = [k for k in candidates if has_values(k)] or candidates[:1]
-    if len(candidates) > 1:
-        options = quote_some([names[k] for k in candidates], 10)
-        raise InputError(f"several features could hold the labels: {options}. Name one with --layer.", batch.file.name)
-    if len(columns) > 1:
-        batch.notes.tell(f"the labels are those of {names[candidates[0]]} (--layer names another feature)")
-    return candidates[0]
 
 
 def _values(cell: str, where: str) -> list[tuple[str, str | None]]:
@@ -239,7 +172,8 @@ def _labels(
     where = batch.file.name
     batch.notes.repair("span without a label dropped", where, sum(not label for _, _, label in found.values()))
     spans = (trimmed(span, text, batch.notes, where) for span in found.values() if span[2])
-    return Labels(sorted(set(filter(None, spans))))
+    kept = sorted(set(filter(None, spans)))
+    return Labels(kept) if kept or not found else NOT_UNDERSTOOD
 
 
-FORMAT = Format(text=Reader(looks_like, read), is_furniture=is_project_furniture)
+FORMAT = Format(text=Reader(looks_like, read), is_furniture=projects.is_furniture, settle=projects.settle)

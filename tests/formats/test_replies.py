@@ -1,0 +1,121 @@
+"""What language models and taggers give."""
+
+import json
+
+import pytest
+
+from bayesseq import InputError
+from tests.formats.exports import completion, jsonl
+
+TEXT = "Rose petals fell as Rose Ré left Oslo, twice"
+ROSE, OSLO = [20, 27, "PER"], [33, 37, "LOC"]
+
+
+def spans_of(read, reply, key="entities", text=TEXT, **options):
+    lines = [{"text": text, key: reply}, {"text": "Bo", key: [["Bo", "PER"]]}]
+    return read({"m.jsonl": jsonl(lines)}, **options)[0].get("annotations", {}).get("m")
+
+
+def piece(tag, word, start, end):
+    return {"entity": tag, "score": 1.0, "index": 1, "word": word, "start": start, "end": end}
+
+
+@pytest.mark.parametrize(
+    ("items", "expected"),
+    [
+        ([{"entity_group": "PER", "word": "rose", "start": 20, "end": 24}], [[20, 24, "PER"]]),
+        ([{"entity_group": "PER", "word": "rose re", "start": 20, "end": 27}], [ROSE]),
+        ([{"entity_group": "PER", "word": "[UNK]", "start": 25, "end": 27}], [[25, 27, "PER"]]),
+        ([{"entity_group": "LOC", "word": "##lo", "start": 35, "end": 37}], [[35, 37, "LOC"]]),
+        ([{"Text": "Rose", "Type": "PER", "BeginOffset": 20, "EndOffset": 24}], [[20, 24, "PER"]]),
+        ([{"text": "Rose", "category": "PER", "offset": 20, "length": 4}], [[20, 24, "PER"]]),
+        ([{"entity_type": "PER", "start": 20, "end": 27}], [ROSE]),
+        (
+            [
+                {
+                    "extraction_class": "PER",
+                    "extraction_text": "Ms Ré",
+                    "char_interval": {"start_pos": 20, "end_pos": 27},
+                }
+            ],
+            [ROSE],
+        ),
+        ([{"extraction_class": "LOC", "extraction_text": "Oslo", "char_interval": None}], [OSLO]),
+        (
+            [
+                piece("B-PER", "Ro", 20, 22),
+                piece("B-PER", "##se", 22, 24),
+                piece("I-PER", "Ré", 25, 27),
+                piece("O", "left", 28, 32),
+                piece("I-LOC", "Oslo", 33, 37),
+            ],
+            [ROSE, OSLO],
+        ),
+        ([{"text": "Oslo", "label": "LOC", "start": 33, "end": 38}], [OSLO]),
+        ([{"text": "Oslo", "label": "LOC", "start": 3, "end": 7}], [OSLO]),
+        ([{"text": "Rome", "label": "LOC", "start": 33, "end": 37}], None),
+    ],
+    ids=range(13),
+)
+def test_offsets_win_where_they_hold_the_string_or_a_program_gave_them(items, expected, read):
+    assert spans_of(read, items) == expected
+
+
+@pytest.mark.parametrize(
+    ("reply", "expected"),
+    [
+        ("Sure:\n```xml\nRose petals fell as <PER>Rose</PER> Ré left Oslo, twice\n```", [[20, 24, "PER"]]),
+        ("Rose petals fell  as <PER>Rose</PER> Re left <LOC>Oslo</LOC> twice.", [[20, 24, "PER"], OSLO]),
+        (
+            "<answer>Rose petals fell as <ne type='PER'><X>Rose</X> Ré</ne> left Oslo, twice</answer>",
+            [[20, 24, "X"], ROSE],
+        ),
+        ("<think>Is <PER>Rose</PER> one? [1]</think>Rose petals fell as [Rose Ré](PER) left Oslo, twice", [ROSE]),
+        ("<LOC>Oslo</LOC>, <PER>Rose Ré</PER>", [ROSE, OSLO]),
+        (TEXT, []),
+        ("Rose petals fell as <PER>Rose Ré</PER> le", None),
+        ("Rose petals fell as <PER>Rose Ré left Oslo, twice", None),
+        (f"Text: {TEXT}\nPER: Rose Ré; Oslo.\nORG: none", [ROSE, [33, 37, "PER"]]),
+        ("Here they are:\n**PER:**\n- Rose Ré\n\n**LOC:**\n1. Oslo", [ROSE, OSLO]),
+        ('PER: ["Rose Ré"]\nLOC: []', [ROSE]),
+        ("Rose Ré: PER\nOslo: LOC", [ROSE, OSLO]),
+        ("PER: None\nLOC: N/A", []),
+        ("Sorry: that is not something I can do.", None),
+        ("I found nothing that I could label.", None),
+        ("", None),
+    ],
+    ids=range(16),
+)
+def test_a_reply_in_prose_is_placed_or_is_no_vote(reply, expected, read):
+    assert spans_of(read, reply, "response") == expected
+
+
+def test_marks_that_the_text_itself_has_are_part_of_it(read):
+    text = "See <b>Ana</b> at [home](there)"
+    assert spans_of(read, "See <b><PER>Ana</PER></b> at [home](there)", "response", text) == [[7, 10, "PER"]]
+
+
+def test_each_span_may_name_its_annotator_and_flags_map_other_keys(read):
+    marks = [{"from": 20, "to": 27, "kind": "PER", "by": "kim"}, {"from": 33, "to": 37, "kind": "LOC", "by": "lee"}]
+    files = {"a.jsonl": jsonl([{"body": TEXT, "marks": marks}])}
+    with pytest.raises(InputError, match=r'keys "body", "marks".*--layer "marks" --column text="body".*"from", "to"'):
+        read(files)
+    columns = {"text": "body", "start": "from", "end": "to", "label": "kind", "source": "by"}
+    assert read(files, layer="marks", columns=columns)[0]["annotations"] == {"kim": [ROSE], "lee": [OSLO]}
+
+
+def test_a_batch_is_joined_to_its_texts_and_a_failed_request_is_no_vote(read):
+    oslo = json.dumps({"entities": [{"text": "Oslo", "label": "LOC"}]})
+    called, responded = completion("d", "m", None, "tool_calls"), completion("e", "m", None)
+    called["response"]["body"]["choices"][0]["message"]["tool_calls"] = [{"function": {"arguments": oslo}}]
+    output = [{"type": "reasoning"}, {"type": "message", "content": [{"type": "output_text", "text": "LOC: Oslo"}]}]
+    responded["response"]["body"] = {"model": "m", "status": "completed", "output": output}
+    lines = [{"custom_id": "c", "response": None, "error": {"code": "batch_expired"}}, responded, called]
+    lines += [completion("b", "m", oslo, "length"), completion("a", "m", oslo), completion("f", "m", "[]")]
+    files = {"out.jsonl": jsonl(lines), "texts.jsonl": jsonl({"id": k, "text": f"Oslo {k}"} for k in "abcdef")}
+    files["in.jsonl"] = jsonl([{"custom_id": "a", "url": "/v1/responses", "body": {"input": "Tag: Oslo a"}}])
+    found = {record["id"]: record.get("annotations", {}).get("m") for record in read(files, "batch")}
+    assert found == {name: [[0, 4, "LOC"]] for name in "ade"} | {"b": None, "c": None, "f": []}
+    assert '2 x "m": refused' in read.said
+    with pytest.raises(InputError, match="requests"):
+        read(files)
