@@ -30,7 +30,7 @@ def _flags(
     gold_from: Annotated[Text, _flag("--gold-from", "FORMAT", "Likewise of the gold and development labels.")] = None,
     gold_source: Annotated[Text, _flag("--gold-source", "NAME", "Whose answers are the labels, among several.")] = None,
     join: Annotated[Text, _flag("--join", "HOW", "Join records by id, by text, or auto.")] = None,
-    layer: Annotated[Text, _flag("--layer", "NAME", "The labels' feature, column, group, control or sheet.")] = None,
+    layer: Annotated[Text, _flag("--layer", "NAME", "The labels' feature, columns, key, control or sheet.")] = None,
     tag_names: Annotated[Text, _flag("--tag-names", "O,B-X,...", "The names of numbered tags, in order.")] = None,
     offsets: Annotated[Text, _flag("--offsets", "UNIT", "They count code-points, utf-16, graphemes or utf-8.")] = None,
     empty: Annotated[Text, _flag("--empty", "WHAT", "An empty answer means nothing (found), unread, or auto.")] = None,

@@ -1,9 +1,10 @@
 """BioC, as XML or JSON: documents of passages, with offsets that count from the start of the document."""
 
 import re
+from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from typing import Any
+from operator import itemgetter
 
 from bayesseq.core.records import Record
 from bayesseq.core.spans import Labels, Span
@@ -93,7 +94,7 @@ def _laid_out(document: Object) -> tuple[str, list[tuple[int, int, int]]]:
             text += " " * min(max(offset - len(text), bool(text)), _WIDEST_GAP)
             start, text = len(text), text + (maybe(part, "text", str) or "")
             parts.append((start, len(text), offset))
-    return text, parts
+    return text, sorted(parts, key=itemgetter(2))
 
 
 def _by_part(
@@ -111,7 +112,7 @@ def _by_part(
                 start, length = whole(location.get("offset")), whole(location.get("length"))
                 end = None if start is None or length is None else start + length
                 span = drawn(start, end, label, annotation.get("text") if len(locations) == 1 else None)
-                part = max((own for own in parts if own[2] <= span.start), key=lambda own: own[2], default=parts[0])
+                part = parts[max(bisect_right(parts, span.start, key=itemgetter(2)) - 1, 0)]
                 found[part][name_of(about.get("annotator")) or UNNAMED].append(span)
     return found
 
@@ -121,7 +122,7 @@ def _shifted(labels: Labels, by: int) -> Labels:
     return labels if labels is NOT_UNDERSTOOD else Labels(spans)
 
 
-def _united(parts: list[Any]) -> Labels:
+def _united(parts: list[Labels]) -> Labels:
     spans = sorted({span for own in parts for span in own.spans})
     return NOT_UNDERSTOOD if all(own is NOT_UNDERSTOOD for own in parts) else Labels(spans)
 
