@@ -16,6 +16,7 @@ from bayesseq.support.notes import Notes
 UNJUDGED = frozenset({"?", "_", "-", ""})
 _OUTSIDE = frozenset({"0", "other", "others", "none", "out", "outside", "null", "nil", "no"})
 _CHUNKS = frozenset({"", "NP", "VP", "PP", "ADJP", "ADVP", "SBAR", "PRT", "CONJP", "INTJ", "LST", "UCP"})
+_REVERSED = re.compile(r"(.+)[-_]([BIES])")
 _NUMBERING = re.compile(r"\d+(?:[-.:_]\d+)*")
 _FEWEST_SPANS, _NEARLY_ALL = 4, 0.95
 
@@ -46,7 +47,7 @@ def tag_columns(columns: Mapping[int, Sequence[str]]) -> list[int]:
     for number, cells in columns.items():
         counts = Counter(cells)
         judged = len(cells) - sum(counts[mark] for mark in UNJUDGED)
-        tags = sum(count for cell, count in counts.items() if is_tag(cell))
+        tags = sum(count for cell, count in counts.items() if is_tag(cell) or _REVERSED.fullmatch(cell))
         if tags > 1 or counts["O"] or any(len(cell) > 2 and is_tag(cell) for cell in counts):
             tags += counts[mark] if (mark := outside_mark(counts)) != "O" else 0
         if (tags >= 0.7 * judged or counts["O"] > judged / 2) and (judged or counts["?"]):
@@ -67,13 +68,18 @@ class Scheme:
         counts = Counter(cells)
         self.outside = outside_mark(counts)
         marks = Counter({cell: n for cell, n in counts.items() if cell not in (*UNJUDGED, "O", "o", self.outside)})
-        self.is_bare = 2 * sum(count for cell, count in marks.items() if not is_tag(cell)) > marks.total()
+        self._is_reversed = 2 * sum(n for cell, n in marks.items() if _REVERSED.fullmatch(cell)) > marks.total()
+        others = sum(count for cell, count in marks.items() if not is_tag(cell))
+        self._is_reversed &= 2 * others > marks.total()
+        self.is_bare = 2 * others > marks.total() and not self._is_reversed
         label, count = next(iter(marks.most_common(1)), ("", 0))
         self._suspect = label if self.is_bare and not counts[self.outside] and 2 * count > marks.total() else None
 
     def tag(self, cell: str) -> str | None:
         if cell in UNJUDGED:
             return None
+        if self._is_reversed and (match := _REVERSED.fullmatch(cell)):
+            return f"{match[2]}-{match[1]}"
         return "O" if cell in ("O", "o", self.outside) else f"I-{cell}" if self.is_bare else cell
 
     def explain(self, notes: Notes) -> None:
@@ -113,7 +119,7 @@ def choose_columns(batch: Batch, role: str) -> None:
         batch.listed -= set(columns)
     elif role == "sources" and len(columns) == 2 and columns[0].startswith("column-"):
         batch.notes.tell(
-            f"{quote_some(columns)} vote; if one is gold, as in conlleval's files, --layer picks the other"
+            f"{quote_some(columns)} vote; if one is gold, as in conlleval's files, --gold-source names it for evaluate"
         )
 
 

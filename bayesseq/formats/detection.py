@@ -13,7 +13,7 @@ from bayesseq.formats.format import Format, format_among, format_of, readers
 from bayesseq.formats.json_stream import read_objects
 from bayesseq.formats.registry import FORMATS, OWN
 from bayesseq.formats.text import Opened
-from bayesseq.formats.tools import table
+from bayesseq.formats.tools import llm, table
 from bayesseq.formats.values import Object, plain_name
 from bayesseq.support.errors import InputError, quote
 
@@ -135,6 +135,8 @@ def _from_objects(objects: Objects, batch: Batch, *, plain_text: bool = False) -
     if found and (recased or found[0] != name):
         name, keys = found
         sample, objects = _folded(sample, keys), ((_folded(data, keys), where) for data, where in objects)
+    if plain_text and name == "llm" and {"text", "tokens"} & sample[0].keys() and not any(map(llm.is_certain, sample)):
+        name = None  # texts to be labelled, with fields of the user's own
     name = batch.choices.from_ or name or ("huggingface" if batch.choices.tag_names and "tokens" in sample[0] else None)
     name = name or ("llm" if batch.choices.layer in sample[0] and batch.choices.layer != "spans" else None)
     if name is None and not {"text", "tokens"} & set(map(plain_name, sample[0])):

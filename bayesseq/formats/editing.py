@@ -1,5 +1,6 @@
 """Changes to what was read: labels and sources renamed or dropped, and sources that did no work taken out."""
 
+import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -7,7 +8,7 @@ from dataclasses import dataclass, field, replace
 
 from bayesseq.core.records import Counts, Record
 from bayesseq.core.spans import Labels, merge_ranges
-from bayesseq.formats.batch import GOLD_NAME, Batch
+from bayesseq.formats.batch import GOLD_NAME, UNNAMED, Batch
 from bayesseq.formats.choices import Choices
 from bayesseq.formats.copies import relabel
 from bayesseq.formats.outgoing import CONSENSUS
@@ -16,6 +17,7 @@ from bayesseq.support.errors import InputError, quote, quote_some
 from bayesseq.support.notes import Notes
 
 _MANY_EMPTY = 3
+_NO_TYPE = re.compile(r"^O$|(?:^|[,|#])[BI]-\w|\w-[BI]$|^LABEL_\d+$")
 _SURELY_IDLE = 20
 
 
@@ -136,6 +138,13 @@ def set_gold_aside(batch: Batch) -> None:
             batch.notes.tell(f"{quote(source)} is read as gold, and not as a source")
 
 
+def check_types(types: Iterable[str], notes: Notes) -> None:
+    if odd := sorted(filter(_NO_TYPE.search, types)):
+        notes.warn(
+            f"{quote_some(odd)} look like tags and not types, yet count as types; see --rename-label and --drop-label"
+        )
+
+
 def check_sources(records: Sequence[Record], batches: Sequence[Batch], notes: Notes) -> None:
     """An earlier consensus must not vote again, and some names suggest a mistake."""
     listed = {source for batch in batches for source in batch.listed}
@@ -162,7 +171,7 @@ def drop_idle(records: Sequence[Record], batches: Sequence[Batch], choices: Choi
     tools = [batch for batch in batches if batch.format != OWN]
     if not tools:
         return
-    listed = {source for batch in tools for source in batch.listed}
+    listed = {source for batch in tools for source in batch.listed} - {UNNAMED}
     unsure = {source for batch in tools if batch.unsure_empty for source in batch.listed}
     answered, marked, missed, could = (Counter[str]() for _ in range(4))
     for record in records:

@@ -7,18 +7,23 @@ from collections.abc import Sequence
 
 from bayesseq.core.spans import Labels, Range, Span
 from bayesseq.core.tokens import tokenize
+from bayesseq.formats.items import Item
 from bayesseq.formats.offsets import CODE_POINTS, UTF_16, Placer, Ruler, bare, drawn, trimmed
-from bayesseq.formats.replies import Item
 from bayesseq.formats.strays import NOT_UNDERSTOOD
 from bayesseq.formats.values import score_in
 from bayesseq.support.errors import quote
 from bayesseq.support.notes import Notes
 
+_MOST_SLACK = 50
 _LOOK_ALIKES = str.maketrans("\u2010\u2011\u2012\u2013\u2014\u2212\u2018\u2019\u201c\u201d", "------''\"\"")
 
 
 def _loose(word: str) -> str:
     return unicodedata.normalize("NFKC", word).casefold().translate(_LOOK_ALIKES)
+
+
+def _words_of(string: str) -> list[str]:
+    return list(map(_loose, tokenize(string)[0]))
 
 
 class Finder:
@@ -35,7 +40,7 @@ class Finder:
 
     def _occurrences(self, string: str) -> tuple[list[Range], bool]:
         """Ranges of tokens, and whether they match exactly."""
-        words = list(map(_loose, tokenize(string)[0]))
+        words = _words_of(string)
         if not words:
             return [], False
         rarest = min(range(len(words)), key=lambda k: len(self.places.get(words[k], ())))
@@ -45,17 +50,26 @@ class Finder:
         return exact or loose, bool(exact)
 
     def _at_its_offsets(self, item: Item) -> Range | None:
-        """Offsets that only take in punctuation, or part of another word, are narrowed to the string."""
+        """A program's offsets stand. A language model's only say which occurrence of the string it means."""
         wanted = bare(item.string.replace("##", ""))
         for ruler in self.rulers if item.place and wanted else ():
             start, end = map(ruler.inward, item.place or ())
-            if start is None or end is None or wanted not in (piece := bare(self.text[start:end])):
+            if start is None or end is None or end - start > _MOST_SLACK + 2 * len(item.string):
                 continue
-            first, stop = bisect_left(self.starts, start), bisect_right(self.ends, end)
-            for a, b in self._occurrences(item.string)[0] if wanted != piece and not item.is_measured else ():
-                if first <= a and b <= stop and not any(map(str.isalnum, self.words[first:a] + self.words[b:stop])):
-                    return self.starts[a], self.ends[b - 1]
-            return start, end
+            if wanted not in bare(self.text[start:end]):
+                continue
+            if item.is_measured:
+                return start, end
+            first, stop, words = bisect_left(self.starts, start), bisect_right(self.ends, end), _words_of(item.string)
+            for k in range(first, stop - len(words) + 1):
+                if self.words[k : k + len(words)] == words:
+                    return self.starts[k], self.ends[k + len(words) - 1]
+            is_on_edges = (
+                first < stop
+                and not (self.text[start : self.starts[first]] + self.text[self.ends[stop - 1] : end]).strip()
+            )
+            if is_on_edges or not self._occurrences(item.string)[0]:
+                return start, end
         return None
 
     def labels(self, items: Sequence[Item], who: str, notes: Notes) -> Labels:

@@ -8,7 +8,7 @@ import numpy as np
 
 from bayesseq.core.spans import Labels, Span
 from bayesseq.core.tokens import composed, squeezed, tokenize
-from bayesseq.formats.strays import NOT_UNDERSTOOD, Strays
+from bayesseq.formats.strays import NOT_UNDERSTOOD, Strays, cuts_word
 from bayesseq.formats.values import name_of, whole
 from bayesseq.support.errors import quote
 from bayesseq.support.notes import Notes
@@ -141,8 +141,7 @@ class Placer:
         for text, spans in () if self.is_fixed else answers:
             if not spans or spans[0].covered or (text.isascii() and "\r" not in text):
                 continue
-            _, starts, ends = tokenize(text)
-            edges = {*starts.tolist(), *ends.tolist()}
+            edges = _edges_of(text)
             for unit in misfits:
                 ruler = Ruler(text, unit)
                 places = (ruler.inward(edge) for span in spans for edge in span[:2])
@@ -158,6 +157,7 @@ class Placer:
         for span in given:
             if span.fault:
                 self.strays.span(span.fault, where)
+                self.strays.harmless += 1
         spans = [span for span in given if not span.fault]
         found: Sequence[Span | None] | None = self._fitting(text, spans, self.unit)
         if found is None and not self.is_fixed and any(span.covered for span in spans):
@@ -196,7 +196,7 @@ class Placer:
 
     def _nearest(self, text: str, span: Drawn, ruler: Ruler, where: str) -> Span | None:
         placed, size = next(iter(ruler.spans([span]) or ()), None), ruler.outward(len(text))
-        if placed and (_covers(piece := text[placed[0] : placed[1]], span.covered) or _holds(piece, span.covered)):
+        if placed and (_covers(text[placed[0] : placed[1]], span.covered) or _widens(text, placed, span.covered)):
             return placed
         if span.covered is None:
             cause = (
@@ -204,7 +204,7 @@ class Placer:
                 f"{self.unit}. Name the unit with --offsets, or check the text."
             )
             if span.start < size < span.end <= size + _JUST_PAST and (cut := ruler.spans([span._replace(end=size)])):
-                self.strays.span(cause, where, "that ends just past its text cut back")
+                self.notes.repair("span that ends just past its text cut back", where)
                 return cut[0]
             self.strays.span(cause, where)
             return None
@@ -223,9 +223,15 @@ class Placer:
         return start, start + len(wanted), span.label
 
 
-def _holds(piece: str, covered: str | None) -> bool:
+def _widens(text: str, span: Span, covered: str | None) -> bool:
     """A tool that widens a selection to whole words may store only what was dragged over."""
-    return bool(covered and covered.strip()) and bare(covered or "") in bare(piece)
+    wanted = bare(covered or "")
+    return bool(wanted) and wanted in bare(text[span[0] : span[1]]) and not cuts_word(text, *span[:2])
+
+
+def _edges_of(text: str) -> set[int]:
+    _, starts, ends = tokenize(text)
+    return {*starts.tolist(), *ends.tolist()}
 
 
 def likeliest_text(texts: Mapping[str, Sequence[tuple[str, Sequence[Drawn]]]]) -> str:
@@ -234,8 +240,7 @@ def likeliest_text(texts: Mapping[str, Sequence[tuple[str, Sequence[Drawn]]]]) -
     def fit(key: str) -> tuple[int, bool, int]:
         hits = 0
         for text, spans in texts[key]:
-            _, starts, ends = tokenize(text)
-            edges = {*starts.tolist(), *ends.tolist()}
+            edges = _edges_of(text)
             hits += sum(span.start in edges and span.end in edges for span in spans)
         return hits, "text" in key.lower(), sum(len(text) for text, _ in texts[key])
 

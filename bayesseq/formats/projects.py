@@ -12,6 +12,7 @@ from bayesseq.core.tags import clean_label
 from bayesseq.core.tokens import composed
 from bayesseq.formats.batch import UNNAMED, Batch, remember
 from bayesseq.formats.files import File
+from bayesseq.formats.strays import NOT_UNDERSTOOD
 from bayesseq.formats.text import Opened
 from bayesseq.support.errors import InputError, quote, quote_some
 
@@ -24,7 +25,7 @@ _LISTING = re.compile(r"exportedproject\d*\.json")
 _NUMBERED = re.compile(r"(.*?)(\d{12,})")
 """Some releases name a user's file as Java names a temporary one: a random number follows, mostly of 19 digits."""
 _USUAL_DIGITS = 19
-_LABEL_FEATURES = ("value", "label", "kind", "type", "tag")
+LABEL_FEATURES = ("value", "label", "kind", "type", "tag")
 _LINGUISTIC = re.compile(r"dkpro\.core\.api\.(lexmorph|segmentation|syntax|transform)\.")
 
 
@@ -63,11 +64,11 @@ def is_furniture(file: File) -> bool:
 
 
 def settle(batches: Sequence[Batch]) -> None:
-    """Gives each batch the record of its `Document`."""
+    """Gives each batch the record of its `Document`. Outside a project, the files of one folder go together."""
     projects: dict[object, list[Batch]] = defaultdict(list)
     for batch in batches:
         if batch.draft:
-            projects[id(batch.file.tree), batch.file.parts[:-3] if _in_project(batch.file) else None].append(batch)
+            projects[batch.file.parts[: -3 if _in_project(batch.file) else -1]].append(batch)
     for own in projects.values():
         feature = _feature(own)
         states = own[0].draft.states
@@ -92,30 +93,34 @@ def _states(listing: File, batch: Batch) -> dict[tuple[str, str], str]:
 
 
 def _users(batches: Sequence[Batch], states: dict[tuple[str, str], str]) -> dict[Batch, str]:
-    stems, listed = {batch: batch.draft.stem for batch in batches}, {user for _, user in states}
-    numbered = {
-        batch: match for batch, stem in stems.items() if stem not in listed and (match := _NUMBERED.fullmatch(stem))
-    }
-    # A name that recurs in the project is a user's own.
-    if len({match[0] for match in numbered.values()}) < len(numbered):
+    """The names of the files, without any random numbers."""
+    stems, listed = {batch: batch.draft.stem for batch in batches}, sorted({user for _, user in states})
+    numbered = {batch: stem for batch, stem in stems.items() if stem not in listed and _NUMBERED.fullmatch(stem)}
+    if len(set(numbered.values())) < len(numbered) or not _in_project(batches[0].file):  # one that recurs is a name
         return stems
-    for batch, match in numbered.items():
-        padded = {user: user.ljust(3, "_") for user in sorted(listed)}
-        digits = {user: match[0].removeprefix(own) for user, own in padded.items() if match[0].startswith(own)}
-        fitting = [user for user, rest in digits.items() if rest.isdecimal()]
-        stems[batch] = min(fitting, key=lambda user: abs(len(digits[user]) - _USUAL_DIGITS), default=match[0])
-    unlisted = {batch: match for batch, match in numbered.items() if stems[batch] == match[0]}
-    for name in {match[1] for match in unlisted.values()}:
-        kin = {batch: match[2] for batch, match in unlisted.items() if match[1] == name}
+    unlisted: dict[str, dict[Batch, str]] = defaultdict(dict)
+    for batch, stem in numbered.items():
+        digits = {user: stem[len(own) :] for user in listed if stem.startswith(own := user.ljust(3, "_"))}
+        if fitting := [user for user, rest in digits.items() if rest.isdecimal()]:
+            stems[batch] = min(fitting, key=lambda user: abs(len(digits[user]) - _USUAL_DIGITS))
+        else:
+            unlisted[stem.rstrip("0123456789")][batch] = stem
+    for name, kin in unlisted.items():
         # Names such as rater1 and rater2 keep as many digits as tell them apart in every document.
-        size = next((k for k in range(4) if len({(b.file.parts[:-1], x[:k]) for b, x in kin.items()}) == len(kin)), 4)
-        stems |= {batch: (name + digits[:size]).rstrip("_") or name for batch, digits in kin.items()}
+        for size in range(len(name), len(name) + 4) if name else ():
+            if len({(batch.file.parts[:-1], stem[:size]) for batch, stem in kin.items()}) == len(kin):
+                stems |= {batch: stem[:size].rstrip("_") or name for batch, stem in kin.items()}
+                batches[0].notes.tell("the numbers after the users' names were taken off; check the sources' names")
+                break
     return stems
 
 
 def _answer(batch: Batch, feature: Feature, user: str, states: dict[tuple[str, str], str]) -> None:
     file, record = batch.file, batch.draft.record
-    labels = batch.draft.labels(feature) if feature in batch.draft.features else Labels()
+    uses_layer = any(layer == feature[0] and is_used for (layer, _), (is_used, _) in batch.draft.features.items())
+    labels = (
+        batch.draft.labels(feature) if feature in batch.draft.features else NOT_UNDERSTOOD if uses_layer else Labels()
+    )
     remember(record, NAME, layer=feature[0], feature=feature[1])
     batch.records, state = [record], states.get((file.parts[-2], user)) if len(file.parts) > 1 else None
     batch.unsure_empty = state != "FINISHED"
@@ -156,7 +161,7 @@ def _feature(batches: Sequence[Batch]) -> Feature:
         candidates = [each for each in candidates if each in used] or candidates[:1]
     if len({layer for layer, _ in candidates}) == 1:
         candidates = [each for each in candidates if each in valued] or candidates
-        candidates = [each for each in candidates if each[1].lower() in _LABEL_FEATURES] or candidates
+        candidates = [each for each in candidates if each[1].lower().rstrip("_") in LABEL_FEATURES] or candidates
         candidates = [each for each in candidates if each in valued] or candidates[:1]
     if len(candidates) > 1:
         options = quote_some([names[each] for each in candidates], 10)

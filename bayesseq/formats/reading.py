@@ -76,6 +76,7 @@ def load(inputs: Inputs, notes: Notes, choices: Choices, role: str = "sources") 
     for batch, placed in _waited_for(batches):
         batch.records = [*batch.records, *map(checked, placed)]
     _check_strays(batches)
+    editing.check_types(types if any(batch.format != OWN for batch in batches) else set(), notes)
     for batch in batches:
         editing.set_gold_aside(batch)
         choose_columns(batch, role)
@@ -185,7 +186,8 @@ def _waited_for(batches: Sequence[Batch]) -> Iterator[tuple[Batch, list[Record]]
         return
     texts: dict[str, dict[str, Record]] = {}
     for record in (record for batch in batches for record in batch.records):
-        own = record.fields.get(SHADOWED + "id")  # Label Studio numbers its tasks, and keeps a user's ids in their data
+        # Label Studio numbers its tasks, and keeps a user's ids in their data. A batch's texts may have custom ids.
+        own = record.fields.get(SHADOWED + "id", record.fields.get("custom_id"))
         texts.setdefault(record.key if own is None else str(own), {}).setdefault(text_key(record), record)
         if own is not None:
             texts.setdefault(f"\0{record.key}", {}).setdefault(text_key(record), record)
@@ -209,12 +211,15 @@ def _waited_for(batches: Sequence[Batch]) -> Iterator[tuple[Batch, list[Record]]
                     'there are no tokens, so each is "_"; add a column of them, or a file with the same ids'
                 )
             else:
-                raise InputError(
+                batch.strays.document(
                     f"record {quote(record.id)} has no text, and no other input has that id. "
                     "Add the text, or name a file that holds it beside this one.",
                     record.where,
                 )
+                continue
             placed.append(waiting.placed())
+        if len(batch.strays.documents) > len(placed) + len(list(batch.records)) and batch.waiting:
+            raise batch.strays.documents[0]
         yield batch, placed
 
 

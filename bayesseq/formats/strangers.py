@@ -73,6 +73,7 @@ def unread_field(sample: Sequence[Object]) -> str | None:
             item, keys = first_item(value), {own.lower() for own in _keys(value, 3)}
             kinds = list(map(type, item.values() if isinstance(item, dict) else item if isinstance(item, list) else ()))
             is_placed = kinds.count(int) > 1 and str in kinds
+            is_placed |= isinstance(value, dict) and key.lower() in ("label", "labels", "entities") and bool(value)
             if key != "spans" and (is_placed or sum(map(bool, map(_ABOUT_LABELS.search, keys))) > 1):
                 return key
     return None

@@ -24,15 +24,17 @@ class Strays:
     notes: Notes
     spans: int = 0
     misfits: list[InputError] = field(default_factory=list)
+    harmless: int = 0
+    """Those of the misfits that say nothing of the other spans' offsets."""
     unchecked: int = 0
     """Spans in Latin letters that came without their string."""
     cut: int = 0
     """Those of them that begin or end inside a word."""
     documents: list[InputError] = field(default_factory=list)
 
-    def span(self, cause: str, where: str, outcome: str = "that cannot be placed left out") -> None:
+    def span(self, cause: str, where: str) -> None:
         self.misfits.append(InputError(cause, where))
-        self.notes.repair(f"span {outcome}", f"{where}: {cause.partition('. ')[0].rstrip('.')}")
+        self.notes.repair("span that cannot be placed left out", f"{where}: {cause.partition('. ')[0].rstrip('.')}")
 
     def document(self, cause: str, where: str) -> None:
         self.documents.append(InputError(cause, where))
@@ -40,9 +42,14 @@ class Strays:
 
     def watch_edges(self, text: str, start: int, end: int) -> None:
         if text[start:end].isascii():
-            pairs = (text[max(edge - 1, 0) : edge + 1] for edge in (start, end))
             self.unchecked += 1
-            self.cut += any(len(pair) == 2 and pair.isascii() and pair.isalpha() for pair in pairs)
+            self.cut += cuts_word(text, start, end)
+
+
+def cuts_word(text: str, start: int, end: int) -> bool:
+    """Judged on plain Latin letters, since other scripts may have no spaces."""
+    pairs = (text[max(edge - 1, 0) : edge + 1] for edge in (start, end))
+    return any(len(pair) == 2 and pair.isascii() and pair.isalpha() for pair in pairs)
 
 
 def check_strays(tallies: Sequence[Strays], name: str, *, has_records: bool) -> None:
@@ -51,7 +58,7 @@ def check_strays(tallies: Sequence[Strays], name: str, *, has_records: bool) -> 
     spans, unchecked, cut = (sum(getattr(own, key) for own in tallies) for key in ("spans", "unchecked", "cut"))
     if documents and not has_records:
         raise documents[0]
-    if 2 * len(misfits) > spans:
+    if 2 * (len(misfits) - sum(own.harmless for own in tallies)) > spans or 0 < spans == len(misfits):
         share = f" {len(misfits):,} of the {spans:,} spans cannot be placed." if spans > 1 else ""
         raise InputError(misfits[0].message + share, misfits[0].where)
     if 2 * cut > max(unchecked, _ENOUGH):

@@ -22,7 +22,7 @@ Row = tuple[int, list[str]]
 SEPARATORS = ",\t;|"
 _MOST_TITLE_ROWS = 20
 _BARE_QUOTE = re.compile(r'(?:^|\t)"(?:\t|\r?$)', re.MULTILINE)
-_SPACED = {each: re.compile(rf'^[\w"]*(?:{re.escape(each)} [\w"]+){{2,}}\r?$', re.MULTILINE) for each in SEPARATORS}
+_SPACED = {each: re.compile(rf'^[\w".]*(?:{re.escape(each)} [\w".]+){{2,}}\r?$', re.MULTILINE) for each in SEPARATORS}
 """A header with a space after each separator."""
 _RULE = re.compile(r":?-{3,}:?")
 _STRUCTURE = re.compile(r"""\s*(?:\[\s*(?:[\[{]|\])|\{\s*["'])""")
@@ -53,7 +53,7 @@ def is_index(heading: str) -> bool:
 
 
 def parsed_cell(key: str, cell: str, where: str) -> Any:
-    if plain_name(key).endswith("text") or not cell.lstrip().startswith(("[", "{")):
+    if plain_name(key) == "text" or key.lower().startswith("input.") or not cell.lstrip().startswith(("[", "{")):
         return cell
     if cell.count("[") + cell.count("{") > limits.JSON_DEPTH and re.search(r"(?:[\[{]\s*){101}", cell):
         raise InputError(f"the JSON is nested more than {limits.JSON_DEPTH} deep, which is the limit.", where)
@@ -113,9 +113,9 @@ def table_of(rows: Iterator[Row], name: str, is_header: Callable[[Sequence[str]]
     for line, cells in islice((row for row in rows if "".join(row[1]).strip()), _MOST_TITLE_ROWS):
         seen = max(seen, [cell for cell in cells if cell.strip()], key=len)
         if is_header(cells):
-            named = [plain_name(cell) for cell in cells if plain_name(cell)]
+            named = [_heading(cell) for cell in cells if plain_name(cell)]
             if len(set(named)) < len(named):
-                twice = [cell for cell in cells if named.count(plain_name(cell)) > 1]
+                twice = [cell for cell in cells if named.count(_heading(cell)) > 1]
                 raise InputError(f"two columns are named {quote(twice[0])}. Rename one.", f"{name}, line {line}")
             return Table(name, [cell.strip("\ufeff") for cell in cells], _below(rows, cells, name, notes))
         notes.repair("title or comment line skipped", f"{name}, line {line}")
@@ -124,6 +124,10 @@ def table_of(rows: Iterator[Row], name: str, is_header: Callable[[Sequence[str]]
         "Add a header, or name the columns as in --column text=Sentence.",
         name,
     )
+
+
+def _heading(cell: str) -> str:
+    return plain_name(cell) + "#" * ("#" in cell)
 
 
 def _below(rows: Iterator[Row], header: list[str], name: str, notes: Notes) -> Iterator[Row]:

@@ -35,6 +35,14 @@ def csv(header, cells):
         conll(lambda s, k, word, tag: (f"s{s}", word, tag), gap=""),
         conll(lambda s, k, word, tag: ("news/a", s, k, word, "NN", tag)),
         conll(lambda s, k, word, tag: (word, "0" if tag == "O" else tag)),
+        conll(lambda s, k, word, tag: (tag, word)),
+        conll(lambda s, k, word, tag: (word, "-".join(reversed(tag.split("-"))))),
+        conll(lambda s, k, word, tag: (k, word, tag, *["-", "kim"] * (word == "Oslo"))),
+        table(["text", "labels"], [map(" ".join, zip(*own, strict=True)) for own in SENTENCES]),
+        table(
+            ["text", "entity", "label"],
+            [(" ".join(dict(own)), *span) for own, spans in zip(SENTENCES, SPANS, strict=True) for span in spans],
+        ),
         csv("sentence_id word pos tag", lambda s, k, word, tag: (s, word, "NN", tag)),
         csv("sentence_id word POS tag", lambda s, k, word, tag: (s, word, k, tag)),
         csv("sentence_id word tag k", lambda s, k, word, tag: (s, word, "NN" if tag == "O" else "NNP", tag)),
@@ -42,9 +50,9 @@ def csv(header, cells):
         "```csv\n" + csv("sentence_id word label", lambda s, k, word, tag: (s, word, tag)) + "```\n",
         "| id | word | tag |\n|---|:---|---|\n" + conll(lambda s, k, word, tag: ("", s, word, tag, ""), "", " | "),
     ],
-    ids=range(13),
+    ids=range(18),
 )
-def test_numbering_parts_of_speech_and_ornament_are_not_tokens_or_sources(content, read):
+def test_each_layout_gives_the_same_spans(content, read):
     assert answers(read({"k.txt": content})) == ALONE
 
 
@@ -125,3 +133,10 @@ def test_a_datasets_cache_is_no_source_and_its_rows_may_be_another_tools(read, t
     datasets.load_from_disk(str(tmp_path / "k")).map(lambda row: {"size": 2})
     assert list((tmp_path / "k").glob("cache-*.arrow"))
     assert answers(read({}, "k")) == [{"k": [("Ana", "PER")]}]
+
+
+def test_a_type_that_looks_like_a_tag_is_pointed_out(read):
+    read(
+        {"k.conll": conll(lambda s, k, word, tag: (word, tag.replace("B-PER", "B-O").replace("B-LOC", "B-LOC|B-ORG")))}
+    )
+    assert '"LOC|B-ORG", "O" look like tags' in read.said

@@ -86,3 +86,10 @@ def test_argilla_1_without_a_validated_annotation_is_no_vote(read):
     given = [("Validated", []), ("Default", None), ("Discarded", []), ("Edited", [])]
     lines = [{"text": f"Ana {s}", "annotation": own, "annotation_agent": "kim", "status": s} for s, own in given]
     assert answers(read({"a.jsonl": jsonl(lines)})) == [{"kim": []}, {}, {}, {}]
+
+
+@pytest.mark.parametrize(("start", "text"), [(7, "[] Q&A Ana"), (11, "[] Q&amp;A Ana")])
+def test_mturk_offsets_may_count_the_text_as_the_page_showed_it(start, text, read):
+    answer = json.dumps([{"n": {"entities": [{"startOffset": start, "endOffset": start + 3, "label": "PER"}]}}])
+    (record,) = read({"a.csv": table(HEADER, [("H", "A", "W", "Approved", "[] Q&amp;A Ana", answer)])})
+    assert (record["text"], answers([record])) == (text, [{"W": [("Ana", "PER")]}])

@@ -103,3 +103,10 @@ def test_xml_expands_no_entity_and_opens_no_other_file(root, read, tmp_path):
             read({"a.xml": f'<?xml version="1.0"?><!DOCTYPE {root} [{declared}]><{root} xmlns:xmi="x">&a;</{root}>'})
     with pytest.raises(InputError, match="nested more than 100"):
         read({"a.xml": f'<{root} xmlns:xmi="x">' + "<a>" * 10**4})
+
+
+def test_users_who_are_numbers_stay_apart_and_people_in_folders_have_their_own_layers(read):
+    users = [str(10**14 + k) for k in range(2)]
+    assert answers(read({f"annotation/a.txt/{user}.tsv": tsv() for user in users}, "p")) == [dict.fromkeys(users, ANA)]
+    files = {"kim/a.tsv": tsv(), "lee/a.tsv": tsv(layer="custom.Other|kind")}
+    assert answers(read(files, "q")) == [{"kim": ANA, "lee": ANA}]

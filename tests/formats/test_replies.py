@@ -4,8 +4,10 @@ import json
 
 import pytest
 
-from bayesseq import InputError
-from tests.formats.exports import completion, jsonl
+from bayesseq import InputError, Notes
+from bayesseq.formats.choices import Choices
+from bayesseq.formats.reading import load
+from tests.formats.exports import completion, jsonl, save
 
 TEXT = "Rose petals fell as Rose Ré left Oslo, twice"
 ROSE, OSLO = [20, 27, "PER"], [33, 37, "LOC"]
@@ -53,9 +55,18 @@ def piece(tag, word, start, end):
         ),
         ([{"text": "Oslo", "label": "LOC", "start": 33, "end": 38}], [OSLO]),
         ([{"text": "Oslo", "label": "LOC", "start": 3, "end": 7}], [OSLO]),
+        ([{"text": "Oslo", "label": "LOC", "start": 28, "end": 37}], [OSLO]),
+        (
+            [piece("B-PER", "Rose", None, None), piece("I-PER", "R", None, None), piece("I-PER", "##é", None, None)],
+            [ROSE],
+        ),
+        ([["Rose", "O"], ["Rose", "B-PER"], ["Ré", "I-PER"], ["Oslo", "B-LOC"]], [ROSE, OSLO]),
+        ({"PER": ["Rose Ré"], "OTHER_ENTITY": [], "reasoning": "A name."}, [ROSE]),
+        ({"labels": [], "entities": [{"text": "Oslo", "label": "LOC"}]}, [OSLO]),
+        ({"error": None, "result": None}, None),
         ([{"text": "Rome", "label": "LOC", "start": 33, "end": 37}], None),
     ],
-    ids=range(13),
+    ids=range(19),
 )
 def test_offsets_win_where_they_hold_the_string_or_a_program_gave_them(items, expected, read):
     assert spans_of(read, items) == expected
@@ -83,8 +94,20 @@ def test_offsets_win_where_they_hold_the_string_or_a_program_gave_them(items, ex
         ("Sorry: that is not something I can do.", None),
         ("I found nothing that I could label.", None),
         ("", None),
+        ('{"text": "Rose Ré", "label": "PER"}\n{"text": "Oslo", "label": "LOC"}', [ROSE, OSLO]),
+        ('First [["Oslo", "PER"]], but rather [["Oslo", "LOC"]]', [OSLO]),
+        ("[{'text': 'Rose Ré', 'label': 'PER'}, ('Oslo', 'LOC'),]", [ROSE, OSLO]),
+        ('<json>[["Oslo", "LOC"]]</json><why>A city</why>', [OSLO]),
+        ('[["Oslo", "LOC"]] [["Rose", "P', None),
+        ("Rose Ré - PER\n- Oslo (LOC)\nMISC: None", [ROSE, OSLO]),
+        ("| Entity | Type |\n|---|---|\n| Oslo | LOC |\nOthers: none", [OSLO]),
+        ("### PER\n- Rose Ré\n### LOC:\n- Oslo\nNote: Oslo", [ROSE, OSLO]),
+        ("Entity: Rose Ré\nType: PER\n\nEntity: Oslo\nType: LOC", [ROSE, OSLO]),
+        ("All the names that I found: Rose Ré\nORG: None", None),
+        ("I cannot help with this.\nReason: N/A", None),
+        ("No named entities found.", []),
     ],
-    ids=range(16),
+    ids=range(28),
 )
 def test_a_reply_in_prose_is_placed_or_is_no_vote(reply, expected, read):
     assert spans_of(read, reply, "response") == expected
@@ -119,3 +142,35 @@ def test_a_batch_is_joined_to_its_texts_and_a_failed_request_is_no_vote(read):
     assert '2 x "m": refused' in read.said
     with pytest.raises(InputError, match="requests"):
         read(files)
+
+
+def test_a_comma_may_belong_to_a_string(read):
+    found = spans_of(read, "ORG: Acme, Inc., Bo\nSUM: 1,000", "response", "Acme, Inc., Bo paid 1,000")
+    assert found == [[0, 10, "ORG"], [12, 14, "ORG"], [20, 25, "SUM"]]
+
+
+def test_texts_may_keep_the_batchs_own_name_for_their_ids(read):
+    files = {"t.jsonl": jsonl({"custom_id": k, "text": f"Oslo {k}"} for k in "21")}
+    files["out.jsonl"] = jsonl(
+        [completion("1", "m", "LOC: Oslo"), completion("2", "m", "[]"), completion("9", "m", "[]")]
+    )
+    assert [(r["text"], r["annotations"]["m"]) for r in read(files)] == [("Oslo 2", []), ("Oslo 1", [[0, 4, "LOC"]])]
+    assert "1 x document without a text" in read.said
+
+
+@pytest.mark.parametrize(
+    "field",
+    [
+        {"answer": "City: Oslo"},
+        {"output": "Ana left <b>Oslo</b>"},
+        {"extractions": []},
+        {"ents": [{"start": 40, "end": 44, "type": "X"}]},
+    ],
+    ids=str,
+)
+def test_a_field_of_ones_own_records_is_no_reply(field, read, tmp_path):
+    record = {"id": 1, "text": "Ana left Oslo", **field}
+    gold = record | {"spans": [{"start": 0, "end": 3, "label": "PER"}]}
+    assert read({"a.jsonl": jsonl([gold])}) == [gold]
+    path = save(tmp_path, {"a.jsonl": jsonl([record])}) / "a.jsonl"
+    assert load(path, Notes(), Choices(), "text").records[0].fields == field

@@ -45,11 +45,11 @@ def test_a_document_without_text_is_counted(tool, read):
     assert "1 x document without a text" in read.said
 
 
-def test_a_span_just_past_the_end_is_cut_back_unless_most_are_wrong(read):
+def test_a_span_just_past_the_end_is_cut_back_and_a_file_of_bad_spans_is_refused(read):
     line = WRITERS["doccano"]
     assert answers(read({"k.jsonl": jsonl([line(TEXTS[0], [ANA, [9, 14, "LOC"]])])}))[0]["k"][1] == ("Oslo", "LOC")
     with pytest.raises(InputError, match="3 of the 3 spans"):
-        read({"k.jsonl": jsonl(line(text, [[9, 14, "LOC"]]) for text in TEXTS)})
+        read({"k.jsonl": jsonl(line(text, [[9, 24, "LOC"]]) for text in TEXTS)})
     read({"k.jsonl": jsonl(line(text, [[0, 2, "PER"]]) for text in TEXTS)})
     assert "end exclusive" in read.said
 

@@ -8,7 +8,7 @@ import pytest
 from bayesseq import BayesseqError, InputError, Notes, convert, evaluate, inspect
 from bayesseq.formats.choices import Choices
 from bayesseq.formats.reading import load
-from tests.formats.exports import EXPORTS, TEXTS, annotation, answers, jsonl, save, tasks
+from tests.formats.exports import EXPECTED, EXPORTS, TEXTS, annotation, answers, jsonl, save, tasks
 
 
 def test_label_studio_tells_no_vote_from_an_empty_one(read):
@@ -374,13 +374,13 @@ def test_bioc_annotators_sentences_and_offsets_in_bytes(read):
             "locations": [{"offset": offset, "length": length}],
         }
 
-    sentence = {"offset": 7, "text": "é é Oslo", "annotations": [mark(13, 4, "Oslo", "lee")]}
+    sentence = {"offset": 7, "text": "é é Oslo", "annotations": [mark(13, 4, "Oslo", "lee,sam")]}
     passages = [
         {"offset": 0, "text": "Ré Ré", "annotations": [mark(0, 3, "Ré", "kim")]},
         {"offset": 7, "sentences": [sentence]},
     ]
     found = read({"a.json": json.dumps({"PubTator3": [{"id": "1", "passages": passages}]})})
-    assert answers(found) == [{"kim": [("Ré", "X")], "lee": [("Oslo", "X")]}]
+    assert answers(found) == [{"kim": [("Ré", "X")], "lee": [("Oslo", "X")], "sam": [("Oslo", "X")]}]
 
 
 def test_pubtator_relations_and_texts_alone(read):
@@ -388,3 +388,31 @@ def test_pubtator_relations_and_texts_alone(read):
     found = read({"k.txt": texts + "7\t9\t13\tOslo\tLOC\tQ1\tOslo\n7\tCID\tQ1\tQ2\n", "bare.txt": texts})
     assert answers(found) == [{"k": [("Oslo", "LOC")]}]
     assert "1 x relation" in read.said
+
+
+@pytest.mark.parametrize(
+    "record",
+    [
+        {"tokenized_text": ["Ana", "Ré", "left", "Oslo"], "ner": [[0, 2, "PER"], [3, 4, "LOC"]]},
+        {"tokens": ["Ana", "Ré", "left", "Oslo"], "ner": [[0, 1, "PER"], [3, 3, "LOC"]]},
+        {
+            "tokens": ["Ana", "Ré", "left", "Oslo", "."],
+            "entities": [{"type": "PER", "start": 0, "end": 2}, {"type": "LOC", "start": 3, "end": 4}],
+        },
+    ],
+    ids=range(3),
+)
+def test_spans_of_tokens_show_whether_their_end_is_included(record, read):
+    assert answers(read({"k.jsonl": jsonl([record])})) == [{"k": [("Ana Ré", "PER"), ("Oslo", "LOC")]}]
+    assert "a span's end is read as" in read.said
+
+
+def test_every_list_in_python_source_is_read(read):
+    pair = '("Ana {}", {{"entities": [(0, 3, "PER")]}})'
+    assert len(read({"k.py": f"import spacy\nA = [{pair.format(1)}]\nA += [{pair.format(2)}]\nTYPES = ['PER']"})) == 2
+
+
+def test_a_label_studio_control_may_have_any_name_and_a_wrong_layer_loses_nothing(read):
+    files = {"a.csv": EXPORTS["label-studio csv"]["export.csv"].replace("ner", "context", 1)}
+    assert answers(read(files, layer="nope")) == EXPECTED
+    assert "--layer names no control" in read.said

@@ -127,7 +127,7 @@ def read(objects: Objects, sample: Sequence[Object], batch: Batch) -> Iterator[R
             source = name_of(answer.who) or ("model" if answer.is_suggestion else UNNAMED)
             if answer.value is None:
                 continue
-            if str(answer.status).lower() in _UNFINISHED:
+            if str(answer.status).lower() in _UNFINISHED or (answer.status == "Default" and not answer.value):
                 batch.notes.repair(SKIPPED, where)
             elif (spans := _spans(answer, batch.notes, where)) is None:
                 batch.notes.repair("answer that is no list of spans left unjudged", where)

@@ -106,6 +106,9 @@ def _by_part(
         batch.notes.repair("relation left out", where, len(objects_at(holder, "relations")))
         for annotation in objects_at(holder, "annotations"):
             about, locations = maybe(annotation, "infons", dict) or {}, objects_at(annotation, "locations")
+            if about.get("CompositeRole") == "IndividualMention":
+                batch.notes.repair("part of a composite mention left out", where)
+                continue
             label = next((about[key] for key in (batch.choices.layer, *_LABELS) if about.get(key)), None)
             batch.notes.repair("discontinuous span read as one span for each part", where, len(locations) > 1)
             for location in locations or [{}]:
@@ -113,7 +116,8 @@ def _by_part(
                 end = None if start is None or length is None else start + length
                 span = drawn(start, end, label, annotation.get("text") if len(locations) == 1 else None)
                 part = parts[max(bisect_right(parts, span.start, key=itemgetter(2)) - 1, 0)]
-                found[part][name_of(about.get("annotator")) or UNNAMED].append(span)
+                for annotator in name_of(about.get("annotator")).split(","):  # TeamTat lists those who agree
+                    found[part][annotator.strip() or UNNAMED].append(span)
     return found
 
 

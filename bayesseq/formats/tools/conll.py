@@ -30,6 +30,7 @@ _MOST_SENTENCES = 1000
 @dataclass(frozen=True)
 class _Layout:
     split: Callable[[str], list[str]]
+    is_spaced: bool
     width: int
     token: int
     tags: dict[int, Scheme]
@@ -39,8 +40,11 @@ class _Layout:
         return any(scheme.is_bare for scheme in self.tags.values())
 
     def is_tagged(self, row: list[str]) -> bool:
-        cells = ((row[k], scheme.outside) for k, scheme in self.tags.items()) if len(row) == self.width else ()
-        return any(is_tag(cell) or cell in UNJUDGED or cell == outside for cell, outside in cells)
+        cells = ((row[k], scheme) for k, scheme in self.tags.items()) if len(row) == self.width else ()
+        return any(
+            is_tag(cell if own.is_bare and cell != own.outside else own.tag(cell) or "O") or cell in UNJUDGED
+            for cell, own in cells
+        )
 
 
 def _splitter(separator: str, quoted: bool) -> Callable[[str], list[str]]:
@@ -57,6 +61,10 @@ def _splitter(separator: str, quoted: bool) -> Callable[[str], list[str]]:
     return split
 
 
+def _tag_first(split: Callable[[str], list[str]]) -> Callable[[str], list[str]]:
+    return lambda line: row[::-1] if len(row := split(line)) == 2 and is_tag(row[0]) else row
+
+
 def _layout(lines: Sequence[str]) -> _Layout | None:
     filled = [line for line in lines if line.strip(" \t,;|") and not line.startswith(_DOCUMENT)]
     filled = [line for line in filled if not line.startswith("#")] or filled
@@ -68,13 +76,19 @@ def _layout(lines: Sequence[str]) -> _Layout | None:
         full = [row for row in rows if len(row) == width]
         if width < 2 or 2 * len(full) < len(rows):
             continue
+        if (
+            width == 2
+            and tag_columns(dict(enumerate(zip(*full, strict=True)))) == [0]
+            and any(row[0] == "O" for row in full)
+        ):
+            split, full = _tag_first(split), [row[::-1] for row in full]
         columns = {k: [row[k] for row in full] for k in range(1, width)}
         tags = tag_columns(columns) or tag_columns({k: cells[1:] for k, cells in columns.items()})
         token = _token_column([split(line) for line in lines if not line.startswith(("#", _DOCUMENT))], width, tags)
         # A lone "I" or "B" is as likely a word.
         if any(is_tag(cell) and (len(cell) > 1 or cell in "Oo") for k in tags for cell in columns[k]):
             schemes = {k: Scheme(columns[k][len(full) > 1 and not is_tag(columns[k][0]) :]) for k in tags if k > token}
-            return _Layout(split, width, token, schemes)
+            return _Layout(split, separator == " ", width, token, schemes)
     return None
 
 
@@ -82,7 +96,7 @@ def _token_column(rows: list[list[str]], width: int, tags: list[int]) -> int:
     """The first that neither numbers the tokens nor names their sentence or document."""
     neighbours = [(one, other) for one, other in pairwise(rows) if len(one) == len(other) == width and any(one)]
     for k in range(min(tags, default=0)):
-        stays = len(neighbours) > 3 and sum(one[k] == other[k] for one, other in neighbours) > 0.7 * len(neighbours)
+        stays = len(neighbours) > 3 and sum(one[k] == other[k] for one, other in neighbours) > 0.4 * len(neighbours)
         if not (stays or is_numbering([row[k] for row in rows if len(row) == width and row[k]])):
             return k
     return max(min(tags, default=0) - 1, 0)
@@ -173,8 +187,15 @@ def _sentences(lines: Sequence[str], layout: _Layout, names: dict[int, str], bat
         if len(row) > layout.width and not any(row[layout.width :]):
             del row[layout.width :]
         label, *rest = row[layout.width - 1 :] or [""]
-        if rest and layout.width - 1 in layout.tags and len(label) > 2 and is_tag(label) and not is_tag(rest[-1]):
-            row[layout.width - 1 :] = [" ".join([label, *rest])]  # a label with spaces in it
+        if (
+            rest
+            and layout.width - 1 in layout.tags
+            and len(label) > 2
+            and is_tag(label)
+            and not ((is_tag(rest[-1]) and len(rest[-1]) > 1) or rest[-1] == "O")
+        ):
+            # It is a label with spaces in it; or, where tabs part the columns, a span with further remarks.
+            row[layout.width - 1 :] = [" ".join([label, *rest]) if layout.is_spaced else label]
         tagged, may_be_bare = layout.is_tagged(row), layout.is_bare and len(row) == layout.width
         is_row = tagged or (may_be_bare and (sentence or row[0] != "#" or row[-1].isupper()))
         if line.startswith("#") and not is_row:

@@ -19,11 +19,7 @@ def looks_like(data: Object) -> bool:
     if isinstance(first_item(tokens), dict):
         return False
     if isinstance(data.get("spans"), list):
-        others = (
-            prodigy.looks_like(data)
-            or llm.looks_like(data, by_offsets=False)
-            or isinstance(first_item(data["spans"]), str)
-        )
+        others = prodigy.looks_like(data) or llm.is_certain(data) or isinstance(first_item(data["spans"]), str)
         return tags is not None or not others
     return isinstance(tokens, list) and isinstance(tags, list) and not isinstance(first_item(tags), int)
 

@@ -18,7 +18,6 @@ from bayesseq.support.notes import Notes
 NAME = "label-studio"
 _LINK = re.compile(r"(?:https?://|s3://|gs://|/data/)\S+")
 _KINDS_OF_LABELS = frozenset({"labels", "taxonomy", "hypertextlabels", "paragraphlabels"})
-_OF_A_QUEUE = ("doubtful", "suspects")
 _ABOUT_THE_ROW = ("id", "annotator", "annotation_id", "created_at", "updated_at", "lead_time", "agreement")
 KEYS = (
     *_ABOUT_THE_ROW,
@@ -46,6 +45,12 @@ def _is_regions(value: Any) -> bool:
     return isinstance(region, dict) and "start" in region and not _KINDS_OF_LABELS.isdisjoint(region)
 
 
+def _is_other_regions(value: Any) -> bool:
+    """Those of a control that is not known here, which must not pass for an empty answer."""
+    region = first_item(value)
+    return isinstance(region, dict) and "start" in region and any(key.endswith("labels") for key in region)
+
+
 def read(objects: Objects, sample: Sequence[Object], batch: Batch) -> Iterator[Record]:
     reader = _Reader(batch)
     tasks = [_as_task(data) for data in sample]
@@ -56,6 +61,10 @@ def read(objects: Objects, sample: Sequence[Object], batch: Batch) -> Iterator[R
         raise InputError(
             f"each task holds a link, such as {quote(texts[0][0])}. Put the text in its place.", batch.file.name
         )
+    if reader.layer and not any(map(reader.has_regions, tasks)):
+        reader.layer = None
+        if not batch.choices.beside_input and any(map(reader.has_regions, tasks)):
+            batch.notes.warn("--layer names no control or text of the export, so all are read", batch.file.name)
     marked = next((task for task in tasks if reader.has_regions(task)), tasks[0])
     return batch.each(objects, lambda data, where: reader.record(_as_task(data), marked, where))
 
@@ -66,9 +75,7 @@ def _as_task(data: Object) -> Object:
         return {**data["task"], "annotations": [data], "predictions": []}
     if _is_task(data):
         return data
-    is_placed = {key: isinstance(item := first_item(value), dict) and "start" in item for key, value in data.items()}
-    controls = [key for key, value in data.items() if _is_regions(value) or value == []]
-    controls = controls or [key for key in data if is_placed[key] and key not in _OF_A_QUEUE]
+    controls = [key for key, value in data.items() if _is_regions(value) or value == [] or _is_other_regions(value)]
     result = [{"from_name": key, "value": region} for key in controls for region in data[key]]
     judged = result or data.get("annotation_id") is not None
     number = whole(data.get("id"))
@@ -84,6 +91,7 @@ class _Reader:
         self.batch, self.placer = batch, batch.placer(CODE_POINTS)
         self.text_key: str | None = None
         self.to_name: str | None = None
+        self.layer = batch.choices.layer
 
     def has_regions(self, task: Object) -> bool:
         try:
@@ -152,7 +160,7 @@ class _Reader:
         return record
 
     def _regions(self, answer: Object) -> list[tuple[Object, Drawn]]:
-        found, layer = [], self.batch.choices.layer
+        found, layer = [], self.layer
         for region in objects_at(answer, "result"):
             value = maybe(region, "value", dict) or {}
             if "hypertextlabels" in value or "paragraphlabels" in value:

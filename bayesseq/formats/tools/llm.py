@@ -9,8 +9,9 @@ from bayesseq.formats.batch import UNNAMED, Batch, Objects, Waiting
 from bayesseq.formats.copies import with_text
 from bayesseq.formats.finding import Finder
 from bayesseq.formats.format import Format, Reader
+from bayesseq.formats.items import ANSWER, Item, has_whole
 from bayesseq.formats.offsets import CODE_POINTS, drawn
-from bayesseq.formats.replies import ANSWER, Item, items_in, looks_marked
+from bayesseq.formats.replies import items_in, looks_marked
 from bayesseq.formats.strays import Stray
 from bayesseq.formats.values import Object, first_item, maybe, name_of, plain_name
 from bayesseq.support.errors import quote, quote_some
@@ -20,35 +21,52 @@ _TEXTS = ("text", "sentence", "input", "input_text", "document", "content")
 _REPLIES = ("response", "output", "completion", "reply")
 _GOLD = re.compile(r"gold|truth|^true|expected|reference")
 _WHO = ("model", "model_name", "prompt_id", "prompt_name", "run", "annotator", "annotator_id", "worker", "worker_id")
+_WITH_OFFSETS = ("ents", "label", "annotation", "annotations", "results")
+"""Keys that hold an answer only if its items fit the text."""
 _IDS = ("id", "document_id", "custom_id")
 KEYS = (*_IDS, "entities", *_WHO, *_TEXTS, *_REPLIES)
 
 
-def looks_like(data: Object, *, by_offsets: bool = True) -> bool:
-    if [] in (data.get("entities"), data.get("extractions")) and "tokens" not in data:
+def looks_like(data: Object) -> bool:
+    return is_certain(data) or data.get("extractions") == [] or any(_is_answer(data, key) for key in data)
+
+
+def is_certain(data: Object) -> bool:
+    """Whether a record that could be bayesseq's own is a model's all the same: it names strings and labels in JSON."""
+    if data.get("entities") == [] and "tokens" not in data:
         return True
-    return any(_is_answer(data, key, by_offsets=by_offsets or key == "spans") for key in data)
+    return any(_names_strings(data, key) for key in data) or (
+        isinstance(data.get("spans"), list) and _is_answer(data, "spans")
+    )
 
 
-def _usual_text(data: Object) -> str | None:
-    return next((data[key] for key in _TEXTS if isinstance(data.get(key), str)), None)
-
-
-def _is_answer(data: Object, key: str, *, by_offsets: bool = True) -> bool:
-    if not (key in _REPLIES or ANSWER.search(key.lower()) or _GOLD.search(key.lower())):
+def _names_strings(data: Object, key: str) -> bool:
+    if not (key in _REPLIES or ANSWER.search(key.lower()) or _GOLD.search(key.lower())) or _is_own(data, key):
         return False
-    value, text = data[key], _usual_text(data)
-    if key == "spans" and isinstance(item := first_item(value), dict) and ("text" in data or "tokens" in data):
-        own = set(map(plain_name, item))
-        if "start" in own and ("label" in own or "text" not in data):  # bayesseq's own
-            return False
-    if isinstance(value, str) and text is None and key in _REPLIES and looks_marked(value):
+    return any(item.string and item.label for item in items_in(data[key], None, {}) or ())
+
+
+def _is_own(data: Object, key: str) -> bool:
+    """Whether these are spans of bayesseq's own format."""
+    own = set(map(plain_name, item)) if key == "spans" and isinstance(item := first_item(data[key]), dict) else set()
+    return "start" in own and ("tokens" in data or ("text" in data and "label" in own))
+
+
+def _is_answer(data: Object, key: str) -> bool:
+    value, text = data[key], next((data[own] for own in _TEXTS if isinstance(data.get(own), str)), None)
+    if _names_strings(data, key):
         return True
-    items = [item for item in items_in(value, text, {}) or () if item.is_whole]
-    if isinstance(value, str) and text is not None:  # any prose has colons
-        return any(item.place or item.given or item.string.casefold() in text.casefold() for item in items)
-    # Offsets that come with tokens and no text may count those, and nothing says whether their end is included.
-    return any(item.string or (by_offsets and (text is not None or "tokens" not in data)) for item in items)
+    if isinstance(value, str) and (key in _REPLIES or ANSWER.search(key.lower())):
+        if text is None:
+            return key in _REPLIES and "tokens" not in data and looks_marked(value)
+        return any(
+            item.is_whole and item.string.casefold() in text.casefold() for item in items_in(value, text, {}) or ()
+        )
+    if not (ANSWER.search(key.lower()) or _GOLD.search(key.lower()) or key.lower() in _WITH_OFFSETS):
+        return False
+    items = items_in(value, None, {}) if not _is_own(data, key) and (text is not None or "tokens" not in data) else None
+    is_list = isinstance(first_item(value), dict)
+    return any(item.is_whole and (item.place or (is_list and item.string in (text or ""))) for item in items or ())
 
 
 def _failed(data: Object, items: list[Item], text: str) -> bool:
@@ -71,13 +89,14 @@ def read(objects: Objects, sample: Sequence[Object], batch: Batch) -> Iterator[R
     id_key = named.get("id") or next((key for key in _IDS if any(key in data for data in sample)), "id")
     who = [named["source"]] if "source" in named else _WHO
     texts = ((data[text_key], data.get(key)) for data in sample for key in keys if isinstance(data.get(text_key), str))
-    answers = ((text, items_in(value, text, named) or ()) for text, value in texts if not isinstance(value, str))
+    answers = [(text, items_in(value, text, named) or ()) for text, value in texts if not isinstance(value, str)]
+    by_person = any(item.source for _, own in answers for item in own)
     placer.learn((text, [drawn(*x.place, x.label, x.string) for x in own if x.place]) for text, own in answers)
     replies: Counter[tuple[str, str, str | None]] = Counter()
 
     def parse(data: Object, where: str) -> Record | None:
         text, name = maybe(data, text_key, str), data.get(id_key)
-        run = "/".join(own for key in who if (own := name_of(data.get(key))))
+        run = "/".join(own for key in who if not isinstance(data.get(key), dict) and (own := name_of(data.get(key))))
         if text is None and name is None:
             raise Stray(
                 'the reply has neither a text nor an "id" to find one by. Add one, or name it with --column text=KEY.'
@@ -93,8 +112,11 @@ def read(objects: Objects, sample: Sequence[Object], batch: Batch) -> Iterator[R
             finder = Finder(with_text(record).text or "", batch.choices.strings == "every", placer, where)
             for key in keys:
                 source = "/".join(filter(None, [run, key * (len(keys) > 1)])) or UNNAMED
-                _answer(record, source, data, items_in(data.get(key), finder.text, named), finder, batch)
-            if gold and (items := items_in(data.get(gold[0]), finder.text, named)) is not None:
+                items = items_in(data.get(key), finder.text, named)
+                if items != [] or not by_person:  # where each span names its annotator, an empty list is nobody's
+                    _answer(record, source, data, items, finder, batch)
+            items = items_in(data.get(gold[0]), finder.text, named) if gold else None
+            if items is not None and (has_whole(items) or not items):
                 whole = [item for item in items if item.is_whole]
                 record.labels = finder.labels(whole, "the gold", batch.notes if not keys else Notes())
 

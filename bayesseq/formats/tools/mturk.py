@@ -1,6 +1,7 @@
 """MTurk's batch results: a row for each assignment. The widget counts UTF-16 units, and stores no covered string."""
 
 from collections.abc import Iterator, Sequence
+from html import unescape
 from typing import NamedTuple
 
 from bayesseq.core.records import Record
@@ -22,7 +23,7 @@ class _Row(NamedTuple):
 
 
 def looks_like(data: Object) -> bool:
-    return "WorkerId" in data and any(key.lower().startswith("answer.") for key in data)
+    return "WorkerId" in data and any(key.lower().startswith(("answer.", "input.")) for key in data)
 
 
 def _row(data: Object, where: str) -> _Row:
@@ -36,6 +37,12 @@ def read(objects: Objects, sample: Sequence[Object], batch: Batch) -> Iterator[R
     rows, placer, records = [_row(*each) for each in objects], batch.placer(UTF_16), dict[str, Record]()
     widget = _widget(rows, batch)
     key = _text_column(rows, widget, batch)
+    # A template puts the text into a web page, where "&amp;" is one character.
+    given = [(row.inputs.get(key, ""), row.widgets.get(widget, [])) for row in rows if "&" in row.inputs.get(key, "")]
+    is_html = likeliest_text({"raw": given, "shown": [(unescape(text), spans) for text, spans in given]}) == "shown"
+    for row in rows if is_html else ():
+        row.inputs.update({name: unescape(text) for name, text in row.inputs.items() if name == key})
+        batch.notes.tell("the texts' HTML escapes were decoded, since the offsets count them so")
     placer.learn((row.inputs.get(key, ""), row.widgets.get(widget, [])) for row in rows)
     for data, where, inputs, widgets in rows:
         if (text := inputs.get(key)) is None:
@@ -45,8 +52,8 @@ def read(objects: Objects, sample: Sequence[Object], batch: Batch) -> Iterator[R
             if text not in records:
                 records[text] = batch.record(data.get("HITId"), where, text, fields=inputs, used=[key])
             if not (worker := name_of(data.get("WorkerId"))):
-                raise InputError("the row has no WorkerId. Download the results again.")
-            if name_of(data.get("AssignmentStatus")).lower() == "rejected" or data.get("Reject"):
+                batch.notes.repair("assignment without a worker left out", where)
+            elif name_of(data.get("AssignmentStatus")).lower() == "rejected" or data.get("Reject"):
                 batch.notes.repair("rejected assignment left out", where)
             elif widget not in widgets:
                 batch.notes.repair(NO_ENTITIES, where)

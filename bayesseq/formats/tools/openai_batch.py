@@ -35,16 +35,17 @@ def read(objects: Objects, sample: Sequence[Object], batch: Batch) -> Iterator[R
             batch.file.name,
         )
     models = Counter(name for data in sample if isinstance(name := _body(data).get("model"), str))
+    key = batch.choices.columns.get("id", "id")
     usual = next(iter(models), None)  # a failed request names none
 
     def replies() -> Iterator[tuple[Object, str]]:
         for data, where in objects:
             with located(where):
-                about = {"id": data.get("custom_id"), "model": name_of(_body(data).get("model")) or usual}
+                about = {key: data.get("custom_id"), "model": name_of(_body(data).get("model")) or usual}
                 own = _replies(_body(data)) or [None]
             yield from ((about | {"response": reply}, where) for reply in own)
 
-    return llm.read(replies(), [{"id": 0, "response": ""}], batch)
+    return llm.read(replies(), [{key: 0, "response": ""}], batch)
 
 
 def _body(data: Object) -> Object:
@@ -70,10 +71,7 @@ def _replies(body: Object) -> list[Any]:
 
 
 def _joined(parts: list[Any]) -> str | None:
-    """Several function calls become one list."""
-    if not parts or not all(isinstance(part, str) for part in parts):
-        return None
-    return str(parts[0]) if len(parts) == 1 else f"[{','.join(parts)}]"
+    return "\n".join(parts) if parts and all(isinstance(part, str) for part in parts) else None
 
 
 FORMAT = Format(objects=Reader(looks_like, read), keys=KEYS)

@@ -15,7 +15,7 @@ from bayesseq.formats.text import Opened, lines_of
 from bayesseq.support.errors import InputError, quote
 
 _PASSAGE = re.compile(r"([^\s|]+)\|([a-z]{1,20})\|(.*)", re.IGNORECASE)
-_TITLE = re.compile(r"^[\w.:-]+\|t\|", re.MULTILINE | re.IGNORECASE)
+_TITLE = re.compile(r"^([\w.:-]++)\|t\|.*\n+\1(?:\|a\||\t)", re.MULTILINE | re.IGNORECASE)
 
 
 @dataclass
@@ -27,7 +27,7 @@ class _Document:
 
 
 def looks_like(head: str) -> bool:
-    return (title := _TITLE.search(head[:4096])) is not None and not {"|", "{", "\t"} & set(head[: title.start()])
+    return (title := _TITLE.search(head)) is not None and not {"|", "{", "\t"} & set(head[: title.start()])
 
 
 def read(opened: Opened, batch: Batch) -> Iterator[Record]:
@@ -45,11 +45,8 @@ def read(opened: Opened, batch: Batch) -> Iterator[Record]:
         elif cells[0] in latest and len(cells) > 4:
             latest[cells[0]].spans.append(drawn(cells[1], cells[2], cells[4], cells[3]))
         elif line.strip() and documents:
-            batch.strays.spans += 1
-            batch.strays.span(
-                f"{quote(line)} is no span of a document above it. Tabs must part its id, start, end, string and type.",
-                where,
-            )
+            fault = f"{quote(line)} is no span of its document. Tabs must part its id, start, end, string and type."
+            documents[-1].spans.append(Drawn(0, 0, "", fault=fault))
         elif line.strip():
             batch.notes.repair("title or comment line skipped", where)
     if not documents:

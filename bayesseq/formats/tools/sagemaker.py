@@ -27,8 +27,6 @@ KEYS: tuple[str, ...] = (
 KEYS += ("answers", "answerContent")
 
 _ABOUT = "-metadata"
-_MERGED = "merged"
-"""As a batch's draft: it is a manifest."""
 
 
 def looks_like(data: Object) -> bool:
@@ -87,7 +85,7 @@ def read(objects: Objects, sample: Sequence[Object], batch: Batch) -> Iterator[R
                 Waiting(batch.record(batch.file.parts[-2], where), lambda own: add_workers(own, answers))
             )
             return None
-        batch.draft, number = _MERGED, str(next(lines))  # Ground Truth numbers its objects from 0
+        batch.draft, number = True, str(next(lines))  # Ground Truth numbers its objects from 0
         used = [
             "source",
             *(key for job in _jobs(data) for key in data if key.lower() in (job.lower(), job.lower() + _ABOUT)),
@@ -112,11 +110,11 @@ def _text(data: Object, key: str, link: str) -> str:
 
 
 def settle(batches: Sequence[Batch]) -> None:
-    """The manifest's labels were merged from the workers', and must not vote beside them."""
-    if all(batch.draft == _MERGED for batch in batches):
+    """The manifest's labels were merged from the workers', and must not vote beside them. Its `draft` is true."""
+    if all(batch.draft for batch in batches):
         return
     for batch in batches:
-        for record in batch.records if batch.draft == _MERGED else ():
+        for record in batch.records if batch.draft else ():
             batch.notes.repair("Ground Truth's own consensus left out", record.where, len(record.annotations))
             record.annotations = {}
 

@@ -16,7 +16,9 @@ from bayesseq.formats.values import Object, first_item
 from bayesseq.support import limits
 from bayesseq.support.errors import InputError, quote
 
-_SOURCE = re.compile(r"""^(?:\w+ *= *)?(?=\[\s*(?:\(\s*["']|\[\s*'))""", re.MULTILINE)
+_SOURCE = re.compile(
+    r"""^(?:\w+ *= *\[\s*[(\[]\s*["']|\[\s*(?:\(\s*["']|\[\s*'))(?=[^{}]{1,9999}\{\s*["']entities["'])""", re.MULTILINE
+)
 
 
 def looks_like(data: Object) -> bool:
@@ -38,21 +40,21 @@ def read(objects: Objects, sample: Sequence[Object], batch: Batch) -> Iterator[R
 
 
 def is_source(head: str) -> bool:
-    return (
-        (start := _SOURCE.search(head[:4096])) is not None and "{" not in head[: start.start()] and "entities" in head
-    )
+    return (start := _SOURCE.search(head[:16384])) is not None and "{" not in head[: start.start()]
 
 
 def read_source(opened: Opened, batch: Batch) -> Iterator[Record]:
-    """The list is parsed, and never run."""
+    """Every list that is assigned or added is read. Nothing is run."""
     name, text = opened.file.name, opened.text.replace("\r\n", "\n").replace("\r", "\n")
     if len(text) > limits.RECORD_BYTES:
         raise too_large("the file", name)
-    skipped = start.end() if (start := _SOURCE.search(text)) else 0
+    skipped = start.start() if (start := _SOURCE.search(text)) else 0
     try:
         with warnings.catch_warnings(action="ignore"):
-            listed: Any = ast.parse("\n" * text.count("\n", 0, skipped) + text[skipped:]).body[0]
-        pairs = [(ast.literal_eval(each), f"{name}, line {each.lineno}") for each in listed.value.elts]
+            statements = ast.parse("\n" * text.count("\n", 0, skipped) + text[skipped:]).body
+        lists = [value for each in statements if isinstance(value := getattr(each, "value", None), ast.List)]
+        items = (each for own in lists for each in own.elts if isinstance(each, ast.Tuple | ast.List))
+        pairs = [(ast.literal_eval(each), f"{name}, line {each.lineno}") for each in items]
     except (SyntaxError, ValueError, TypeError, AttributeError, IndexError, RecursionError, MemoryError) as error:
         raise InputError(
             f"it is no plain Python list of pairs ({error}). Save the list with json.dump.", name

@@ -13,7 +13,8 @@ from bayesseq.formats.format import format_of
 from bayesseq.formats.native import counts_on, tags_on
 from bayesseq.formats.offsets import CODE_POINTS, Drawn, drawn
 from bayesseq.formats.registry import FORMATS
-from bayesseq.formats.tables import Row, Table, is_index, parsed_cell
+from bayesseq.formats.tables import Row, Table, is_index
+from bayesseq.formats.tools.table_rows import read_mentions, read_tagged, tokens_in
 from bayesseq.formats.values import SCORES, plain_name, score_in, whole
 from bayesseq.support.errors import InputError, UsageError, located, quote, quote_some
 from bayesseq.support.notes import Notes
@@ -91,9 +92,14 @@ def read(table: Table, batch: Batch) -> Iterator[Record]:
     one_a_row = "token" in roles and plain_name(table.header[roles["token"]]) != "tokens"
     if one_a_row or ("position" in roles and "text" not in roles and "token" not in roles):
         return _Tokens(table, roles, others, batch).read(rows)
+    if {"text", "covered", "label"} <= roles.keys() and "count" not in roles:
+        return read_mentions(table, roles, filled, batch)
+    if records := read_tagged(table, roles, filled, batch):
+        return records
     if "text" in roles or "token" in roles:
         return _Counts(table, roles, others, batch).read(filled)
     raise InputError(
+        f"it has the columns {quote_some(table.header, 8)}, and "
         "a table of tags needs columns for the record and for the token's position in it. Name them as in "
         "--column id=doc --column position=place, or name one column for both if its cells are like d7:2.",
         table.name,
@@ -281,7 +287,7 @@ class _Counts(_Reader):
             key = words if is_long or "source" in self.roles else str(line)
             record = self.record((line, cells), key, [k for k in self.others if k not in types])
             if "text" not in self.roles:
-                record.tokens = _tokens_in(words, record.where)
+                record.tokens = tokens_in(words, record.where)
             elif record.text is None:
                 raise InputError("the row has no text. Fill it in, or remove the row.", self.table.where(line))
             if types or is_long:
@@ -311,11 +317,6 @@ class _Counts(_Reader):
         """Most cells are small numbers. A stray word among them is then an error, and a year is no count."""
         cells = [cell for _, row in rows if (cell := _counted(row[column])) is not None]
         return 2 * sum(whole(cell) is not None and len(cell.removesuffix(".0")) < 4 for cell in cells) > len(cells)
-
-
-def _tokens_in(cell: str, where: str) -> list[str]:
-    value = parsed_cell("tokens", cell, where)
-    return value if isinstance(value, list) and all(isinstance(word, str) for word in value) else cell.split()
 
 
 def _counted(cell: str) -> str | None:

@@ -131,7 +131,9 @@ def _draft(load: Callable[[], Any], stem: str, batch: Batch) -> Iterator[Record]
     def labels(chosen: projects.Feature) -> Labels:
         layer, key = chosen
         found = ((span, _values(span, key) if key else [layer.rpartition(".")[2]]) for span in layers[layer])
-        return placer.labels(text, [drawn(span.begin, span.end, x) for span, own in found for x in own or [""]], name)
+        spans = [drawn(span.begin, span.end, label) for span, own in found for label in own or [""]]
+        placer.learn([(text, spans)])
+        return placer.labels(text, spans, name)
 
     return projects.draft(batch, record, features, labels, stem)
 
@@ -140,7 +142,8 @@ def _values(span: Any, feature: str) -> list[str]:
     """Flags and the numbers of other annotations are no labels."""
     value = getattr(span, feature, None)
     values = getattr(value, "elements", None) or [value]
-    return [each for each in values if isinstance(each, str) and not re.fullmatch(r"true|false|[\d. ]*", each)]
+    no_label = r"true|false|" if feature.lower().rstrip("_") in projects.LABEL_FEATURES else r"true|false|[\d. ]*"
+    return [each for each in values if isinstance(each, str) and not re.fullmatch(no_label, each)]
 
 
 def write(items: list[Outgoing], folder: Path, notes: Notes) -> None:
