@@ -34,12 +34,18 @@ class Finder:
         self.rulers = [Ruler(text, unit) for unit in ([placer.unit] if placer.is_fixed else [CODE_POINTS, UTF_16])]
         words, starts, ends = tokenize(text)
         self.words, self.starts, self.ends = list(map(_loose, words)), starts.tolist(), ends.tolist()
+        self._found: dict[str, tuple[list[Range], bool]] = {}
         self.places: dict[str, list[int]] = defaultdict(list)
         for number, word in enumerate(self.words):
             self.places[word].append(number)
 
     def _occurrences(self, string: str) -> tuple[list[Range], bool]:
         """Ranges of tokens, and whether they match exactly."""
+        if string not in self._found:
+            self._found[string] = self._find(string)
+        return self._found[string]
+
+    def _find(self, string: str) -> tuple[list[Range], bool]:
         words = _words_of(string)
         if not words:
             return [], False
