@@ -17,6 +17,7 @@ UNJUDGED = frozenset({"?", "_", "-", ""})
 _OUTSIDE = frozenset({"0", "other", "others", "none", "out", "outside", "null", "nil", "no"})
 _CHUNKS = frozenset({"", "NP", "VP", "PP", "ADJP", "ADVP", "SBAR", "PRT", "CONJP", "INTJ", "LST", "UCP"})
 _REVERSED = re.compile(r"(.+)[-_]([BIES])")
+_LAYER = re.compile(r"(?<![a-z])(?:coarse|fine|nested|inner)(?![a-z])", re.IGNORECASE)
 _NUMBERING = re.compile(r"\d+(?:[-.:_]\d+)*")
 _FEWEST_SPANS, _NEARLY_ALL = 4, 0.95
 
@@ -108,7 +109,8 @@ def choose_columns(batch: Batch, role: str) -> None:
     columns = [name for name in batch.columns if name in present]
     if len(columns) < 2 or choices.layer or not {choices.gold_source, *choices.drop_sources}.isdisjoint(columns):
         return
-    if _holds_the_others(outer := columns[0], columns, records):
+    outer = columns[0]
+    if all(map(_LAYER.search, columns[1:])) or _holds_the_others(outer, columns, records):
         batch.notes.warn(
             f"the columns {quote_some(columns, 3)} look like layers of one annotation, so only {quote(outer)} is read. "
             "--layer names another, or several with commas to have them vote",
@@ -125,13 +127,17 @@ def choose_columns(batch: Batch, role: str) -> None:
 
 def _holds_the_others(outer: str, columns: Sequence[str], records: Sequence[Record]) -> bool:
     """Sources agree here and there, and each marks what another lacks. Finer or nested tags do neither."""
-    own = inner = inside = same = 0
+    own, inner, inside, same, finer = 0, 0, 0, Counter[str](), set[str]()
     for record in records:
         spans = record.annotations[outer].spans if outer in record.annotations else ()
-        starts, reach, known = [a for a, _, _ in spans], list(accumulate((b for _, b, _ in spans), max)), set(spans)
-        others = [
-            span for name in columns if name != outer for span in getattr(record.annotations.get(name), "spans", ())
-        ]
-        own, inner, same = own + len(spans), inner + len(others), same + sum(span in known for span in others)
-        inside += sum((k := bisect_right(starts, start)) > 0 and end <= reach[k - 1] for start, end, _ in others)
-    return own >= _FEWEST_SPANS and inner > 0 and inside - same >= _NEARLY_ALL * inner
+        starts, reach = [a for a, _, _ in spans], list(accumulate((b for _, b, _ in spans), max))
+        own, labels = own + len(spans), {span[:2]: span[2] for span in spans}
+        for name in (set(columns) - {outer}) & record.annotations.keys():
+            for start, end, label in record.annotations[name].spans:
+                inner += 1
+                inside += (k := bisect_right(starts, start)) > 0 and end <= reach[k - 1]
+                same[name] += label == labels.get((start, end))
+                if label.startswith(tuple(f"{labels.get((start, end))}{mark}" for mark in "._-/:")):
+                    finer.add(name)  # it repeats the types that have no subtype
+    agreed = sum(count for name, count in same.items() if name not in finer)
+    return own >= _FEWEST_SPANS and inner > 0 and inside - agreed >= _NEARLY_ALL * inner

@@ -14,7 +14,7 @@ from bayesseq.formats.json_stream import read_objects
 from bayesseq.formats.registry import FORMATS, OWN
 from bayesseq.formats.text import Opened
 from bayesseq.formats.tools import llm, table
-from bayesseq.formats.values import Object, plain_name
+from bayesseq.formats.values import Object, first_item, plain_name
 from bayesseq.support.errors import InputError, quote
 
 _DECISIVE = ("annotation_id", "annotator", "annotations", "answer", "spans", "label", "entities")
@@ -116,6 +116,9 @@ def _from_rows(rows: Iterator[tables.Row], batch: Batch) -> bool:
         tagged = any(
             isinstance(data.get(key), list | dict) for data in sample for key in ("tags", "annotations", "counts")
         )
+        tagged = tagged or any(isinstance(first_item(data.get(batch.choices.layer or "")), dict) for data in sample)
+        if not (forced or tagged or format_among(sample)) and (key := strangers.unread_field(sample)):
+            batch.notes.warn(f"the column {quote(key)} may hold labels; --layer {quote(key)} reads them", found.name)
         if forced or tagged or format_among(sample) or _retyped(sample):
             return _from_objects(whole.objects(), batch)
     return _set(batch, "table", table.read(whole, batch))

@@ -7,7 +7,9 @@ from typing import Any, NamedTuple
 from bayesseq.core.tags import clean_label
 from bayesseq.formats.values import first_item, plain_name, whole
 
-ANSWER = re.compile(r"entit|span|extraction|predict|mention|^ner$|^labels$|^answer$|^result$")
+ANSWER = re.compile(
+    r"entit|span|extraction|predict|mention|^ner$|^ner_(?:results?|outputs?)$|^labels$|^answer$|^result$"
+)
 """Keys that say that they hold an answer."""
 NAMES = {
     "covered": "text entity string span mention word name extraction_text value",
@@ -19,6 +21,7 @@ NAMES = {
 """For each part of an item, its usual keys. `--column` names another."""
 _PLAIN = {role: [plain_name(name) for name in names.split()] for role, names in NAMES.items()}
 _FAILURE = re.compile(r"errors?|refusal", re.IGNORECASE)
+_SURE_TAG = re.compile(r"O|[BS]-[A-Z_]{2,}|I-.+")
 _PREFIXES = ("B-", "I-", "E-", "S-", "L-", "U-")
 
 
@@ -54,16 +57,23 @@ def _in_object(value: dict[str, Any], named: Mapping[str, str]) -> list[Item] | 
     wrapped = (own for key, own in value.items() if ANSWER.search(key.lower()) and not isinstance(first_item(own), str))
     inner = [items for own in wrapped if (items := items_of(own, named)) is not None]
     lists = {label: own for label, own in value.items() if isinstance(own, list)}
+    if lists:  # a label's only string may stand without a list
+        lists |= {label: [own] for label, own in value.items() if isinstance(own, str) and own and label.isupper()}
     by_label = [_item([string, label], named) for label, strings in lists.items() for string in strings]
     one, has_failed = _item(value, named), any(map(_FAILURE.fullmatch, value))
-    for items in (*inner, [one] if not inner else None, None if has_failed else by_label):
+    for items in (*inner, *sorted([[one] * (not inner), by_label * (not has_failed)], key=_is_unlike_a_type)):
         if has_whole(items):
             return items
-    if inner or has_failed:
+    is_null = not lists and any(own is None and ANSWER.search(key.lower()) for key, own in value.items())
+    if inner or has_failed or is_null:
         return max(inner, key=len, default=None)
     if all(isinstance(label, str) for label in value.values()):
         return items_of(list(map(list, value.items())), named)
-    return by_label if all(own is None or key in lists for key, own in value.items()) or len(lists) > 1 else None
+    return by_label if all(own is None or key in lists for key, own in value.items()) else None
+
+
+def _is_unlike_a_type(items: list[Item]) -> bool:
+    return not any(item.label.isupper() for item in items)
 
 
 def _item(given: Any, named: Mapping[str, str]) -> Item:
@@ -98,6 +108,11 @@ def _item(given: Any, named: Mapping[str, str]) -> Item:
 def _words_joined(items: list[Item]) -> Iterator[Item]:
     """Words, or pieces of words, with tags such as B-PER, as whole spans."""
     held: list[Item] = []
+    if not any(
+        _SURE_TAG.fullmatch(x.label) or (x.is_measured and x.label.startswith("B-")) for x in items
+    ):  # E-mail and B-cell are types
+        yield from items
+        return
     for item in [*items, Item(label="O")]:
         is_tag = item.is_whole and item.label[:2] in _PREFIXES and len(item.label) > 2
         if held and not (is_tag and _goes_on(held[-1], item)):
@@ -114,5 +129,5 @@ def _words_joined(items: list[Item]) -> Iterator[Item]:
 
 def _goes_on(before: Item, item: Item) -> bool:
     gap = item.place[0] - before.place[1] if item.place and before.place else None
-    is_piece = item.string.startswith("##") or (gap == 0 and item.string.isascii() and item.string.isalnum())
+    is_piece = item.string.startswith("##") or (gap == 0 and item.string[:1].islower())
     return before.label[2:] == item.label[2:] and gap in (None, 0, 1) and (is_piece or item.label[0] in "IEL")

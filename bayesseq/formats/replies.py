@@ -28,6 +28,7 @@ _ABOUT_THE_REPLY = frozenset(
 """Names of tags and of lines that are no labels."""
 
 _BULLET = re.compile(r"(?:[-*•]|\d+\.)\s+")
+_MARKDOWN = re.compile(r"^#+|\*\*|^```\w*|`")
 _LABEL = re.compile(r"[^\W\d][\w/&-]*(?: [\w/&-]+){0,2}")
 _PAIR = re.compile(r"([^:]{1,200}?)(?::| - | \((?=[^()]*\)$))(.*)|\|([^|]+)\|([^|]+)\|.*")
 _NOTHING = re.compile(r"(?:none(?:found)?|na|null|nil|empty|(?:thereare)?no(?:named)?entities(?:were|are)?(?:found)?)")
@@ -39,9 +40,17 @@ def items_in(value: Any, text: str | None, named: Mapping[str, str]) -> list[Ite
         return items_of(value, named)
     reply = _THOUGHTS.sub("", value, count=1)
     if text is not None and (marked := _marked(reply, text)) is not None:
-        return marked
+        return _without_echo(marked, text)
     found = _in_data(reply, named)
-    return found if found is not None or text is None else _by_line(reply, text)
+    return found if found is not None or text is None else _without_echo(_by_line(reply, text), text)
+
+
+def _without_echo(items: list[Item] | None, text: str) -> list[Item] | None:
+    """A whole sentence after a heading, or inside a tag, is the text repeated."""
+    if not items or len(text.split(maxsplit=3)) < 4:
+        return items
+    whole = plain_name(text)
+    return [item for item in items if 2 * len(item.string) < len(whole) or plain_name(item.string) != whole] or None
 
 
 def looks_marked(reply: str) -> bool:
@@ -50,7 +59,7 @@ def looks_marked(reply: str) -> bool:
 
 
 def _in_data(reply: str, named: Mapping[str, str]) -> list[Item] | None:
-    """Every JSON or Python value that names spans. One that repeats a string of those before it corrects them."""
+    """Every JSON or Python value that names spans. One that repeats all the strings before it corrects them."""
     found, strings, is_empty, position, misses = list[Item](), set[str](), False, 0, 0
     while misses < _MOST_MISSES and (bracket := _BRACKET.search(reply, position)):
         before = reply[max(bracket.start() - 99, 0) : bracket.start()].strip()
@@ -59,8 +68,11 @@ def _in_data(reply: str, named: Mapping[str, str]) -> list[Item] | None:
             return [Item()]  # it was cut off
         items = items_of(value, named)
         if items and has_whole(items):
-            if isinstance(value, list) or len(items) > 1:
-                found = found if strings.isdisjoint(item.string for item in items) else []
+            own = {item.string for item in items}
+            if (isinstance(value, list) or len(items) > 1) and not strings.isdisjoint(own):
+                if not strings <= own:
+                    return [Item()]  # it may add to them, or withdraw some
+                found = []
             found += items
             strings.update(item.string for item in items if item.string)
             continue
@@ -140,10 +152,12 @@ def _by_line(reply: str, text: str) -> list[Item] | None:
         if left.lower() in _ABOUT_THE_REPLY and left not in text:
             is_clear &= occurs(right)
         elif right == "[]" or right == "-" or (_NOTHING.fullmatch(plain_name(right)) and right not in text.split()):
-            says_none = True
+            says_none |= not left or _LABEL.fullmatch(left) is not None
         elif left in text and _LABEL.fullmatch(right) and not occurs(right):
             items.append(Item(left, clean_label(right)))
-        elif _LABEL.fullmatch(left):
+        elif 2 * len(right) > len(text) and plain_name(right) == plain_name(text) and " " in text.strip():
+            continue
+        elif _LABEL.fullmatch(left) and left.lower() != "entities":
             items += [Item(string, clean_label(left)) for string in _listed(right, text)]
         else:
             is_clear = False
@@ -154,13 +168,10 @@ def _pairs_of_lines(reply: str) -> Iterator[tuple[str, str]]:
     """Each line's two sides. A bullet's left side is the heading above it, and "Entity:" pairs up with "Type:"."""
     heading = entity = ""
     for given in map(str.strip, reply.splitlines()):
-        line = re.sub(
-            r"^#+|\*\*|`+\w*$|`", "", _BULLET.sub("", given, count=1) if _BULLET.match(given) else given
-        ).strip()
+        bullet = _BULLET.match(given)
+        line = _MARKDOWN.sub("", given[bullet.end() if bullet else 0 :]).strip()
         match = _PAIR.fullmatch(line)
-        left, right = (
-            (side.strip(" \t\"')") for side in filter(lambda x: x is not None, match.groups())) if match else ("", line)
-        )
+        left, right = (side.strip(" \t\"')") for side in match.groups() if side is not None) if match else ("", line)
         if not line or set(line) <= set("|-: "):
             continue
         if (match and not right) or (not match and given.startswith(("#", "**"))):
@@ -169,10 +180,12 @@ def _pairs_of_lines(reply: str) -> Iterator[tuple[str, str]]:
             entity = right
         elif match and left.lower() in ("type", "label", "category") and entity:
             yield right, entity
-        elif match and not (heading and _BULLET.match(given) and _LABEL.fullmatch(heading) and heading.isupper()):
+        elif match and bullet and _LABEL.fullmatch(heading) and ":" not in line and not right.isupper():
+            yield heading, left  # the rest describes it
+        elif match and not (bullet and heading.isupper()):
             yield left, right
         else:
-            yield heading * bool(_BULLET.match(given)), line
+            yield heading if bullet else "", line
 
 
 def _listed(listed: str, text: str) -> list[str]:

@@ -24,6 +24,8 @@ _MOST_TITLE_ROWS = 20
 _BARE_QUOTE = re.compile(r'(?:^|\t)"(?:\t|\r?$)', re.MULTILINE)
 _SPACED = {each: re.compile(rf'^[\w".]*(?:{re.escape(each)} [\w".]+){{2,}}\r?$', re.MULTILINE) for each in SEPARATORS}
 """A header with a space after each separator."""
+_ELEMENT = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|-?\d++"""
+_ARRAY = re.compile(rf"\[\s*+(?:(?:{_ELEMENT})\s*+){{2,}}+\]")
 _RULE = re.compile(r":?-{3,}:?")
 _STRUCTURE = re.compile(r"""\s*(?:\[\s*(?:[\[{]|\])|\{\s*["'])""")
 
@@ -57,6 +59,8 @@ def parsed_cell(key: str, cell: str, where: str) -> Any:
         return cell
     if cell.count("[") + cell.count("{") > limits.JSON_DEPTH and re.search(r"(?:[\[{]\s*){101}", cell):
         raise InputError(f"the JSON is nested more than {limits.JSON_DEPTH} deep, which is the limit.", where)
+    if _ARRAY.fullmatch(cell.strip()):  # as NumPy prints one. Python would join its strings.
+        cell = f"[{','.join(re.findall(_ELEMENT, cell))}]"
     for parse in (json.loads, ast.literal_eval):  # pandas saves a list as Python writes it
         try:
             with warnings.catch_warnings(action="ignore"):

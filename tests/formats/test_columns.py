@@ -1,5 +1,6 @@
 """Columns are told apart by what they hold."""
 
+import numpy as np
 import pytest
 
 from bayesseq import InputError, evaluate
@@ -36,6 +37,10 @@ def csv(header, cells):
         conll(lambda s, k, word, tag: ("news/a", s, k, word, "NN", tag)),
         conll(lambda s, k, word, tag: (word, "0" if tag == "O" else tag)),
         conll(lambda s, k, word, tag: (tag, word)),
+        conll(lambda s, k, word, tag: (word, tag, "1.0")),
+        conll(lambda s, k, word, tag: (word, tag, "Q7" if s == 1 else "_")),
+        "#\tsome/page\t[2010]\t\n" + conll(lambda s, k, word, tag: (k, word, tag, "B-LOC" if word == "Tarn" else "O")),
+        table(["tokens", "ner_tags"], [[str(np.array(each)) for each in zip(*own, strict=True)] for own in SENTENCES]),
         conll(lambda s, k, word, tag: (word, "-".join(reversed(tag.split("-"))))),
         conll(lambda s, k, word, tag: (k, word, tag, *["-", "kim"] * (word == "Oslo"))),
         table(["text", "labels"], [map(" ".join, zip(*own, strict=True)) for own in SENTENCES]),
@@ -50,7 +55,7 @@ def csv(header, cells):
         "```csv\n" + csv("sentence_id word label", lambda s, k, word, tag: (s, word, tag)) + "```\n",
         "| id | word | tag |\n|---|:---|---|\n" + conll(lambda s, k, word, tag: ("", s, word, tag, ""), "", " | "),
     ],
-    ids=range(18),
+    ids=range(22),
 )
 def test_each_layout_gives_the_same_spans(content, read):
     assert answers(read({"k.txt": content})) == ALONE
@@ -67,7 +72,7 @@ def test_a_label_on_most_tokens_is_pointed_out(read):
 
 
 def layers(s, k, word, tag):
-    return s, word, tag, tag + ".fine" * (tag != "O"), "B-LOC" if word == "Tarn" else "O"
+    return s, word, tag, tag + ".fine" * ("PER" in tag), "B-LOC" if word == "Tarn" else "O"
 
 
 @pytest.mark.parametrize(

@@ -110,3 +110,8 @@ def test_users_who_are_numbers_stay_apart_and_people_in_folders_have_their_own_l
     assert answers(read({f"annotation/a.txt/{user}.tsv": tsv() for user in users}, "p")) == [dict.fromkeys(users, ANA)]
     files = {"kim/a.tsv": tsv(), "lee/a.tsv": tsv(layer="custom.Other|kind")}
     assert answers(read(files, "q")) == [{"kim": ANA, "lee": ANA}]
+
+
+def test_a_relation_layer_before_the_spans_has_columns_too(read):
+    content = tsv().replace("#T_SP", "#T_RL=custom.Link|kind|BT_custom.Name\n#T_SP").replace("Ana\t", "Ana\tobj\t1-2\t")
+    assert answers(read({"k/a.tsv": content.replace("left\t", "left\t_\t_\t")})) == [{"k": ANA}]

@@ -64,9 +64,13 @@ def piece(tag, word, start, end):
         ({"PER": ["Rose Ré"], "OTHER_ENTITY": [], "reasoning": "A name."}, [ROSE]),
         ({"labels": [], "entities": [{"text": "Oslo", "label": "LOC"}]}, [OSLO]),
         ({"error": None, "result": None}, None),
+        ({"entities": None}, None),
+        ({"PER": [], "LOC": "Oslo", "ORG": []}, [OSLO]),
+        ({"text": TEXT, "category": "news", "LOC": ["Oslo"]}, [OSLO]),
+        ([["Oslo", "U-Bahn"], ["Rose Ré", "B-cell"]], [[20, 27, "B-cell"], [33, 37, "U-Bahn"]]),
         ([{"text": "Rome", "label": "LOC", "start": 33, "end": 37}], None),
     ],
-    ids=range(19),
+    ids=range(23),
 )
 def test_offsets_win_where_they_hold_the_string_or_a_program_gave_them(items, expected, read):
     assert spans_of(read, items) == expected
@@ -106,8 +110,13 @@ def test_offsets_win_where_they_hold_the_string_or_a_program_gave_them(items, ex
         ("All the names that I found: Rose Ré\nORG: None", None),
         ("I cannot help with this.\nReason: N/A", None),
         ("No named entities found.", []),
+        ('{"entities": null}', None),
+        ('[["Oslo", "LOC"], ["Rose Ré", "PER"]] and [["Oslo", "ORG"]]', None),
+        (f"Original text: {TEXT}\nLOC: Oslo", [OSLO]),
+        ("<body>Rose petals fell as Rose Ré left <LOC>Oslo</LOC>, twice</body>", [OSLO]),
+        ("Place:\n- Oslo (a city)", [[33, 37, "Place"]]),
     ],
-    ids=range(28),
+    ids=range(33),
 )
 def test_a_reply_in_prose_is_placed_or_is_no_vote(reply, expected, read):
     assert spans_of(read, reply, "response") == expected

@@ -394,13 +394,14 @@ def test_pubtator_relations_and_texts_alone(read):
     "record",
     [
         {"tokenized_text": ["Ana", "Ré", "left", "Oslo"], "ner": [[0, 2, "PER"], [3, 4, "LOC"]]},
-        {"tokens": ["Ana", "Ré", "left", "Oslo"], "ner": [[0, 1, "PER"], [3, 3, "LOC"]]},
+        {"tokens": ["Ana", "Ré", "left", "Oslo"], "ner": [[0, 1, "PER"], [3, 3, "LOC"]], "annotator": "k"},
+        {"text": "Ana Ré left Oslo", "tokens": ["Ana", "Ré", "left", "Oslo"], "ner": [[0, 2, "PER"], [3, 4, "LOC"]]},
         {
             "tokens": ["Ana", "Ré", "left", "Oslo", "."],
             "entities": [{"type": "PER", "start": 0, "end": 2}, {"type": "LOC", "start": 3, "end": 4}],
         },
     ],
-    ids=range(3),
+    ids=range(4),
 )
 def test_spans_of_tokens_show_whether_their_end_is_included(record, read):
     assert answers(read({"k.jsonl": jsonl([record])})) == [{"k": [("Ana Ré", "PER"), ("Oslo", "LOC")]}]
@@ -416,3 +417,15 @@ def test_a_label_studio_control_may_have_any_name_and_a_wrong_layer_loses_nothin
     files = {"a.csv": EXPORTS["label-studio csv"]["export.csv"].replace("ner", "context", 1)}
     assert answers(read(files, layer="nope")) == EXPECTED
     assert "--layer names no control" in read.said
+
+
+def test_conllu_attributes_that_a_space_parts(read):
+    files = {name: text.replace("Gloss=x|", "Gloss=x ") for name, text in EXPORTS["conllu"].items()}
+    assert answers(read(files)) == EXPECTED
+
+
+def test_bioc_from_inception_has_the_layer_as_its_type(read):
+    layer = '<infon key="type">webanno.custom.Name</infon><infon key="value">'
+    assert (
+        answers(read({k: text.replace('<infon key="type">', layer) for k, text in EXPORTS["bioc"].items()})) == EXPECTED
+    )

@@ -109,7 +109,9 @@ def _by_part(
             if about.get("CompositeRole") == "IndividualMention":
                 batch.notes.repair("part of a composite mention left out", where)
                 continue
-            label = next((about[key] for key in (batch.choices.layer, *_LABELS) if about.get(key)), None)
+            is_layer = str(about.get("type")).count(".") > 1  # INCEpTION's, as in webanno.custom.Mention
+            keys = (batch.choices.layer, *["value", "label"] * is_layer, *_LABELS)
+            label = next((about[key] for key in keys if about.get(key)), None)
             batch.notes.repair("discontinuous span read as one span for each part", where, len(locations) > 1)
             for location in locations or [{}]:
                 start, length = whole(location.get("offset")), whole(location.get("length"))

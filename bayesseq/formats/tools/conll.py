@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import groupby, pairwise
 
 from bayesseq.core.records import Record
 from bayesseq.core.spans import Labels
@@ -39,12 +39,18 @@ class _Layout:
     def is_bare(self) -> bool:
         return any(scheme.is_bare for scheme in self.tags.values())
 
+    def tags_of(self, row: list[str]) -> list[str | None]:
+        return [scheme.tag(row[k]) for k, scheme in self.tags.items()]
+
     def is_tagged(self, row: list[str]) -> bool:
-        cells = ((row[k], scheme) for k, scheme in self.tags.items()) if len(row) == self.width else ()
-        return any(
-            is_tag(cell if own.is_bare and cell != own.outside else own.tag(cell) or "O") or cell in UNJUDGED
-            for cell, own in cells
-        )
+        if len(row) != self.width:
+            return False
+        cells = (row[k] if own.is_bare and row[k] != own.outside else own.tag(row[k]) for k, own in self.tags.items())
+        return any(map(_may_be_tag, cells))
+
+
+def _may_be_tag(cell: str | None) -> bool:
+    return cell is None or cell in UNJUDGED or is_tag(cell)
 
 
 def _splitter(separator: str, quoted: bool) -> Callable[[str], list[str]]:
@@ -96,8 +102,12 @@ def _token_column(rows: list[list[str]], width: int, tags: list[int]) -> int:
     """The first that neither numbers the tokens nor names their sentence or document."""
     neighbours = [(one, other) for one, other in pairwise(rows) if len(one) == len(other) == width and any(one)]
     for k in range(min(tags, default=0)):
-        stays = len(neighbours) > 3 and sum(one[k] == other[k] for one, other in neighbours) > 0.4 * len(neighbours)
-        if not (stays or is_numbering([row[k] for row in rows if len(row) == width and row[k]])):
+        cells = [row[k] for row in rows if len(row) == width and row[k]]
+        steps = [(one[k], other[k]) for one, other in neighbours]
+        is_contiguous = len(list(groupby(cells))) == len(set(cells))
+        stays = len(steps) > 3 and sum(a == b for a, b in steps) > (0.4 if is_contiguous else 0.9) * len(steps)
+        rises = is_numbering(cells) and sum((len(a), a) <= (len(b), b) for a, b in steps) >= 0.6 * len(steps)
+        if not (stays or rises):
             return k
     return max(min(tags, default=0) - 1, 0)
 
@@ -142,8 +152,11 @@ def read(opened: Opened, batch: Batch) -> Iterator[Record]:
     for k in names:
         layout.tags[k].explain(batch.notes)
     last = layout.width - 1
-    by_person = last not in layout.tags and len(names) == 1 and any(s.rows[0][last] not in UNJUDGED for s in sentences)
+    by_person = last not in layout.tags and len(names) == 1 and all(s.rows[0][last] not in UNJUDGED for s in sentences)
     by_person = by_person and all(len({row[last] for row in sentence.rows}) == 1 for sentence in sentences)
+    by_person = by_person and not any(re.fullmatch(r"\d*\.\d+", sentence.rows[0][last]) for sentence in sentences)
+    if by_person:
+        batch.notes.tell(f"column {last + 1} is the same throughout each sentence, and is read as the source's name")
     if len(names) > 1:
         batch.columns = list(names.values())
         batch.listed.update(names.values())
@@ -198,7 +211,7 @@ def _sentences(lines: Sequence[str], layout: _Layout, names: dict[int, str], bat
             row[layout.width - 1 :] = [" ".join([label, *rest]) if layout.is_spaced else label]
         tagged, may_be_bare = layout.is_tagged(row), layout.is_bare and len(row) == layout.width
         is_row = tagged or (may_be_bare and (sentence or row[0] != "#" or row[-1].isupper()))
-        if line.startswith("#") and not is_row:
+        if line.startswith("#") and not (is_row and (layout.is_bare or all(map(_may_be_tag, layout.tags_of(row))))):
             own_id = match[1] if (match := _ID.match(line)) else own_id
             continue
         if not (tagged or started or is_tag(row[-1]) or (may_be_bare and row[layout.token].lower() not in _HEADINGS)):

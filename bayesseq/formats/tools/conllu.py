@@ -16,6 +16,8 @@ from bayesseq.support.errors import InputError, located, optional, quote_some
 from bayesseq.support.notes import Notes
 
 _ROW = re.compile(r"^\d+(?:[-.]\d+)?(?:\t[^\t\n]*){9}$", re.MULTILINE)
+_SPACE_IN_MISC = re.compile(r" (?=\w+=[^\t]*$)")
+"""Some treebanks have one between two attributes."""
 _FIELDS = ("id", "form", "lemma", "upos", "xpos", "feats", "head", "deprel", "deps", "misc")
 _NAMES = ("name", "ne", "ner")
 _BARE = "MISC"
@@ -56,7 +58,7 @@ def _sentences(opened: Opened, batch: Batch) -> Iterator[tuple[Any, list[Any], s
         for number, line in block if is_filled else ():
             if line.startswith("#") or _ROW.match(line):
                 started = started or not line.startswith("#")
-                lines.append((number, line))
+                lines.append((number, line if line.startswith("#") else _SPACE_IN_MISC.sub("|", line)))
             elif started:
                 raise InputError("the line does not have CoNLL-U's ten columns. Mend it.", f"{name}, line {number}")
             else:

@@ -52,7 +52,7 @@ def read(opened: Opened, batch: Batch) -> Iterator[Record]:
     record = batch.record(opened.file.stem, opened.file.name, text, tokens)
     remember(record, "sentences", starts=breaks)
     features = {}
-    for k, column in enumerate(columns):
+    for k, column in ((k, column) for k, column in enumerate(columns) if column[0]):
         cells = {row.cells[k]: row.where for _, _, row in places}
         values = {value for cell, where in cells.items() for value, _ in _values(cell, where)}
         features[column] = bool(values - {"_"}), bool(values - {"_", "*"})
@@ -69,7 +69,7 @@ def _unescaped(text: str) -> str:
 
 
 def _parse(opened: Opened, batch: Batch) -> tuple[list[tuple[str, str]], list[_Sentence]]:
-    """(layer, feature) for each column of a span layer, and the sentences."""
+    """(layer, feature) for each column, and the sentences. The layer is empty if it is not one of spans."""
     name = opened.file.name
     columns: list[tuple[str, str]] = []
     sentences: list[_Sentence] = []
@@ -77,16 +77,16 @@ def _parse(opened: Opened, batch: Batch) -> tuple[list[tuple[str, str]], list[_S
         line, where = line.lstrip("\ufeff ").rstrip("\t\x1a"), f"{name}, line {number}"
         if line.startswith('"'):  # as a spreadsheet saves it
             line = "\t".join(c[1:-1].replace('""', '"') if c[:1] == '"' else c for c in line.split("\t")).rstrip("\t")
-        if line[:6].upper() == "#T_SP=":
+        if (kind := line[:6].upper()) in ("#T_SP=", "#T_RL=", "#T_CH="):
             layer, *features = line[6:].strip().split("|")
-            columns += [(layer, feature) for feature in features or [""]]
+            columns += [(layer * (kind == "#T_SP="), feature) for feature in features or [""]]
         elif line[:6].lower() == "#text=":
             if not sentences or sentences[-1].rows:
                 sentences.append(_Sentence())
             sentences[-1].lines.append(line[6:])
         elif sentences and (match := _ROW.fullmatch(line)):
             cells = [cell.strip() for cell in match[5].split("\t")]
-            if len(cells) < len(columns):
+            if any(layer for layer, _ in columns[len(cells) :]):
                 raise InputError(
                     f"the row has too few cells for the header's {len(columns)} features. Export it again.", where
                 )
