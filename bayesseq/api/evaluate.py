@@ -152,7 +152,7 @@ def _note_slips(matched: Matched, notes: Notes, *, are_files: bool) -> None:
     gold, given = ({span[2] for pair in matched for span in (pair[k].labels or Labels()).spans} for k in range(2))
     if given - gold:
         warn_of_new_types(gold, given, notes, "the predictions")
-    if all(truth.where == guess.where and truth.labels == guess.labels for truth, guess in matched) and are_files:
+    if are_files and all(truth.where == guess.where and truth.labels == guess.labels for truth, guess in matched):
         notes.warn(_ITSELF, matched[0][0].where)
     if held := [record for _, record in matched if record.is_reviewed]:
         notes.warn(f"{len(held):,} of the scored records were decided by gold, which flatters the score", held[0].where)

@@ -98,6 +98,11 @@ def same_tokens(left: Sequence[str], right: Sequence[str]) -> bool:
     return left == right or list(map(composed, left)) == list(map(composed, right))
 
 
+def spell(tokens: Sequence[str], text: str) -> bool:
+    """Whether the tokens hold just the characters of `text`, white space aside."""
+    return "".join("".join(tokens).split()) == "".join(text.split())
+
+
 def squeezed(text: str) -> str:
     """`text` without white space and with composed accents: what its copies and tokenisations have in common."""
     return composed("".join(text.split()))

@@ -7,7 +7,7 @@ import numpy as np
 from bayesseq.core.alignment import TokenGrid
 from bayesseq.core.records import Record, in_characters
 from bayesseq.core.spans import Labels, Range, merge_ranges, without
-from bayesseq.core.tokens import composed, locate, same_tokens, squeezed, tokenize
+from bayesseq.core.tokens import composed, locate, same_tokens, spell, squeezed, tokenize
 from bayesseq.support.errors import InputError
 from bayesseq.support.notes import Notes
 
@@ -69,7 +69,7 @@ def same_unit(one: Record, other: Record) -> bool:
     if one.text is not None and other.text is not None:
         return one.text == other.text
     bare, text = (one, other.text or "") if one.text is None else (other, one.text)
-    if "".join("".join(bare.words()).split()) != "".join(text.split()):
+    if not spell(bare.words(), text):
         return False
     try:
         _place(bare, text, *locate(bare.words(), text))

@@ -117,9 +117,10 @@ def _from_rows(rows: Iterator[tables.Row], batch: Batch) -> bool:
             isinstance(data.get(key), list | dict) for data in sample for key in ("tags", "annotations", "counts")
         )
         tagged = tagged or any(isinstance(first_item(data.get(batch.choices.layer or "")), dict) for data in sample)
-        if not (forced or tagged or format_among(sample)) and (key := strangers.unread_field(sample)):
+        are_objects = forced or tagged or format_among(sample)
+        if not are_objects and (key := strangers.unread_field(sample)):
             batch.notes.warn(f"the column {quote(key)} may hold labels; --layer {quote(key)} reads them", found.name)
-        if forced or tagged or format_among(sample) or _retyped(sample):
+        if are_objects or _retyped(sample):
             return _from_objects(whole.objects(), batch)
     return _set(batch, "table", table.read(whole, batch))
 
@@ -142,16 +143,20 @@ def _from_objects(objects: Objects, batch: Batch, *, plain_text: bool = False) -
         name = None  # texts to be labelled, with fields of the user's own
     name = batch.choices.from_ or name or ("huggingface" if batch.choices.tag_names and "tokens" in sample[0] else None)
     name = name or ("llm" if batch.choices.layer in sample[0] and batch.choices.layer != "spans" else None)
-    if name is None and not {"text", "tokens"} & set(map(plain_name, sample[0])):
+    if name is None and not _has_words(sample[0]):
         if batch.file.depth:
             return False
-        if len(sample) == 1 or not any({"text", "tokens"} & set(map(plain_name, data)) for data in sample):
+        if not any(map(_has_words, sample)):
             raise InputError(strangers.of_objects(sample), first[0][1])
     if name is None and not plain_text and (key := strangers.unread_field(sample)):
         batch.notes.warn(
             f"the field {quote(key)} may hold labels, and is not read: {strangers.advice(sample)}", first[0][1]
         )
     return _set(batch, name or OWN, readers("objects")[name or OWN].read(objects, sample, batch))
+
+
+def _has_words(data: Object) -> bool:
+    return not {"text", "tokens"}.isdisjoint(map(plain_name, data))
 
 
 def _retyped(sample: Sequence[Object]) -> tuple[str, dict[str, str]] | None:

@@ -54,7 +54,7 @@ class File:
             if self.tree is not None:
                 if found := self.tree.get(_key((*self.parts[: -1 - up], each))):
                     return found
-            elif os.path.isfile(path := os.path.join(os.path.dirname(self.name), *[".."] * up, each)):
+            elif os.path.isfile(path := os.path.join(self._folder(up), each)):
                 return file_at(path)
         return None
 
@@ -63,8 +63,11 @@ class File:
         if self.tree is not None:
             names = self.tree.names.get(self.parts[: -1 - up], [])
         else:
-            names = sorted(os.listdir(os.path.join(os.path.dirname(self.name), *[".."] * up)))
+            names = sorted(os.listdir(self._folder(up)))
         return next((self.beside(name, up) for name in names if pattern.fullmatch(name.removesuffix(".gz"))), None)
+
+    def _folder(self, up: int) -> str:
+        return os.path.join(os.path.dirname(self.name), *[".."] * up)
 
 
 class Tree(dict[tuple[str, ...], File]):

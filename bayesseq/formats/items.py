@@ -11,7 +11,7 @@ ANSWER = re.compile(
     r"entit|span|extraction|predict|mention|^ner$|^ner_(?:results?|outputs?)$|^labels$|^answer$|^result$"
 )
 """Keys that say that they hold an answer."""
-NAMES = {
+_NAMES = {
     "covered": "text entity string span mention word name extraction_text value",
     "label": "label type entity_type entity_group category tag class extraction_class",
     "start": "start start_pos start_char char_start start_offset begin_offset begin start_index start_idx offset",
@@ -19,7 +19,7 @@ NAMES = {
     "source": "annotator annotator_id worker worker_id",
 }
 """For each part of an item, its usual keys. `--column` names another."""
-_PLAIN = {role: [plain_name(name) for name in names.split()] for role, names in NAMES.items()}
+_PLAIN = {role: [plain_name(name) for name in names.split()] for role, names in _NAMES.items()}
 _FAILURE = re.compile(r"errors?|refusal", re.IGNORECASE)
 _SURE_TAG = re.compile(r"O|[BS]-[A-Z_]{2,}|I-.+")
 _PREFIXES = ("B-", "I-", "E-", "S-", "L-", "U-")

@@ -48,6 +48,11 @@ def drawn(start: Any, end: Any, label: Any, covered: Any = None) -> Drawn:
     return Drawn(first, stop, name, covered if isinstance(covered, str) and covered else None)
 
 
+def drawn_as_list(item: Any) -> Drawn:
+    """From [start, end, label], with anything after those."""
+    return drawn(*item[:3]) if isinstance(item, list | tuple) and len(item) > 2 else drawn(item, None, None)
+
+
 class Ruler:
     """Positions in one text, between code points and another unit."""
 

@@ -137,9 +137,9 @@ def _heading(cell: str) -> str:
 def _below(rows: Iterator[Row], header: list[str], name: str, notes: Notes) -> Iterator[Row]:
     width = len(header)
     for line, cells in rows:
-        if not "".join(cells).strip():
+        if not (content := "".join(cells).strip()):
             yield line, []
-        elif _is_markdown(cells):
+        elif content[0] in "`:-" and _is_markdown(cells):
             continue
         elif cells[1:] == header[1:] and cells[0].strip("\ufeff") == header[0]:
             notes.repair("repeated header skipped", f"{name}, line {line}")

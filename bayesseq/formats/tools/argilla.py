@@ -10,7 +10,7 @@ from bayesseq.formats.batch import SKIPPED, UNNAMED, Batch, Objects, text_at
 from bayesseq.formats.format import Format, Reader
 from bayesseq.formats.offsets import CODE_POINTS, Drawn, drawn, likeliest_text
 from bayesseq.formats.values import Object, first_item, maybe, name_of, objects_at, score_in
-from bayesseq.support.errors import InputError, located, quote_some
+from bayesseq.support.errors import InputError, located, quote, quote_some
 from bayesseq.support.notes import Notes
 
 _ABOUT = ("id", "external_id", "_server_id", "status", "vectors", "metrics", "search_keywords", "event_timestamp")
@@ -113,7 +113,7 @@ def read(objects: Objects, sample: Sequence[Object], batch: Batch) -> Iterator[R
     key = batch.choices.columns.get("text") or likeliest_text(texts or {"text": []})
     placer.learn(texts.get(key, ()))
     if len(texts) > 1 and question:
-        batch.notes.tell(f"the text is the field {quote_some([key])} (--column text=KEY names another)")
+        batch.notes.tell(f"the text is the field {quote(key)} (--column text=KEY names another)")
     if any(data.get("responses") for data in sample):
         batch.notes.tell("this export does not tell drafts from submitted answers; one made with flatten=True does")
 

@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import groupby, pairwise
 
 from bayesseq.core.records import Record
@@ -35,7 +36,7 @@ class _Layout:
     token: int
     tags: dict[int, Scheme]
 
-    @property
+    @cached_property
     def is_bare(self) -> bool:
         return any(scheme.is_bare for scheme in self.tags.values())
 
@@ -90,9 +91,9 @@ def _layout(lines: Sequence[str]) -> _Layout | None:
             split, full = _tag_first(split), [row[::-1] for row in full]
         columns = {k: [row[k] for row in full] for k in range(1, width)}
         tags = tag_columns(columns) or tag_columns({k: cells[1:] for k, cells in columns.items()})
-        token = _token_column([split(line) for line in lines if not line.startswith(("#", _DOCUMENT))], width, tags)
         # A lone "I" or "B" is as likely a word.
         if any(is_tag(cell) and (len(cell) > 1 or cell in "Oo") for k in tags for cell in columns[k]):
+            token = _token_column([split(line) for line in lines if not line.startswith(("#", _DOCUMENT))], width, tags)
             schemes = {k: Scheme(columns[k][len(full) > 1 and not is_tag(columns[k][0]) :]) for k in tags if k > token}
             return _Layout(split, separator == " ", width, token, schemes)
     return None

@@ -7,6 +7,7 @@ from itertools import groupby
 from typing import Any
 
 from bayesseq.core.records import Record
+from bayesseq.core.tokens import spell
 from bayesseq.formats.batch import UNNAMED, Batch
 from bayesseq.formats.columns import Scheme, is_tag, tag_columns
 from bayesseq.formats.format import Format, Reader
@@ -41,7 +42,7 @@ def read(opened: Opened, batch: Batch) -> Iterator[Record]:
     for (about, words, where), own in zip(sentences, cells, strict=True):
         document, tokens = about.get("newdoc id", document), [word["form"] for word in words]
         # The words of a contraction, such as "de" and "el" for "del", are not in the text.
-        text = about.get("text") if "".join(about.get("text", "").split()) == "".join("".join(tokens).split()) else None
+        text = about.get("text") if spell(tokens, about.get("text", "")) else None
         with located(where):
             record = batch.record(about.get("sent_id"), where, text, tokens, {"doc": document} if document else {})
             tags = [scheme.tag(cell) for cell in own]

@@ -7,7 +7,7 @@ from bayesseq.core.records import Record
 from bayesseq.core.spans import Labels
 from bayesseq.formats.batch import UNNAMED, Batch, Objects
 from bayesseq.formats.format import Format, Reader
-from bayesseq.formats.offsets import Drawn, bare, drawn
+from bayesseq.formats.offsets import Drawn, bare, drawn, drawn_as_list
 from bayesseq.formats.strays import NOT_UNDERSTOOD, Stray, cuts_word
 from bayesseq.formats.values import Object, first_item, maybe, name_of
 from bayesseq.support.errors import quote
@@ -30,7 +30,7 @@ def looks_like(data: Object) -> bool:
 def _span(item: Any) -> Drawn:
     if isinstance(item, dict):
         return drawn(item.get("start"), item.get("end"), item.get("type", item.get("label")), item.get("text"))
-    return drawn(*item[:3]) if isinstance(item, list) and len(item) > 2 else drawn(item, None, None)
+    return drawn_as_list(item)
 
 
 def _fits(span: Drawn, tokens: list[Any], includes_end: bool) -> bool:

@@ -154,8 +154,8 @@ class _Reader:
             "to_name": batch.choices.columns.get("to_name", self.to_name),
             "from_name": controls or None,
             "meta": task.get("meta") or None,
+            "taxonomy": paths or None,
         }
-        layout["taxonomy"] = paths or None
         remember(record, NAME, id=None if task.get("id") is None else record.id, **layout)
         return record
 
@@ -171,12 +171,8 @@ class _Reader:
             for label in labels if isinstance(labels, list) else [labels]:
                 found.append((region, drawn(value["start"], value.get("end"), label, value.get("text"))))
         # A choice or a comment about a region repeats its place, and is no span.
-        labelled = {str([own["value"]["start"], own["value"].get("end")]) for own, span in found if not span.fault}
-        return [
-            (own, span)
-            for own, span in found
-            if not (span.fault and str([own["value"]["start"], own["value"].get("end")]) in labelled)
-        ]
+        labelled = {_place(own) for own, span in found if not span.fault}
+        return [(own, span) for own, span in found if not (span.fault and _place(own) in labelled)]
 
     def _text_key(self, task: Object) -> str:
         """`to_name` need not be the key of the text, so the covered strings decide."""
@@ -208,6 +204,11 @@ _ECHO = (
     "some annotations began as a model's predictions, so the two are not independent; "
     "--drop-source leaves the model out"
 )
+
+
+def _place(region: Object) -> str:
+    """A string, since faulty offsets may not be hashable."""
+    return str([region["value"]["start"], region["value"].get("end")])
 
 
 def _paths(value: Object) -> list[list[str]]:

@@ -21,6 +21,10 @@ class _Row(NamedTuple):
     inputs: dict[str, str]
     widgets: dict[str, list[Drawn]]
 
+    def answer(self, key: str, widget: str) -> tuple[str, list[Drawn]]:
+        """The text of this input and the spans of this widget."""
+        return self.inputs.get(key, ""), self.widgets.get(widget, [])
+
 
 def looks_like(data: Object) -> bool:
     return "WorkerId" in data and any(key.lower().startswith(("answer.", "input.")) for key in data)
@@ -38,12 +42,14 @@ def read(objects: Objects, sample: Sequence[Object], batch: Batch) -> Iterator[R
     widget = _widget(rows, batch)
     key = _text_column(rows, widget, batch)
     # A template puts the text into a web page, where "&amp;" is one character.
-    given = [(row.inputs.get(key, ""), row.widgets.get(widget, [])) for row in rows if "&" in row.inputs.get(key, "")]
+    given = [row.answer(key, widget) for row in rows if "&" in row.inputs.get(key, "")]
     is_html = likeliest_text({"raw": given, "shown": [(unescape(text), spans) for text, spans in given]}) == "shown"
-    for row in rows if is_html else ():
-        row.inputs.update({name: unescape(text) for name, text in row.inputs.items() if name == key})
+    if is_html:
         batch.notes.tell("the texts' HTML escapes were decoded, since the offsets count them so")
-    placer.learn((row.inputs.get(key, ""), row.widgets.get(widget, [])) for row in rows)
+        for row in rows:
+            if key in row.inputs:
+                row.inputs[key] = unescape(row.inputs[key])
+    placer.learn(row.answer(key, widget) for row in rows)
     for data, where, inputs, widgets in rows:
         if (text := inputs.get(key)) is None:
             batch.strays.document(f"{quote(f'Input.{key}')} is empty. Download the results again.", where)
@@ -99,9 +105,7 @@ def _text_column(rows: Sequence[_Row], widget: str, batch: Batch) -> str:
             else "no Input. column holds the texts"
         )
         raise InputError(f"{cause}. Use the results as MTurk gave them.", batch.file.name)
-    key = likeliest_text(
-        {k: [(row.inputs.get(k, ""), row.widgets.get(widget, [])) for row in rows[:200]] for k in keys}
-    )
+    key = likeliest_text({k: [row.answer(k, widget) for row in rows[:200]] for k in keys})
     if len(keys) > 1:
         batch.notes.tell(f"the text is {quote(f'Input.{key}')} (--column text=NAME names another)")
     return key

@@ -1,6 +1,5 @@
 """OpenAI's Batch API: a line for each reply, which names its text by `custom_id`."""
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -34,15 +33,16 @@ def read(objects: Objects, sample: Sequence[Object], batch: Batch) -> Iterator[R
             'texts, as in {"id": "CUSTOM_ID", "text": "..."}.',
             batch.file.name,
         )
-    models = Counter(name for data in sample if isinstance(name := _body(data).get("model"), str))
+    models = (name for data in sample if isinstance(name := _body(data).get("model"), str))
     key = batch.choices.columns.get("id", "id")
-    usual = next(iter(models), None)  # a failed request names none
+    usual = next(models, None)  # a failed request names none
 
     def replies() -> Iterator[tuple[Object, str]]:
         for data, where in objects:
             with located(where):
-                about = {key: data.get("custom_id"), "model": name_of(_body(data).get("model")) or usual}
-                own = _replies(_body(data)) or [None]
+                body = _body(data)
+                about = {key: data.get("custom_id"), "model": name_of(body.get("model")) or usual}
+                own = _replies(body) or [None]
             yield from ((about | {"response": reply}, where) for reply in own)
 
     return llm.read(replies(), [{key: 0, "response": ""}], batch)

@@ -10,7 +10,7 @@ from bayesseq.core.records import Record
 from bayesseq.formats.batch import UNNAMED, Batch, Objects
 from bayesseq.formats.format import Format, Reader
 from bayesseq.formats.json_stream import PAIR
-from bayesseq.formats.offsets import CODE_POINTS, Drawn, drawn
+from bayesseq.formats.offsets import CODE_POINTS, Drawn, drawn_as_list
 from bayesseq.formats.text import Opened, too_large
 from bayesseq.formats.values import Object, first_item
 from bayesseq.support import limits
@@ -55,7 +55,7 @@ def read_source(opened: Opened, batch: Batch) -> Iterator[Record]:
         lists = [value for each in statements if isinstance(value := getattr(each, "value", None), ast.List)]
         items = (each for own in lists for each in own.elts if isinstance(each, ast.Tuple | ast.List))
         pairs = [(ast.literal_eval(each), f"{name}, line {each.lineno}") for each in items]
-    except (SyntaxError, ValueError, TypeError, AttributeError, IndexError, RecursionError, MemoryError) as error:
+    except (SyntaxError, ValueError, TypeError, RecursionError, MemoryError) as error:
         raise InputError(
             f"it is no plain Python list of pairs ({error}). Save the list with json.dump.", name
         ) from None
@@ -84,12 +84,7 @@ def _spans(given: Any, layer: str | None) -> list[Drawn] | None:
         given = {str(key).lower(): value for key, value in given.items()}
         groups = given["spans"] if isinstance(given.get("spans"), dict) else {}
         given = groups[layer] if layer in groups else given.get("entities", groups.get("sc"))
-    if not isinstance(given, list | tuple):
-        return None
-    return [
-        drawn(*item[:3]) if isinstance(item, list | tuple) and len(item) > 2 else drawn(item, None, None)
-        for item in given
-    ]
+    return list(map(drawn_as_list, given)) if isinstance(given, list | tuple) else None
 
 
 FORMAT = Format(objects=Reader(looks_like, read), text=Reader(is_source, read_source), keys=["annotations", "classes"])

@@ -14,6 +14,7 @@ from xml.etree.ElementTree import Element
 
 from bayesseq.core.records import Record
 from bayesseq.core.spans import Labels
+from bayesseq.core.tokens import spell
 from bayesseq.formats import projects
 from bayesseq.formats.batch import Batch, Objects, remember, remembered
 from bayesseq.formats.files import ZIP_MARK, File, open_archive, too_expansive
@@ -110,9 +111,8 @@ def _draft(load: Callable[[], Any], stem: str, batch: Batch) -> Iterator[Record]
         return iter(())
     is_bare = all(layer.startswith("uima.") for layer in layers)
     tokens = [text[token.begin : token.end] for token in sorted(layers[_TOKEN], key=lambda token: token.begin)]
-    is_whole = "".join("".join(tokens).split()) == "".join(text.split())
     record = batch.record(
-        batch.file.stem, name, text, [token for token in tokens if token.strip()] if is_whole else None
+        batch.file.stem, name, text, [token for token in tokens if token.strip()] if spell(tokens, text) else None
     )
     if is_bare:  # it has not even tokens, so no tool has opened it
         batch.document = True
