@@ -8,6 +8,8 @@ from .api.evaluate import evaluate as evaluate
 from .api.export import export as export
 from .api.inspect import Inspection as Inspection
 from .api.inspect import inspect as inspect
+from .api.label import Labelled as Labelled
+from .api.label import label as label
 from .api.posterior_checks import posterior_checks as posterior_checks
 from .api.predict import Predictions as Predictions
 from .api.predict import predict as predict
@@ -20,9 +22,12 @@ from .api.train_counts import train_counts as train_counts
 from .inference.model import Model as Model
 from .inference.priors import Priors as Priors
 from .inference.result import Summary as Summary
+from .labellers.protocol import Requests as Requests
 from .quality.agreement import Agreement as Agreement
 from .quality.audit import Quality as Quality
 from .quality.ratings import Ratings as Ratings
+from .quality.rule_table import RuleFacts as RuleFacts
+from .quality.rule_table import RuleTable as RuleTable
 from .support.errors import BayesseqError as BayesseqError
 from .support.errors import InputError as InputError
 from .support.errors import OutputError as OutputError

@@ -8,7 +8,19 @@ from typing import Annotated
 import typer
 
 from bayesseq import __version__
-from bayesseq.cli import aggregate, check, convert, evaluate, export, inspect, predict, simulate, train, train_counts
+from bayesseq.cli import (
+    aggregate,
+    check,
+    convert,
+    evaluate,
+    export,
+    inspect,
+    label,
+    predict,
+    simulate,
+    train,
+    train_counts,
+)
 from bayesseq.cli.reading_options import Reads, ReadsGold
 
 app = typer.Typer(
@@ -19,8 +31,9 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
+app.command("label", cls=ReadsGold)(label.command)
 app.command("aggregate", cls=ReadsGold)(aggregate.command)
-app.command("inspect", cls=Reads)(inspect.command)
+app.command("inspect", cls=ReadsGold)(inspect.command)
 app.command("evaluate", cls=ReadsGold)(evaluate.command)
 app.command("check", cls=ReadsGold)(check.command)
 app.command("simulate")(simulate.command)

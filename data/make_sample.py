@@ -1,4 +1,4 @@
-"""Write the sample: invented sentences, their gold, their counts, and labels from simulated workers.
+"""Write the sample: invented sentences as raw text, their gold, their counts, and labels from simulated workers.
 
 Run `python data/make_sample.py`. The people and organisations are made up; the places are real.
 """
@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import json
 import random
+import re
 from itertools import groupby
 from pathlib import Path
 
@@ -144,11 +145,17 @@ def counts_of(tags: list[str]) -> dict[str, object]:
     return {"counts": counts, "outside_runs": sum(tag == "O" for tag, _ in groupby(tags))}
 
 
+def as_text(tokens: list[str]) -> str:
+    return re.sub(r" ([.,?])", r"\1", re.sub(r'" (.*) "', r'"\1"', " ".join(tokens)))
+
+
 def main() -> None:
     chance = random.Random(0)
     files: dict[str, list[dict[str, object]]] = {"crowd": [], "gold": [], "counts": []}
+    texts = []
     for number in range(300):
         tokens, spans = sentence(chance)
+        texts.append(as_text(tokens) + "\n")
         tags = tags_of(spans, len(tokens))
         record = {"id": f"s{number + 1}", "doc": f"d{number // 5 + 1}", "tokens": tokens}
         workers = sorted(chance.sample(sorted(WORKERS), 4))
@@ -159,6 +166,7 @@ def main() -> None:
     for number in range(300, 1200):
         tokens, spans = sentence(chance, PATTERNS if number % 3 == 0 else HEADLINES)
         files["counts"].append({"id": f"s{number + 1}", "tokens": tokens} | counts_of(tags_of(spans, len(tokens))))
+    (Path(__file__).parent / "texts.txt").write_text("".join(texts), encoding="utf-8")
     for stem, records in files.items():
         lines = "".join(json.dumps(record, ensure_ascii=False) + "\n" for record in records)
         (Path(__file__).parent / f"{stem}.jsonl").write_text(lines, encoding="utf-8")

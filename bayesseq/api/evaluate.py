@@ -14,13 +14,14 @@ from bayesseq.api.mistakes import Mistakes
 from bayesseq.core.arrays import Floats
 from bayesseq.core.records import Record, documents_of, scopes_of
 from bayesseq.core.schema import warn_of_new_types
-from bayesseq.core.spans import Labels, merge_ranges, without
+from bayesseq.core.spans import Labels
 from bayesseq.formats.choices import Choices, ReadOptions
 from bayesseq.formats.gold import onto_gold, read_labelled, require_labels, with_probabilities
 from bayesseq.formats.join import Lines, partners
 from bayesseq.formats.reading import Inputs, files_in, load
 from bayesseq.formats.tabular import Tabular
 from bayesseq.metrics import bootstrap, cross_entropy, f1, seqeval_report
+from bayesseq.metrics.by_source import Matched, by_source
 from bayesseq.metrics.errors import matches_in
 from bayesseq.metrics.pairs import Pair
 from bayesseq.support import progress
@@ -29,9 +30,6 @@ from bayesseq.support.notes import Note, Notes
 from bayesseq.support.options import choose, whole_number
 
 METRICS = ("strict-f1", "relaxed-f1", "cross-entropy", "seqeval")
-
-Matched = list[tuple[Record, Record]]
-"""Gold records, each with its prediction."""
 
 
 @dataclass(frozen=True)
@@ -130,13 +128,15 @@ def evaluate(
     if not sources:
         _note_slips(matched, notes, are_files=bool(place))
     score = partial(_score, metric=metric, confusions=confusions, resamples=resamples, seed=seed)
-    by_source: Mapping[Any, Matched] = _by_source(matched, scopes_of(predicted)) if sources else {None: matched}
-    scores = replace(score([both for own in by_source.values() for both in own]), notes=list(notes))
+    answers: Mapping[Any, Matched] = by_source(matched, scopes_of(predicted)) if sources else {None: matched}
+    if not answers:
+        raise InputError("no source labelled any of the gold's records. Drop --sources.", matched[0][1].where)
+    scores = replace(score([both for own in answers.values() for both in own]), notes=list(notes))
     if sources:
-        each = {name: score(own) for name, own in by_source.items()}
+        each = {name: score(own) for name, own in answers.items()}
         scores = replace(scores, records=len(matched), sources=dict(sorted(each.items(), key=lambda x: -x[1].f1)))
     if errors:
-        pairs = ((name, _pair(*both)) for name, own in by_source.items() for both in own)
+        pairs = ((name, _pair(*both)) for name, own in answers.items() for both in own)
         found = ((pair.record, name, match) for name, pair in pairs for match in matches_in(pair))
         scores = replace(scores, errors=Mistakes(found, files_in(predictions, gold)))
     return scores
@@ -156,21 +156,6 @@ def _note_slips(matched: Matched, notes: Notes, *, are_files: bool) -> None:
         notes.warn(_ITSELF, matched[0][0].where)
     if held := [record for _, record in matched if record.is_reviewed]:
         notes.warn(f"{len(held):,} of the scored records were decided by gold, which flatters the score", held[0].where)
-
-
-def _by_source(matched: Matched, scopes: Mapping[str, set[str]]) -> dict[str, Matched]:
-    """Each source's answers as predictions, beside the gold of the tokens and the types that it judged."""
-    answers: dict[str, Matched] = defaultdict(list)
-    for truth, record in matched:
-        gold = require_labels(truth)
-        for name, own in record.annotations.items():
-            seen = [span for span in gold.spans if without([span], own.gaps) == [span]]
-            gaps = merge_ranges([*gold.gaps, *own.gaps, *(span[:2] for span in set(gold.spans) - set(seen))])
-            seen = [span for span in seen if name not in scopes or span[2] in scopes[name]]
-            answers[name].append((replace(truth, labels=Labels(seen, gaps)), replace(record, labels=own)))
-    if not answers:
-        raise InputError("no source labelled any of the gold's records. Drop --sources.", matched[0][1].where)
-    return dict(sorted(answers.items()))
 
 
 def _pair(truth: Record, guess: Record) -> Pair:

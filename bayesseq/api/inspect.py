@@ -3,22 +3,24 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Unpack
 
 import numpy as np
 import scipy
 
+from bayesseq.api.scoring_rules import GoldForRules
 from bayesseq.core.alignment import answers_on_tokens, split_tokens
 from bayesseq.core.arrays import sparse
-from bayesseq.core.records import Record
+from bayesseq.core.records import Record, scopes_of
 from bayesseq.core.schema import warn_of_near_twins
 from bayesseq.core.spans import Labels, flatten
 from bayesseq.dataset.layers import Overlaps
 from bayesseq.formats.choices import Choices, ReadOptions
-from bayesseq.formats.reading import Inputs, load
+from bayesseq.formats.reading import Inputs, files_in, load
 from bayesseq.formats.tabular import Tabular
+from bayesseq.quality.rule_table import RuleTable, RuleTally
 from bayesseq.support.errors import quote, quote_some
 from bayesseq.support.notes import Note, Notes
 
@@ -57,6 +59,8 @@ class Inspection(Tabular):
     facts: list[str]
     repairs: list[Note]
     warnings: list[Note]
+    table: RuleTable = field(default_factory=RuleTable)
+    """What each source marks, and with gold how well."""
 
     def rows(self) -> list[dict[str, Any]]:
         return [
@@ -64,13 +68,15 @@ class Inspection(Tabular):
         ]
 
     def to_dict(self) -> dict[str, Any]:
-        return asdict(self)
+        return asdict(replace(self, table=RuleTable())) | {"table": self.table.to_dict()}
 
 
-def inspect(inputs: Inputs, *, encoding: str | None = None, **reading: Unpack[ReadOptions]) -> Inspection:
-    """Read `inputs` as `aggregate` would, and describe them."""
-    notes = Notes()
-    loaded = load(inputs, notes, Choices.of(encoding, reading))
+def inspect(
+    inputs: Inputs, *, gold: Inputs | None = None, encoding: str | None = None, **reading: Unpack[ReadOptions]
+) -> Inspection:
+    """Read `inputs` as `aggregate` would, and describe them. With `gold`, each source is scored on that."""
+    notes, choices = Notes(), Choices.of(encoding, reading).beside_gold(files_in(gold))
+    loaded = load(inputs, notes, choices)
     records, overlaps = loaded.records, Overlaps()
     for record in records:
         overlaps.add(record.annotations.values() if record.annotations else filter(None, [record.labels]))
@@ -78,6 +84,8 @@ def inspect(inputs: Inputs, *, encoding: str | None = None, **reading: Unpack[Re
         flat = {source: Labels(flatten(own.spans), own.gaps) for source, own in record.annotations.items()}
         answers_on_tokens(replace(record, annotations=flat), None, notes, split=False)  # for what it would repair
     sources = _source_facts(records)
+    table = _rule_table(records, sources, None if gold is None else GoldForRules(gold, notes, choices), notes)
+    table.input_files = files_in(inputs, gold)
     answers = Counter(len(record.annotations) + len(record.source_counts) for record in records)
     _point_out(records, sources, overlaps, notes)
     return Inspection(
@@ -95,7 +103,24 @@ def inspect(inputs: Inputs, *, encoding: str | None = None, **reading: Unpack[Re
         facts=notes.facts,
         repairs=notes.repairs,
         warnings=notes.warnings,
+        table=table,
     )
+
+
+def _rule_table(records: Sequence[Record], names: Iterable[str], gold: GoldForRules | None, notes: Notes) -> RuleTable:
+    with_spans = {name for record in records for name in record.annotations}
+    tally = RuleTally(name for name in names if name in with_spans)
+    tally.add(records)
+    table = tally.table()
+    if gold:
+        gold.watch(records)
+        found = gold.partners()
+        if missing := [own for own, partner in zip(gold.records, found, strict=True) if not partner]:
+            notes.warn(
+                f"{len(missing):,} of the gold's records are not in the input, and are not scored", missing[0].where
+            )
+        gold.score(table, found, scopes_of(records))
+    return table
 
 
 def _source_facts(records: Sequence[Record]) -> dict[str, SourceFacts]:

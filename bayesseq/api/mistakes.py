@@ -27,17 +27,14 @@ class Mistakes(Tabular, list[dict[str, Any]]):
 
 
 def _row(record: Record, source: str | None, match: Match) -> dict[str, Any]:
-    def text(start: int, end: int) -> str:
-        return " ".join(record.words()[start:end]) if record.text is None else record.text[start:end]
-
     def side(name: str, span: Span | None) -> dict[str, Any]:
-        values = (text(*span[:2]), span[2], *span[:2]) if span else [None] * 4
+        values = (record.string(*span[:2]), span[2], *span[:2]) if span else [None] * 4
         return {f"{name}_{key}": value for key, value in zip(("text", "label", "start", "end"), values, strict=True)}
 
     spans, reach = (
         [span for span in (match.gold, match.predicted) if span],
         _AROUND["tokens" if record.text is None else "characters"],
     )
-    context = text(max(0, min(span[0] for span in spans) - reach), max(span[1] for span in spans) + reach)
+    context = record.string(max(0, min(span[0] for span in spans) - reach), max(span[1] for span in spans) + reach)
     head = {"id": record.id} | ({} if source is None else {"source": source}) | {"kind": match.kind}
     return head | side("gold", match.gold) | side("predicted", match.predicted) | {"context": context}

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import chain
@@ -14,19 +13,16 @@ from bayesseq.core.tags import types_of
 from bayesseq.formats.choices import Choices, ReadOptions
 from bayesseq.formats.notebook import records_html
 from bayesseq.formats.outgoing import outgoing
-from bayesseq.formats.reading import Inputs, files_in, load, read_records
+from bayesseq.formats.reading import Inputs, files_in, load, read_records, with_texts
 from bayesseq.formats.registry import OWN
 from bayesseq.formats.tabular import as_frame
 from bayesseq.formats.writing import check_token_probabilities, target_named, write_for_tool
-from bayesseq.support.errors import InputError, UsageError
+from bayesseq.support.errors import UsageError
 from bayesseq.support.json_lines import write_jsonl
 from bayesseq.support.notes import Notes
 from bayesseq.support.threads import using
 from bayesseq.taggers.choosing import TaggerChoice, tagger_to_use
 from bayesseq.taggers.tagging import tag_records
-
-_FILE_NAME = re.compile(r"[\w./\\:~*-]*|.*\.[A-Za-z]\w{1,7}", re.ASCII)
-"""One plain word or path, or anything that ends in a suffix."""
 
 
 class Predictions(list[dict[str, Any]]):
@@ -90,7 +86,7 @@ def predict(
     if as_source and probabilities:
         raise UsageError("sources give spans, not token probabilities. Drop --probabilities, or use one tagger.")
     notes = Notes()
-    records = load(inputs := _with_texts(inputs), notes, Choices.of(encoding, reading), "text").records
+    records = load(inputs := with_texts(inputs), notes, Choices.of(encoding, reading), "text").records
     taggers = {name: tagger_to_use(choice, device, tagger_tags or ()) for name, choice in chosen.items()}
     result = Predictions(notes, files_in(inputs))
     for record in records:
@@ -129,15 +125,3 @@ def _named(tagger: Any) -> dict[str, Any]:
     if not named:
         raise UsageError("no tagger is named. Give --tagger DIR.")
     return named
-
-
-def _with_texts(inputs: Any) -> Inputs:
-    """Strings as records, unless one of them names a file or all of them look as if they should."""
-    strings = [inputs] if isinstance(inputs, str) else inputs
-    if not (isinstance(strings, list | tuple) and all(isinstance(each, str) for each in strings)):
-        return inputs
-    if any(map(os.path.exists, strings)) or all(map(_FILE_NAME.fullmatch, strings)):
-        if missing := [each for each in strings if each != "-" and not os.path.exists(each)]:
-            raise InputError('there is no such file. Check the name, or give each text as {"text": ...}.', missing[0])
-        return inputs
-    return [{"text": text} for text in strings]

@@ -48,6 +48,10 @@ class TokenGrid:
         covers = ((*self.cover(start, end), label) for start, end, label in spans)
         return [span for span in covers if span[0] < span[1]]
 
+    def placed(self, labels: Labels) -> Labels:
+        """`labels` in token indices, overlaps and all."""
+        return Labels(sorted(set(self.spans(labels.spans))), *self.gaps(labels), self.scores(labels))
+
     def scores(self, labels: Labels) -> dict[Span, float] | None:
         return labels.scores_after(lambda span: (*self.cover(*span[:2]), span[2])) if labels.scores else None
 

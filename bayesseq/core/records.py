@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import groupby
 from typing import Any
 
 from bayesseq.core.spans import Labels, Span
@@ -85,6 +86,10 @@ class Record:
             self.tokens, self.starts, self.ends = tokenize(self.text or "")
         return self.tokens
 
+    def string(self, start: int, end: int) -> str:
+        """What lies between these positions."""
+        return " ".join(self.words()[start:end]) if self.text is None else self.text[start:end]
+
     def offsets(self) -> tuple[Offsets, Offsets]:
         """Where each token starts and ends in `text`, which the record must have."""
         tokens = self.words()
@@ -102,8 +107,8 @@ def documents_of(records: Iterable[Record]) -> list[int]:
 def scopes_of(records: Iterable[Record]) -> dict[str, set[str]]:
     """By source, the types that any of the records says it looked for."""
     scopes: dict[str, set[str]] = {}
-    for record in records:
-        for source, own in record.scopes.items() if "scopes" in record.fields else ():
+    for _, alike in groupby(records, lambda record: repr(record.fields.get("scopes"))):  # often all say the same
+        for source, own in next(alike).scopes.items():
             scopes.setdefault(source, set()).update(own)
     return scopes
 

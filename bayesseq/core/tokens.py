@@ -42,13 +42,18 @@ class _Tokens(dict[str, tuple[str, ...]]):
 _tokens_of = _Tokens().__getitem__
 
 
+def words_in(text: str) -> list[str]:
+    """The tokens of `tokenize`, without their places."""
+    return list(chain.from_iterable(map(_tokens_of, text.split())))
+
+
 def tokenize(text: str) -> tuple[list[str], Offsets, Offsets]:
     """Split text into tokens, and give each one's start and end in code points.
 
     A token is a run of letters, digits and underscores with their combining marks, or else one
     character as a reader sees it: a punctuation mark, a joined emoji, a Chinese or Thai letter.
     """
-    tokens = list(chain.from_iterable(map(_tokens_of, text.split())))
+    tokens = words_in(text)
     codes = np.frombuffer(text.encode("utf-32-le", "surrogatepass"), dtype=np.uint32)
     places = _IS_SOLID.take(codes, mode="clip").nonzero()[0].astype(np.int32)  # the tokens cover just these
     lengths = np.fromiter(map(len, tokens), np.int32, len(tokens))

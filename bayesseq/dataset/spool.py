@@ -76,6 +76,10 @@ class Extract(NamedTuple):
         return f"{self.files[file]}, line {place}" if self.files[file] else f"record {place}"
 
     def gathered(self, folder: Path, editor: editing.Editor, notes: Notes) -> Gathered:
+        note_own_labels(records := self.records(folder, editor, notes), notes)
+        return Gathered(records, {record.key: record for record in self.gold})
+
+    def records(self, folder: Path, editor: editing.Editor, notes: Notes) -> list[Record]:
         copies, labels, rows = [], set[str](), self.rows.tolist()
         with open(folder / SPOOL, "rb") as stream:
             for start, size, file, number, place, _, suffix in rows:
@@ -91,8 +95,7 @@ class Extract(NamedTuple):
         records = merged(copies, self.rows[:, 5].tolist(), notes)
         for record in records:
             editor.edit_sources(record)
-        note_own_labels(records, notes)
-        return Gathered(records, {record.key: record for record in self.gold})
+        return records
 
 
 class Spool:
@@ -146,7 +149,7 @@ class Spool:
     def _record(self, lines: np.ndarray) -> Record:
         """The one that these lines make."""
         editor = editing.Editor(Choices(), Notes())
-        return self._extract(lines, 0 * lines).gathered(self.folder, editor, Notes()).records[0]
+        return self._extract(lines, 0 * lines).records(self.folder, editor, Notes())[0]
 
     def shards(self, memory: int) -> tuple[Iterator[Extract | Gathered], int]:
         """The shards for a run that has this much `memory`, and how many records in them are the input's."""

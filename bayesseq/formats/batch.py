@@ -76,6 +76,8 @@ class Batch:
     """Sources that are columns of one file, and so may be the layers of one annotation."""
     shared: dict[Any, Any] = field(default_factory=dict)
     """What readers keep from file to file. A run's batches have it in common."""
+    is_first: bool = True
+    """Of its run."""
     draft: Any = None
     """What a reader leaves for its format's `settle`."""
     _count: int = 0

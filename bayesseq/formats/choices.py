@@ -11,6 +11,8 @@ from bayesseq.formats.registry import format_named, readable
 from bayesseq.support.errors import ArgumentError, UsageError, quote
 from bayesseq.support.options import as_dict, as_names, choose, instance
 
+PARTS = ("auto", "file", "paragraph", "line")
+
 
 class ReadOptions(TypedDict, total=False):
     """The keywords of every function that reads input. Each is the flag of its name, as docs/tools.md describes."""
@@ -54,6 +56,8 @@ class Choices:
     """The parts of the paths of the gold, which is passed over where it lies inside an input folder."""
     beside_input: bool = False
     """Whether this is a second input, such as the gold, in which the labels and sources named need not occur."""
+    each: str | None = None
+    """Given where raw text is to be labelled: what makes a record of a text file. It is one of `PARTS`."""
 
     @classmethod
     def of(cls, encoding: str | None, options: ReadOptions) -> Self:
@@ -86,7 +90,7 @@ class Choices:
 
     def for_gold(self) -> Self:
         dropped = tuple(name for name in self.drop_sources if name != self.gold_source)
-        return replace(self, from_=self.gold_from, gold_paths=(), beside_input=True, drop_sources=dropped)
+        return replace(self, from_=self.gold_from, gold_paths=(), beside_input=True, drop_sources=dropped, each=None)
 
 
 _VALUES = {

@@ -56,8 +56,7 @@ def cuts_tokens(record: Record) -> int:
 
 def without_text(record: Record) -> Record:
     """The inverse of `with_text`. A span gets every token that it touches."""
-    grid = TokenGrid(record)
-    relabel(record, lambda own: Labels(sorted(set(grid.spans(own.spans))), *grid.gaps(own), grid.scores(own)))
+    relabel(record, TokenGrid(record).placed)
     record.text = record.starts = record.ends = None
     return record
 

@@ -23,6 +23,7 @@ _SAMPLE, _RETYPED_SAMPLE = 1000, 50
 _JSON_START = re.compile(
     r"""^[\s\ufeff\[]{0,999}(?:\{\s*["'\u201c]|\[\s*"(?:[^"\\\n]|\\.)*+"\s*,\s*[\[{])""", re.MULTILINE
 )
+_PROSE = (".text", ".md", "")
 _COMPANIONS = {"state.json", "dataset_info.json", "dataset_dict.json", "meta.json", "manifest.json"}
 
 
@@ -49,7 +50,8 @@ def recognise(batch: Batch, *, plain_text: bool = False) -> bool:
         )
     is_text = not opened.is_binary or file.suffix in (".json", ".jsonl")
     found = _kind_of_text(opened, batch, plain_text) if is_text else None
-    if file.depth and found is None and not ((plain_text or forced == "text") and file.suffix == ".txt"):
+    is_prose = file.suffix == ".txt" or (batch.choices.each and is_text and (forced or file.suffix in _PROSE))
+    if file.depth and found is None and not ((plain_text or forced == "text") and is_prose):
         return False
     kind = (found or (forced if named.text else "json")) if named.objects else forced or found
     if kind is None and plain_text and not opened.is_binary:
@@ -96,7 +98,8 @@ def _kind_of_text(opened: Opened, batch: Batch, plain_text: bool) -> str | None:
     if _JSON_START.match(head) or (len(head) == 2**16 and head.isspace()) or suffix in (".json", ".jsonl", ".ndjson"):
         return "json"
     is_table = suffix in (".csv", ".tsv")
-    if not is_table and not (plain_text and suffix == ".txt") and _JSON_START.search(head):
+    is_prose = plain_text and (suffix == ".txt" or (batch.choices.each and opened.file.depth and suffix in _PROSE))
+    if not is_table and not is_prose and _JSON_START.search(head):
         return "json"
     # Any text is a valid input where `plain_text` is, so there it takes more to be anything else.
     separator = tables.separator_of(head, table.header_test(batch)) if is_table or not plain_text else None

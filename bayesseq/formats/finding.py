@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from bayesseq.core.spans import Labels, Range, Span
-from bayesseq.core.tokens import tokenize
+from bayesseq.core.tokens import tokenize, words_in
 from bayesseq.formats.items import Item
 from bayesseq.formats.offsets import CODE_POINTS, UTF_16, Placer, Ruler, bare, drawn, trimmed
 from bayesseq.formats.strays import NOT_UNDERSTOOD
@@ -23,7 +23,7 @@ def _loose(word: str) -> str:
 
 
 def _words_of(string: str) -> list[str]:
-    return list(map(_loose, tokenize(string)[0]))
+    return list(map(_loose, words_in(string)))
 
 
 class Finder:

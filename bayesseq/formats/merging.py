@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from bayesseq.core.records import Record
+from bayesseq.core.records import Record, scopes_of
 from bayesseq.formats.batch import REPLACED, TOOL_FIELDS
 from bayesseq.formats.copies import cuts_tokens, move_onto, same_unit, text_key, with_text, without_text
 from bayesseq.support.errors import InputError, quote
@@ -92,6 +92,8 @@ def _take_fields(first: Record, second: Record, notes: Notes) -> None:
         known = first.fields.setdefault(key, value)
         if key == TOOL_FIELDS and isinstance(known, dict) and isinstance(value, dict):
             first.fields[key] = value | known
+        elif key == "scopes" and first.scopes and second.scopes:
+            first.fields[key] = {source: sorted(own) for source, own in scopes_of([first, second]).items()}
         elif known is not value and repr(known) != repr(value):
             notes.repair("field that differs between copies of a record kept from the first", second.where)
 

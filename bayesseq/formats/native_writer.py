@@ -24,8 +24,12 @@ def marked(fields: dict[str, Any], reviewed: bool) -> dict[str, Any]:
     return fields | {"reviewed": True} if reviewed and given is False else fields
 
 
-def as_object(record: Record) -> dict[str, Any]:
-    answers = {source: answer_of(labels, record) for source, labels in record.annotations.items()}
+def as_object(record: Record, *, scores: bool = False) -> dict[str, Any]:
+    """With `scores`, a source that says how sure it is has its spans written as objects."""
+    answers = {
+        source: _spans(own, own.scores) if scores and own.scores and not own.gaps else answer_of(own, record)
+        for source, own in record.annotations.items()
+    }
     answers |= {source: counts_fields(counts) for source, counts in record.source_counts.items()}
     own: dict[str, Any] = {}
     if labels := record.labels:
@@ -76,15 +80,8 @@ def output_record(
 
 
 def span_objects(record: Record, spans: Sequence[Span], probabilities: Sequence[float]) -> list[dict[str, Any]]:
-    text = record.text
     return [
-        {
-            "start": start,
-            "end": end,
-            "label": label,
-            "text": " ".join(record.words()[start:end]) if text is None else text[start:end],
-            "probability": probability,
-        }
+        {"start": start, "end": end, "label": label, "text": record.string(start, end), "probability": probability}
         for (start, end, label), probability in zip(in_record_unit(spans, record), probabilities, strict=True)
     ]
 

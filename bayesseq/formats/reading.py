@@ -2,6 +2,7 @@
 
 import io
 import os
+import re
 import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -35,6 +36,8 @@ Inputs: TypeAlias = FilePath | Mapping[str, Any] | Iterable[FilePath | Mapping[s
 """A file, a folder, a record as a dict, a pandas frame with a row for each record, or any number of them."""
 GIVEN = "the records given"
 NO_RECORDS = "there are no records. Give a file, or a list of records."
+_FILE_NAME = re.compile(r"[\w./\\:~*-]*|.*\.[A-Za-z]\w{1,7}", re.ASCII)
+"""One plain word or path, or anything that ends in a suffix."""
 
 
 @dataclass(frozen=True)
@@ -48,9 +51,13 @@ def read_records(inputs: Inputs, notes: Notes, *, encoding: str | None = None) -
     return load(inputs, notes, Choices(encoding)).records
 
 
-@paused_collector()
 def load(inputs: Inputs, notes: Notes, choices: Choices, role: str = "sources") -> Loaded:
     """`role` is what the records are wanted for: "sources", "labels", "training", "predicted" labels or "text"."""
+    return load_batches(batches_of(inputs, notes, choices, plain_text=role == "text"), notes, choices, role)
+
+
+@paused_collector()
+def load_batches(unread: Iterable[Batch], notes: Notes, choices: Choices, role: str = "sources") -> Loaded:
     editor, types = editing.Editor(choices, notes), set[str]()
 
     def checked(record: Record) -> Record:
@@ -61,7 +68,7 @@ def load(inputs: Inputs, notes: Notes, choices: Choices, role: str = "sources") 
         return record
 
     batches, unsettled = [], dict[str, list[Batch]]()
-    for batch in batches_of(inputs, notes, choices, plain_text=role == "text"):
+    for batch in unread:
         batches.append(batch)
         if format_of(batch.format).settle:
             batch.records = list(batch.records)
@@ -84,7 +91,6 @@ def load(inputs: Inputs, notes: Notes, choices: Choices, role: str = "sources") 
     for batch in batches:
         if batch.format != OWN:
             batch.listed.update(source for record in batch.records for source in record.annotations)
-    _number_lines(batches)
 
     how = "id and text" if role != "sources" and choices.join == "auto" else choices.join
     records = _joined(batches, how, notes, report=role == "sources")
@@ -119,6 +125,18 @@ def files_in(*inputs: Inputs | None) -> list[str]:
     return [as_path("an input", item) for group in groups for item in group if isinstance(item, str | os.PathLike)]
 
 
+def with_texts(inputs: Any) -> Inputs:
+    """Strings as records, unless one of them names a file or all of them look as if they should."""
+    strings = [inputs] if isinstance(inputs, str) else inputs
+    if not (isinstance(strings, list | tuple) and all(isinstance(each, str) for each in strings)):
+        return inputs
+    if any(map(os.path.exists, strings)) or all(map(_FILE_NAME.fullmatch, strings)):
+        if missing := [each for each in strings if each != "-" and not os.path.exists(each)]:
+            raise InputError('there is no such file. Check the name, or give each text as {"text": ...}.', missing[0])
+        return inputs
+    return [{"text": text} for text in strings]
+
+
 def batches_of(inputs: Inputs, notes: Notes, choices: Choices, *, plain_text: bool = False) -> Iterator[Batch]:
     """A batch for each file, and for each run of dicts. Its records must be used up before the next is asked for."""
     single = isinstance(inputs, str | os.PathLike | Mapping) or _is_frame(inputs)
@@ -129,12 +147,14 @@ def batches_of(inputs: Inputs, notes: Notes, choices: Choices, *, plain_text: bo
     numbers = iter(range(1, 2**62))
     documents: set[tuple[str, ...]] = set()
     shared: dict[Any, Any] = {}
+    is_first = True
     for are_paths, run in groupby(items, lambda item: isinstance(item, str | os.PathLike)):
         if not are_paths:
             numbered = zip(run, numbers, strict=False)
             records = (parse_record(item, number, f"record {number}", notes) for item, number in numbered)
             objects: Any = ((item, f"record {number}") for item, number in numbered)
             yield Batch(replace(file_at("-"), name=GIVEN), choices, notes, OWN, records, objects)
+            is_first = False
             continue
         for path in (as_path("an input", item) for item in run):
             with files_of(path) as files:
@@ -143,6 +163,7 @@ def batches_of(inputs: Inputs, notes: Notes, choices: Choices, *, plain_text: bo
                     found, document = True, (*batch.file.parts[:-1], batch.file.stem)
                     if not (format_of(batch.format).files and document in documents):  # its files give one record
                         documents.add(document)
+                        batch.is_first, is_first = is_first, False
                         yield batch
             if not found:
                 raise InputError("no file in it is in a format that bayesseq reads. Name one to learn why.", path)
@@ -221,13 +242,6 @@ def _waited_for(batches: Sequence[Batch]) -> Iterator[tuple[Batch, list[Record]]
         if len(batch.strays.documents) > len(placed) + len(list(batch.records)) and batch.waiting:
             raise batch.strays.documents[0]
         yield batch, placed
-
-
-def _number_lines(batches: Sequence[Batch]) -> None:
-    """The lines of plain text after the first file have their file's name in their ids."""
-    for batch in batches[1:]:
-        for record in batch.records if batch.format == "text" else ():
-            record.id = f"{batch.file.name}:{record.id}"
 
 
 def _joined(batches: Sequence[Batch], how: str, notes: Notes, *, report: bool) -> list[Record]:

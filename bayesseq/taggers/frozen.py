@@ -11,8 +11,8 @@ import numpy as np
 import torch
 
 from bayesseq.support import progress
+from bayesseq.support.cache import Cache
 from bayesseq.support.devices import low_precision
-from bayesseq.taggers.cache import FeatureCache
 from bayesseq.taggers.encoder import Encoder, Origin, Sentence
 
 _RECIPE = "mean of the upper half of the layers, 1"
@@ -48,7 +48,7 @@ class FrozenFeatures:
         wanted = [tuple(sentence) for sentence in sentences]
         new = [sentence for sentence in dict.fromkeys(wanted) if sentence not in self._held]
         if new:
-            cache = FeatureCache()
+            cache = Cache("features")
             keys = {sentence: self._key(sentence) for sentence in new}
             stored = cache.get(list(keys.values()))
             for sentence, key in keys.items():
@@ -65,7 +65,7 @@ class FrozenFeatures:
         recipe = self._identity + (" recased" if self._recases(sentence) else "")
         return hashlib.sha256(json.dumps([recipe, sentence]).encode()).digest()
 
-    def _encode(self, keys: dict[tuple[str, ...], bytes], cache: FeatureCache) -> None:
+    def _encode(self, keys: dict[tuple[str, ...], bytes], cache: Cache) -> None:
         if not keys:
             return
         sentences, unsaved, saved_at = list(keys), {}, time.monotonic()

@@ -9,7 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bayesseq import BayesseqError, aggregate, evaluate, predict, train
-from bayesseq.taggers import cache, encoder
+from bayesseq.support import cache
+from bayesseq.taggers import encoder
 from bayesseq.taggers.frozen import FrozenFeatures
 from bayesseq.taggers.transformer import TransformerTagger
 from tests.helpers import GOLD, load
@@ -88,7 +89,7 @@ def test_a_changed_encoder_is_not_served_from_the_cache(tmp_path):
 
 def test_the_cache_keeps_to_its_limit_and_drops_the_least_recently_used(monkeypatch):
     monkeypatch.setenv("BAYESSEQ_CACHE_GB", "0.001")
-    store, keys = cache.FeatureCache(), [b"%d" % number for number in range(150)]
+    store, keys = cache.Cache("features"), [b"%d" % number for number in range(150)]
     for key in keys:
         store.put({key: bytes(10_000)})
         store.get(keys[:1])
@@ -100,7 +101,7 @@ def test_the_cache_keeps_to_its_limit_and_drops_the_least_recently_used(monkeypa
 @pytest.mark.parametrize("damage", ["zeroblob(length(value))", "substr(value, 1, 70)", "'text'", "NULL", "x''"])
 def test_a_damaged_entry_is_encoded_again_and_mended(damage, tiny_encoder, encoded):
     first = features(tiny_encoder)(SENTENCES[:2])
-    with closing(sqlite3.connect(cache.FeatureCache().folder / "cache.db")) as connection, connection:
+    with closing(sqlite3.connect(cache.Cache("features").folder / "cache.db")) as connection, connection:
         connection.execute(f"UPDATE Cache SET value = {damage}, mode = 4")  # 4 marks a pickle
     for _ in range(2):
         np.testing.assert_array_equal(np.vstack(features(tiny_encoder)(SENTENCES[:2])), np.vstack(first))
@@ -108,8 +109,8 @@ def test_a_damaged_entry_is_encoded_again_and_mended(damage, tiny_encoder, encod
 
 
 def test_a_broken_cache_is_done_without(tiny_encoder, caplog):
-    cache.FeatureCache().folder.mkdir()
-    (cache.FeatureCache().folder / "cache.db").write_text("not a database")
+    cache.Cache("features").folder.mkdir()
+    (cache.Cache("features").folder / "cache.db").write_text("not a database")
     assert len(features(tiny_encoder)(SENTENCES[:2])) == 2
     assert "not cached" in caplog.text
 
@@ -153,7 +154,7 @@ def test_a_downloaded_encoder(small_encoder, fine_tune, tmp_path, monkeypatch):
 
 def test_a_full_cache_stays_nearly_full(monkeypatch):
     monkeypatch.setenv("BAYESSEQ_CACHE_GB", "0.003")
-    store, keys = cache.FeatureCache(), [b"%d" % number for number in range(800)]
+    store, keys = cache.Cache("features"), [b"%d" % number for number in range(800)]
     for stop in range(100, 900, 100):
         store.put(dict.fromkeys(keys[stop - 100 : stop], bytes(10_000)))
         assert set(keys[max(0, stop - 200) : stop]) <= store.get(keys[max(0, stop - 200) : stop]).keys()

@@ -277,6 +277,8 @@ class _Counts(_Reader):
             k for k in self.others if self._is_counts(k, rows) and clean_label(self.table.header[k]) not in dropped
         ]
         is_long = "count" in self.roles and "label" in self.roles
+        if self.batch.choices.each and "outside_runs" not in self.roles:  # beside raw text, numbers are stars or likes
+            types, is_long = [], False
         if not is_long:
             self.others += [self.roles.pop(role) for role in ("label", "count", "position") if role in self.roles]
         if not (types or is_long) and "source" in self.roles:
@@ -284,6 +286,9 @@ class _Counts(_Reader):
         counts: dict[Record, dict[str, dict]] = defaultdict(dict)
         for line, cells in rows:
             words = self.cell(cells, "text") or self.cell(cells, "token")
+            if self.batch.choices.each and not words:
+                self.batch.notes.repair("row without text left out", self.table.where(line))
+                continue
             key = words if is_long or "source" in self.roles else str(line)
             record = self.record((line, cells), key, [k for k in self.others if k not in types])
             if "text" not in self.roles:

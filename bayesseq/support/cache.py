@@ -1,4 +1,4 @@
-"""Frozen features on disk, one entry a sentence, under a size limit."""
+"""What is costly to get again, such as frozen features and a language model's replies: on disk, under a size limit."""
 
 import logging
 import os
@@ -35,18 +35,19 @@ def _checksum(key: bytes, data: bytes) -> bytes:
     return zlib.crc32(data, zlib.crc32(key)).to_bytes(4)
 
 
-class FeatureCache:
+class Cache:
     """Entries that were used least recently go first. A damaged one is missing, and a broken cache is done without."""
 
-    def __init__(self) -> None:
+    def __init__(self, what: str) -> None:
+        """`what` it holds, in the plural, names its folder."""
         given = os.environ.get("BAYESSEQ_CACHE_GB") or DEFAULT_GB
         try:
             self.limit = int(float(given) * 1e9)
         except (ValueError, OverflowError):
             raise UsageError(f"BAYESSEQ_CACHE_GB is {quote(given)}. Give a number, or 0 for no cache.") from None
-        self.folder = cache_folder() / "features"
+        self.what, self.folder = what, cache_folder() / what
         if self.limit > 0 and self.folder.parts[0] == "~":
-            logger.warning("features are not cached, since there is no home folder; set BAYESSEQ_CACHE to a folder")
+            logger.warning("%s are not cached, since there is no home folder; set BAYESSEQ_CACHE to a folder", what)
             self.limit = 0
 
     def _opened(self) -> diskcache.Cache:
@@ -59,7 +60,7 @@ class FeatureCache:
         try:
             yield
         except (OSError, sqlite3.Error, diskcache.Timeout, TypeError, ValueError, AttributeError) as error:
-            logger.warning("features are not cached, since %s cannot be used (%s); delete it", self.folder, error)
+            logger.warning("%s are not cached, since %s cannot be used (%s); delete it", self.what, self.folder, error)
             self.limit = 0
 
     def get(self, keys: Sequence[bytes]) -> dict[bytes, bytes]:

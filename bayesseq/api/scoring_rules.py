@@ -1,0 +1,42 @@
+"""The gold behind the table for writing rules, which `label` and `inspect` share."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from bayesseq.core.records import Record
+from bayesseq.core.schema import warn_of_new_types
+from bayesseq.formats.choices import Choices
+from bayesseq.formats.copies import text_key
+from bayesseq.formats.editing import labels_in
+from bayesseq.formats.gold import onto_gold, read_labelled
+from bayesseq.formats.join import Lines, partners
+from bayesseq.formats.reading import Inputs
+from bayesseq.metrics.by_source import by_source
+from bayesseq.quality.rule_table import RuleTable
+from bayesseq.support.notes import Notes
+
+
+class GoldForRules:
+    """Of the input, it keeps only the records that could be the gold's."""
+
+    def __init__(self, gold: Inputs, notes: Notes, choices: Choices) -> None:
+        self.records, self.notes, self.join = read_labelled(gold, notes, choices.for_gold()), notes, choices.join
+        self._keys = {key for record in self.records for key in (record.key, text_key(record))}
+        self._kept: list[Record] = []
+
+    def watch(self, records: Sequence[Record]) -> None:
+        self._kept += [record for record in records if record.key in self._keys or text_key(record) in self._keys]
+
+    def partners(self) -> list[Record | None]:
+        """For each gold record, the one of the input that has its text."""
+        lines = partners(self.records, Lines.of([self._kept]), self.join) if self._kept else [None] * len(self.records)
+        return [None if line is None else self._kept[line] for line in lines]
+
+    def score(self, table: RuleTable, labelled: Sequence[Record | None], scopes: dict[str, set[str]]) -> None:
+        """`labelled` has the sources' answers on each gold record."""
+        pairs = [(gold, own) for gold, own in zip(self.records, labelled, strict=True) if own]
+        table.score(by_source([(gold, onto_gold(gold, own, self.notes)) for gold, own in pairs], scopes))
+        given = {span[2] for _, own in pairs for labels in own.annotations.values() for span in labels.spans}
+        true = {label for gold in self.records for label in labels_in(replace(gold, annotations={}))}
+        if given - true:
+            warn_of_new_types(true, given, self.notes)

@@ -1,0 +1,83 @@
+"""The sources at work: on a run of records at a time, so that any amount of text fits in memory."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+from bayesseq.core.alignment import TokenGrid
+from bayesseq.core.records import Record
+from bayesseq.core.spans import Labels
+from bayesseq.core.tags import check_type_count
+from bayesseq.labellers.protocol import Labeller, Requests, Texts
+from bayesseq.labellers.registry import KINDS
+from bayesseq.labellers.settings import Settings
+from bayesseq.labellers.sources_file import class_of, kind_of
+from bayesseq.support.errors import quote
+from bayesseq.support.notes import Notes
+
+_RUN_CHARACTERS, _RUN_RECORDS = 250_000, 2_000
+
+
+def in_runs(records: Iterable[Record]) -> Iterator[list[Record]]:
+    run, size = [], 0
+    for record in records:
+        run.append(record)
+        size += 6 * len(record.words()) if record.text is None else len(record.text)
+        if size >= _RUN_CHARACTERS or len(run) >= _RUN_RECORDS:
+            yield run
+            run, size = [], 0
+    if run:
+        yield run
+
+
+class Labellers:
+    """All of a run's sources. Making them loads every list and model, so that a fault shows before any text is read."""
+
+    def __init__(self, tables: Sequence[Settings], notes: Notes) -> None:
+        self.names, self.notes = [each.name for each in tables], notes
+        in_turn = sorted(tables, key=lambda each: list(KINDS).index(kind_of(each)))
+        self.made: dict[str, Labeller] = {each.name: class_of(each)(each, notes) for each in in_turn}
+        self.scopes = {name: sorted(types) for name in self.names if (types := self.made[name].types)}
+        self.types = set[str]().union(*self.scopes.values())
+        check_type_count(self.types)
+        self.requests: dict[str, Requests] = {
+            name: own.requests for name, own in self.made.items() if hasattr(own, "requests")
+        }
+
+    def count_requests(self, records: Sequence[Record]) -> None:
+        """For a dry run, in which a language model only counts."""
+        for name in self.requests:
+            list(self.made[name].answers(Texts(records), self.notes))
+
+    def label(self, records: Sequence[Record]) -> None:
+        """Add each source's answer and scope to the records."""
+        texts, notes = Texts(records), self.notes
+        answers = {name: list(own.answers(texts, notes)) for name, own in self.made.items()}
+        for name in self.names:
+            if name not in self.scopes:
+                self.types.update(span[2] for labels in answers[name] if labels for span in labels.spans)
+                check_type_count(self.types, f"source {quote(name)}")
+            for record, placed, labels in zip(records, texts.records, answers[name], strict=True):
+                if record.annotations.pop(name, None) or record.source_counts.pop(name, None):
+                    notes.warn(f"the input has a source {quote(name)} too, whose answers are replaced", record.where)
+                if labels is not None:
+                    record.annotations[name] = labels if placed is record else self._on_tokens(labels, placed)
+        for record in records:
+            self._write_scopes(record)
+
+    def _on_tokens(self, labels: Labels, placed: Record) -> Labels:
+        if not (labels.spans or labels.gaps):
+            return labels
+        grid = TokenGrid(placed)
+        cut = sum(any(grid.split_by(edge) is not None for edge in span[:2]) for span in labels.spans)
+        self.notes.repair("span widened to whole words", placed.where, cut)
+        return grid.placed(labels)
+
+    def _write_scopes(self, record: Record) -> None:
+        """In every record, so that any part of the output still has them."""
+        known = record.scopes if "scopes" in record.fields else {}
+        if not known and record.fields.get("scopes"):
+            self.notes.warn('a field "scopes" of your own is kept, and the sources\' types are left out', record.where)
+            return
+        scopes = {name: types for name, types in known.items() if name not in self.made}
+        scopes |= {name: types for name, types in self.scopes.items() if name in record.annotations}
+        if scopes or known:
+            record.fields["scopes"] = scopes
