@@ -17,6 +17,9 @@ _SHAPES = {"Lu": "X", "Lt": "X", "Ll": "x", "Lo": "o", "Lm": "o", "Nd": "d", "Mn
 _IS_SOLID = np.array([not chr(code).isspace() for code in range(0x3002)])
 """By code point. No white space comes after the last."""
 _LONGEST_REMEMBERED = 40
+_SPACE, _LETTER, _ALONE, _JOINING = range(1, 5)
+_ROLES = np.zeros(0x110000, dtype=np.uint8)
+"""By code point, once it has been met. The last role is that of marks and joiners, whose token depends on more."""
 
 
 @cache
@@ -54,11 +57,39 @@ def tokenize(text: str) -> tuple[list[str], Offsets, Offsets]:
     character as a reader sees it: a punctuation mark, a joined emoji, a Chinese or Thai letter.
     """
     tokens = words_in(text)
-    codes = np.frombuffer(text.encode("utf-32-le", "surrogatepass"), dtype=np.uint32)
-    places = _IS_SOLID.take(codes, mode="clip").nonzero()[0].astype(np.int32)  # the tokens cover just these
+    places = _IS_SOLID.take(_codes(text), mode="clip").nonzero()[0].astype(np.int32)  # the tokens cover just these
     lengths = np.fromiter(map(len, tokens), np.int32, len(tokens))
     starts = places.take(lengths.cumsum() - lengths)
     return tokens, starts, starts + lengths
+
+
+def _codes(text: str) -> NDArray[np.uint32]:
+    return np.frombuffer(text.encode("utf-32-le", "surrogatepass"), dtype=np.uint32)
+
+
+def spaced_tokens(text: str) -> tuple[str, Offsets, Offsets]:
+    """As `tokenize`, with the tokens as one string that has a space before each. It is quicker on a long text."""
+    roles = _ROLES.take(codes := _codes(text))
+    if not roles.all():
+        for code in np.unique(codes[roles == 0]).tolist():
+            _ROLES[code] = _role_of(chr(code))
+        roles = _ROLES.take(codes)
+    if roles.max(initial=0) == _JOINING:
+        tokens, starts, ends = tokenize(text)
+        return " ".join(["", *tokens]), starts, ends
+    solid, is_letter = roles != _SPACE, roles == _LETTER
+    edge = np.concatenate([[True], ~(is_letter[:-1] & is_letter[1:]), [True]])[: len(codes) + 1]
+    starts, ends = (np.flatnonzero(solid & side).astype(np.int32) for side in (edge[:-1], edge[1:]))
+    spaced = np.insert(codes[solid], np.cumsum(ends - starts + 1) - (ends - starts + 1), ord(" "))
+    return spaced.tobytes().decode("utf-32-le", "surrogatepass"), starts, ends + 1
+
+
+def _role_of(character: str) -> int:
+    """It is found by trying, so that the pattern stays the one definition of a token."""
+    if character.isspace():
+        return _SPACE
+    sizes = len(words_in(f".{character}a")), len(words_in(f"a{character}{character}a"))
+    return {(2, 1): _LETTER, (3, 4): _ALONE}.get(sizes, _JOINING) if words_in(f".{character}")[0] == "." else _JOINING
 
 
 def locate(tokens: Sequence[str], text: str) -> tuple[Offsets, Offsets]:

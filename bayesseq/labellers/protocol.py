@@ -10,7 +10,7 @@ import numpy as np
 from bayesseq.core.arrays import Ints, offsets_of
 from bayesseq.core.records import Record
 from bayesseq.core.spans import Labels, Span
-from bayesseq.core.tokens import tokenize
+from bayesseq.core.tokens import spaced_tokens
 from bayesseq.formats.copies import with_text
 from bayesseq.formats.offsets import trimmed
 from bayesseq.support.notes import Notes
@@ -21,7 +21,8 @@ Message = dict[str, str]
 class Tokens(NamedTuple):
     """Those of several records, end to end."""
 
-    words: list[str]
+    spaced: str
+    """Their strings, with a space before each."""
     record: Ints
     starts: Ints
     ends: Ints
@@ -43,7 +44,7 @@ class Texts:
 
     @cached_property
     def tokens(self) -> Tokens:
-        words, starts, ends = tokenize("\n".join(self.strings))
+        spaced, starts, ends = spaced_tokens("\n".join(self.strings))
         bases = offsets_of([len(string) + 1 for string in self.strings])
         record = np.repeat(np.arange(len(self.strings)), np.diff(np.searchsorted(starts, bases)))
         opens, closes = np.ones((2, bases[-1] + 1), dtype=np.bool_)
@@ -53,7 +54,7 @@ class Texts:
                     allowed[bases[number] : bases[number + 1]] = False
                     allowed[bases[number] + places] = True
         base = bases[record]
-        return Tokens(words, record, starts - base, ends - base, opens[starts], closes[ends])
+        return Tokens(spaced, record, starts - base, ends - base, opens[starts], closes[ends])
 
 
 class Labeller(Protocol):

@@ -19,6 +19,7 @@ from bayesseq.labellers.phrases import phrases_of
 from bayesseq.labellers.protocol import Texts
 from bayesseq.labellers.settings import SWITCH, TYPE, Key, Settings, is_name, is_path
 from bayesseq.support.errors import quote
+from bayesseq.support.memory import paused_collector
 from bayesseq.support.notes import Notes
 
 
@@ -41,8 +42,9 @@ class WordList:
         if twice := [phrase for phrase, key, own in zip(phrases, keys, labels, strict=True) if first[key] != own]:
             what = f"{settings.who}: phrase that is listed with two types given the first"
             notes.repair(what, quote(twice[0]), len(twice))
-        self.types, self.labels = set(labels), list(first.values())
-        self.automaton = BytesAhoCorasick(first, implementation=Implementation.ContiguousNFA)
+        keys = sorted(first)  # the automaton is then built a third sooner
+        self.types, self.labels = set(labels), [first[key] for key in keys]
+        self.automaton = BytesAhoCorasick(keys, implementation=Implementation.ContiguousNFA)
 
     def _folded(self, text: str) -> bytes:
         """The same for both encodings of an accent and both apostrophes. It adds and removes no space."""
@@ -51,9 +53,10 @@ class WordList:
             text = unicodedata.normalize("NFD", text.casefold()).replace("i\u0307", "i").replace("\u0131", "i")
         return text.encode(errors="surrogatepass")
 
-    def answers(self, texts: Texts, notes: Notes) -> Iterable[Labels]:
+    @paused_collector()
+    def answers(self, texts: Texts, notes: Notes) -> list[Labels]:
         tokens = texts.tokens
-        spaced = self._folded(f" {' '.join(tokens.words)} ")
+        spaced = self._folded(f"{tokens.spaced} ")
         matches = self.automaton.find_matches_as_indexes(spaced, overlapping=True)
         phrase, start, end = np.fromiter(chain.from_iterable(matches), np.int64, 3 * len(matches)).reshape(-1, 3).T
         spaces = np.flatnonzero(np.frombuffer(spaced, np.uint8) == ord(" "))
@@ -66,7 +69,7 @@ class WordList:
         spans: list[list[Span]] = [[] for _ in texts.records]
         for record, begin, stop, number in zip(*(column.tolist() for column in columns), strict=True):
             spans[record].append((begin, stop, self.labels[number]))
-        return map(Labels, spans)
+        return list(map(Labels, spans))
 
 
 def _leftmost_longest(first: Ints, last: Ints) -> list[int]:

@@ -8,6 +8,7 @@ import json
 import sys
 import time
 from contextlib import redirect_stdout
+from functools import partial
 
 import numpy as np
 
@@ -36,8 +37,9 @@ def crowd_kit(records):
     return seconds, [{"tags": [next(tags) for _ in record["tokens"]]} for record in records]
 
 
-def skweak(records):
+def skweak(records, vote=False):
     from skweak.generative import HMM
+    from skweak.voting import SequentialMajorityVoter
     from spacy.tokens import Doc, Span
     from spacy.vocab import Vocab
 
@@ -47,9 +49,10 @@ def skweak(records):
         for worker, spans in record["annotations"].items():
             doc.spans[worker] = [Span(doc, *span) for span in spans]
             labels.update(span[2] for span in spans)
-    model = HMM("hmm", sorted(labels))
+    model = (SequentialMajorityVoter if vote else HMM)("hmm", sorted(labels))
     start = time.perf_counter()
-    model.fit(docs)
+    if not vote:
+        model.fit(docs)
     seconds = time.perf_counter() - start
     return seconds, [{"spans": [[s.start, s.end, s.label_] for s in doc.spans["hmm"]]} for doc in model.pipe(docs)]
 
@@ -59,7 +62,8 @@ if __name__ == "__main__":
     with open(source) as stream:
         given = [json.loads(line) for line in stream]
     with redirect_stdout(sys.stderr):
-        fit_seconds, found = {"Crowd-Kit": crowd_kit, "skweak": skweak}[name](given)
+        peers = {"Crowd-Kit": crowd_kit, "skweak": skweak, "skweak-vote": partial(skweak, vote=True)}
+        fit_seconds, found = peers[name](given)
     with open(target, "w") as stream:
         for each, labelled in zip(given, found, strict=True):
             print(json.dumps({"id": each["id"], "tokens": each["tokens"], **labelled}), file=stream)
