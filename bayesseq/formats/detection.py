@@ -7,7 +7,7 @@ from typing import Any
 
 from bayesseq.core.records import Record
 from bayesseq.formats import strangers, tables
-from bayesseq.formats.batch import Batch, Objects
+from bayesseq.formats.batch import SHADOWED, Batch, Objects
 from bayesseq.formats.files import ZIP_MARK
 from bayesseq.formats.format import Format, format_among, format_of, readers
 from bayesseq.formats.json_stream import read_objects
@@ -146,6 +146,9 @@ def _from_objects(objects: Objects, batch: Batch, *, plain_text: bool = False) -
         name = None  # texts to be labelled, with fields of the user's own
     name = batch.choices.from_ or name or ("huggingface" if batch.choices.tag_names and "tokens" in sample[0] else None)
     name = name or ("llm" if batch.choices.layer in sample[0] and batch.choices.layer != "spans" else None)
+    if name is None and plain_text and batch.choices.columns.get("text") in sample[0]:
+        keys = {key: role for role, key in batch.choices.columns.items() if role in ("text", "id", "doc")}
+        sample, objects = [_renamed(sample[0], keys)], ((_renamed(data, keys), where) for data, where in objects)
     if name is None and not _has_words(sample[0]):
         if batch.file.depth:
             return False
@@ -160,6 +163,11 @@ def _from_objects(objects: Objects, batch: Batch, *, plain_text: bool = False) -
 
 def _has_words(data: Object) -> bool:
     return not {"text", "tokens"}.isdisjoint(map(plain_name, data))
+
+
+def _renamed(data: Object, keys: dict[str, str]) -> Object:
+    """With the fields that `--column` names under the names of their roles. One that had such a name steps aside."""
+    return {keys.get(key, SHADOWED + key if key in keys.values() else key): value for key, value in data.items()}
 
 
 def _retyped(sample: Sequence[Object]) -> tuple[str, dict[str, str]] | None:

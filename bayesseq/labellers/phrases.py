@@ -33,6 +33,8 @@ def phrases_of(settings: Settings, notes: Notes) -> tuple[list[str], list[str]]:
         if not entries:
             raise InputError("its list holds no phrases. Add some, or remove the source.")
         labels = [label] * len(entries) if label else [clean_label(own) for _, own in entries]
+        if len(set(labels)) > max(2, len({phrase for phrase, _ in entries})):
+            raise InputError("it has more types than phrases. Put the phrases first, or add the header type,phrase.")
         check_type_count(set(labels))
     return [phrase for phrase, _ in entries], labels
 

@@ -36,7 +36,8 @@ class PretrainedTagger(ChainTagger):
             if len(tags) != len(names):
                 raise UsageError(
                     f"the model {quote(name, 200)} does not say what its {len(names)} labels mean: they are "
-                    f"{quote(names[0])} and so on. Name all of them in order, as in --tagger-tags O,B-PER,I-PER."
+                    f"{quote(names[0])} and so on. Name all of them in order, as in --tagger-tags O,B-PER,I-PER, "
+                    'or in a sources file tags = ["O", "B-PER", "I-PER"].'
                 )
             names = list(tags)
             hub.name_labels(config, names)

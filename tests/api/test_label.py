@@ -1,0 +1,235 @@
+"""What `label` reads and writes, and the table for writing rules."""
+
+import json
+import random
+import subprocess
+import sys
+from itertools import count
+from pathlib import Path
+
+import pytest
+
+import bayesseq
+from bayesseq import InputError, OutputError, label
+from bayesseq.quality import rule_table
+from tests.helpers import CROWD, GOLD, ROOT, dump, load
+
+CITIES = {"cities": {"words": ["Oslo", "Lima"], "type": "LOC"}}
+SAMPLE = ROOT / "data" / "texts.txt", ROOT / "data" / "sources" / "sources.toml"
+
+
+@pytest.fixture(autouse=True)
+def in_a_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def written(files):
+    for name, content in files.items():
+        Path(name).parent.mkdir(parents=True, exist_ok=True)
+        Path(name).write_bytes(content.encode())
+    return list(files)
+
+
+def texts(result):
+    return {record["id"]: record["text"] for record in result}
+
+
+def test_each_file_of_a_folder_is_a_record():
+    files = {"a.txt": "\ufeffTo\r\nOslo\r\n", "a.md": 'Lima\n{"x": 1}', "in/b.txt": "Oslo, 1\nLima, 2", "c.txt": " "}
+    written({f"texts/{name}": content for name, content in (files | {".hidden": "x", "d.png": "\0\1\2\0"}).items()})
+    result = label("texts", CITIES)
+    assert texts(result) == {"a": files["a.md"], "texts/a.txt": "To\r\nOslo\r\n", "in/b": files["in/b.txt"]}
+    assert result[1]["annotations"] == {"cities": [[4, 8, "LOC"]]}
+    assert sum(note.count for note in result.notes) == 2
+
+
+def test_each_says_what_a_record_is():
+    written({"texts/a.txt": "One\r\ntwo\n \n\nthree\n"})
+    assert texts(label("texts/a.txt", CITIES)) == {"1": "One", "2": "two", "5": "three"}
+    assert texts(label("texts/a.txt", CITIES, each="file")) == {"a": "One\r\ntwo\n \n\nthree\n"}
+    assert texts(label("texts", CITIES, each="paragraph")) == {"a:1": "One\ntwo", "a:5": "three"}
+    assert [record["doc"] for record in label("texts", CITIES, each="line")] == ["a"] * 3
+
+
+def test_the_lines_of_several_files_have_distinct_ids():
+    assert list(texts(label(written({"a.txt": "Oslo", "b.txt": "Lima"}), CITIES))) == ["1", "b.txt:1"]
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("t.csv", "Reviews\nID;Body;user;likes\nr1;To Oslo;kim;500\nr2;;lee;2\n"),
+        ("t.jsonl", '{"id": "r1", "Body": "To Oslo", "user": "kim", "likes": "500"}'),
+    ],
+)
+def test_a_column_of_a_table(name, content):
+    (record,) = label(written({name: content}), CITIES, columns={"text": "Body"})
+    fields = {"id": "r1", "text": "To Oslo", "user": "kim", "likes": "500"}
+    assert record == fields | {"scopes": {"cities": ["LOC"]}, "annotations": {"cities": [[3, 7, "LOC"]]}}
+
+
+def test_what_a_record_had_is_kept():
+    kim = [{"start": 0, "end": 3, "label": "PER", "probability": 0.5}]
+    given = {
+        "id": 7,
+        "text": "Ana left Oslo",
+        "tokens": ["Ana", "left", "Oslo"],
+        "topic": "x",
+        "spans": [{"start": 0, "end": 3, "label": "PER"}],
+    }
+    answers, scopes = {"kim": kim, "sam": {"counts": {"LOC": 1}}}, {"kim": ["PER"]}
+    (record,) = label([given | {"annotations": answers, "scopes": scopes}], CITIES)
+    assert record == given | {
+        "annotations": answers | {"cities": [[9, 13, "LOC"]]},
+        "scopes": scopes | {"cities": ["LOC"]},
+    }
+    assert label([given | {"scopes": "mine"}], CITIES)[0]["scopes"] == "mine"
+
+
+def test_another_tools_annotations_are_kept():
+    written({"kim/d.txt": "Ana left Oslo", "kim/d.ann": "T1\tPER 0 3\tAna\n"})
+    assert label("kim", CITIES)[0]["annotations"] == {"kim": [[0, 3, "PER"]], "cities": [[9, 13, "LOC"]]}
+
+
+def test_a_source_that_is_run_again_replaces_its_answers():
+    again = label(label(["Oslo or Lima"], CITIES), {"cities": {"words": ["Lima"], "type": "GPE"}})
+    assert (again[0]["annotations"], again[0]["scopes"]) == ({"cities": [[8, 12, "GPE"]]}, {"cities": ["GPE"]})
+    assert "replaced" in again.notes.warnings[0].what
+
+
+def test_several_files_of_records_are_joined():
+    files = [dump(name, [{"id": 1, "text": "Oslo", "annotations": {name: []}}, {"text": name}]) for name in ("a", "b")]
+    result = label(files, CITIES)
+    assert [list(record["annotations"]) for record in result] == [["a", "b", "cities"], ["cities"], ["cities"]]
+    assert len(bayesseq.aggregate(result)) == 3
+
+
+def test_the_scopes_of_two_runs_are_joined():
+    label(["Ana left Oslo"], CITIES, output="a.jsonl")
+    label(["Ana left Oslo"], {"names": {"words": ["Ana"], "type": "PER"}}, output="b.jsonl")
+    (record,) = bayesseq.aggregate(["a.jsonl", "b.jsonl"])
+    assert record["scopes"] == {"cities": ["LOC"], "names": ["PER"]}
+    assert record["tags"] == ["B-PER", "O", "B-LOC"]
+
+
+def test_records_are_labelled_as_they_are_read():
+    numbers, ahead = count(), []
+
+    def rule(text):
+        ahead.append(next(numbers))
+        raise ValueError
+
+    with pytest.raises(bayesseq.ProgramError):
+        label(({"text": "Oslo"} for _ in numbers), {"rule": rule}, output="out.jsonl")
+    assert ahead[0] < 10_000
+
+
+def test_output_holds_what_the_list_would():
+    kept, streamed = label(*SAMPLE), label(*SAMPLE, output="out.jsonl")
+    assert load("out.jsonl") == kept
+    assert (len(streamed), streamed.n_records, streamed.table) == (0, 300, kept.table)
+    with pytest.raises(bayesseq.UsageError, match="not kept"):
+        streamed.write("out.jsonl")
+
+
+@pytest.mark.parametrize("name", ["t.txt", "s.toml", "list.txt", "rules.py"])
+def test_no_input_is_overwritten(name):
+    table = '[a]\nwords = "list.txt"\ntype = "X"\n[b]\nfunction = "rules.py:f"'
+    written({"t.txt": "Oslo", "s.toml": table, "list.txt": "Oslo", "rules.py": "f = lambda text: []"})
+    with pytest.raises(OutputError, match="overwrite"):
+        label("t.txt", "s.toml", output=name)
+
+
+@pytest.mark.parametrize("inputs", [[], "empty.txt", "empty"])
+def test_no_text_is_an_error(inputs):
+    written({"empty.txt": "\n", "empty/a.txt": ""})
+    with pytest.raises(InputError, match=r"no records"):
+        label(inputs, CITIES)
+
+
+RULES = CITIES | {
+    "capitals": {"regex": r"[A-Z]\w+( [A-Z]\w+)*", "type": "LOC"},
+    "names": {"words": ["Ana"], "type": "PER"},
+    "idle": {"words": ["Quito"], "type": "LOC"},
+}
+THREE = ["Ana left Oslo", "near Oslo Fjord, in Bergen", "it rained"]
+TRUTH = [
+    {"text": THREE[0], "spans": [[0, 3, "PER"], [9, 13, "LOC"]]},
+    {"text": THREE[1], "spans": [[5, 15, "LOC"], [20, 26, "LOC"]]},
+]
+
+
+def test_the_table():
+    result = label(THREE, RULES, gold=TRUTH)
+    keys = ["spans", "coverage", "overlap", "conflicts", "precision", "recall"]
+    assert {row["source"]: [row[key] for key in keys] for row in result.table.rows()} == {
+        "cities": [2, 2 / 3, 1, 1 / 2, 1 / 2, 1 / 3],
+        "capitals": [4, 2 / 3, 3 / 4, 2 / 4, 3 / 4, 1],
+        "names": [1, 1 / 3, 1, 1, 1, 1],
+        "idle": [0, 0, None, None, None, 0],
+    }
+    cities = result.table["cities"]
+    assert cities.commonest == [("Oslo", 2)]
+    assert [(row["predicted"], row["gold"]) for row in cities.mistakes] == [
+        (("Oslo", "LOC"), ("Oslo Fjord", "LOC")),
+        (None, ("Bergen", "LOC")),
+    ]
+    assert [note.what.split(";")[0] for note in result.notes.warnings] == ['"idle" never fired']
+    assert bayesseq.inspect(result, gold=TRUTH).table == result.table
+    assert list(result) == list(label(THREE, RULES))
+
+
+def test_gold_need_not_be_among_the_texts():
+    result = label(["to Lima"], RULES, gold=TRUTH)
+    assert (len(result), result.table["cities"].spans, result.table["cities"].recall) == (1, 1, 1 / 3)
+    assert "not in the input" in str(bayesseq.inspect(result, gold=TRUTH).warnings)
+
+
+def test_precision_and_recall_are_those_of_evaluate():
+    table, scores = bayesseq.inspect(CROWD, gold=GOLD).table, bayesseq.evaluate(CROWD, GOLD, sources=True, resamples=0)
+    assert {k: (v.precision, v.recall) for k, v in table.items()} == {
+        k: (v.precision, v.recall) for k, v in scores.sources.items()
+    }
+
+
+def test_overlap_and_conflicts_are_those_of_comparing_every_pair():
+    chance = random.Random(0)
+
+    def answer():
+        return sorted({(a := chance.randrange(8), a + chance.randint(1, 3), chance.choice("AB")) for _ in range(2)})
+
+    given = [{name: answer() for name in chance.sample("klmn", chance.randint(1, 4))} for _ in range(200)]
+    table = bayesseq.inspect([{"tokens": ["w"] * 11, "annotations": own} for own in given]).table
+    for name, facts in table.items():
+        met = [
+            [other != span for k in own if k != name for other in own[k] if other[0] < span[1] and span[0] < other[1]]
+            for own in given
+            for span in own.get(name, ())
+        ]
+        assert (facts.overlap, facts.conflicts) == (sum(map(bool, met)) / len(met), sum(map(any, met)) / len(met))
+
+
+def test_the_commonest_strings_outlast_the_forgetting_of_rare_ones(monkeypatch):
+    monkeypatch.setattr(rule_table, "_MOST_STRINGS", 10)
+    result = label([f"7 {number}" for number in range(10, 5010)], {"n": {"regex": r"\d+", "type": "N"}})
+    assert result.table["n"].commonest[0] == ("7", 5000)
+
+
+def test_the_commands_print_the_table_and_keep_text_as_text(run):
+    written({"t.txt": "Oslo \x1b[2J", "s.toml": "[all]\nregex = '\\S+'\ntype = 'X'\n[idle]\nregex = 'zz'\ntype = 'X'"})
+    dump("gold.jsonl", [{"text": "Oslo \x1b[2J", "spans": [[0, 4, "X"]]}])
+    labelled = run("label", "t.txt", "--sources", "s.toml", "--gold", "gold.jsonl").stderr
+    inspected = run("inspect", "sources.jsonl", "--gold", "gold.jsonl").stdout
+    assert labelled.endswith(inspected[inspected.index("source  spans") :])
+    assert "all 2 100% 0% 0% 50% 100%" in " ".join(labelled.split())
+    assert all(part in labelled for part in ("never fires", "where the gold has nothing"))
+    assert "\x1b" not in labelled
+    assert json.loads(run("inspect", "sources.jsonl", "--json").stdout)["table"]["all"]["spans"] == 2
+
+
+def test_lists_patterns_and_functions_load_nothing_heavy():
+    command = [sys.executable, "-X", "importtime", "-m", "bayesseq", "label", SAMPLE[0], "--sources", SAMPLE[1]]
+    lines = subprocess.run(command, capture_output=True, text=True, check=True).stderr.splitlines()
+    imported = {line.rpartition("|")[2].strip().partition(".")[0] for line in lines}
+    assert "ahocorasick_rs" in imported
+    assert not imported & {"torch", "transformers", "pyro", "numba", "spacy", "openai"}
