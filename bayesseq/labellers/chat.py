@@ -147,9 +147,10 @@ class Chat:
             except (TimeoutError, openai.APITimeoutError):
                 return self._failed(f"there was no reply within {self.timeout:g} seconds; timeout sets that")
             except openai.APIConnectionError as error:
-                return self._failed(
-                    self._safe(f"the server cannot be reached ({error.__cause__ or error})"), at_once=True
-                )
+                detail = self._safe(str(error.__cause__ or error))
+                if type(error.__cause__).__name__ == "ConnectError":  # by name: the client's HTTP library has changed
+                    raise self._given_up(f"the server cannot be reached ({detail})") from None
+                return self._failed(f"the connection was lost ({detail})")
             except openai.APIStatusError as error:
                 said = error.body.get("message", error.body) if isinstance(error.body, Mapping) else error.body
                 cause = f"the server answered {error.status_code}, {quote(self._safe(str(said or '')), 200)}"
@@ -190,10 +191,10 @@ class Chat:
         """What a server said, without the key. Some repeat it, and a short one is a mere stand-in such as "none"."""
         return said.replace(key, "[the key]") if len(key := self.api_key() or "") >= _SHORTEST_KEY else said.strip()
 
-    def _failed(self, cause: str, *, at_once: bool = False, is_the_text: bool = False) -> Reply:
+    def _failed(self, cause: str, *, is_the_text: bool = False) -> Reply:
         """One failure costs its text an answer, and many in a row end the run."""
         self._failures += not (is_the_text and self._has_answered)
-        if self._failures >= _MOST_FAILURES or (at_once and not self._has_answered):
+        if self._failures >= _MOST_FAILURES:
             raise self._given_up(cause)
         return Reply(lack=cause, has_failed=True)
 
