@@ -23,6 +23,7 @@ them in use, and the [glossary](glossary.md) explains the words.
 _INTERNAL = {
     "Consensus": "decoder input_files corpus inputs labelling nested referee outgoing",
     "Model": "of recipe agreement tagging tagger_trust taught assemble weigh decoder learned_for",
+    "RuleTable": "score",
     "Notes": "given tell repair warn add add_new_kinds",
 }
 """Members that the package's own parts use."""

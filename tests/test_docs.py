@@ -1,10 +1,18 @@
+import os
 import re
 import runpy
 import shutil
+import subprocess
+import sys
+import tomllib
+from pathlib import Path
+from pkgutil import resolve_name
 
 import pytest
 
 import bayesseq
+from bayesseq.labellers.registry import KINDS
+from bayesseq.labellers.sources_file import settings_in
 from tests.helpers import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
@@ -29,6 +37,40 @@ def test_python_examples_run(page, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     exec("\n".join(re.findall(r"```python\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL)), {})
     assert capsys.readouterr().out
+
+
+def test_the_tutorial_runs_and_prints_what_it_shows(tmp_path):
+    pytest.importorskip("spacy")
+    shutil.copytree(ROOT / "data", tmp_path / "data")
+    page = (ROOT / "docs" / "tutorial.md").read_text(encoding="utf-8")
+    steps = re.findall(r"^\$ (.*)\n((?:[^$`].*\n)*)", page, re.MULTILINE)
+    assert {"label", "aggregate", "train", "export"} <= {command.split()[1] for command, _ in steps}
+    environment = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+    for command, shown in steps:
+        done = subprocess.run(command, shell=True, cwd=tmp_path, env=environment, capture_output=True, text=True)
+        assert done.returncode == 0, done.stderr
+        assert set(shown.splitlines()) <= set((done.stdout + done.stderr).splitlines()), done.stderr
+    (excerpt,) = re.findall(r"```toml\n(.*?)```", page, re.DOTALL)
+    assert all(table in (ROOT / "data/sources/sources.toml").read_text() for table in excerpt.split("\n\n"))
+
+
+def test_the_readmes_first_commands_run(run):
+    shutil.copytree(ROOT / "data", "data")
+    commands = re.search(r"```sh\n(.*?)```", PAGES[0].read_text(encoding="utf-8"), re.DOTALL)[1]
+    for line in commands.splitlines():
+        run(*line.partition("#")[0].split()[1:])
+    assert bayesseq.predict(["Ana Okabe flew to Oslo."], "tagger")[0]["tags"][:2] == ["B-PER", "I-PER"]
+
+
+@pytest.mark.parametrize("name", ["label.md", "label-llm.md"])
+def test_the_sources_files_that_are_shown_are_valid(name):
+    (shown,) = re.findall(r"```toml\n(.*?)```", (ROOT / "docs" / name).read_text(encoding="utf-8"), re.DOTALL)
+    assert settings_in(tomllib.loads(shown), bayesseq.Notes())
+
+
+def test_every_key_of_a_source_is_described():
+    pages = "".join(path.read_text(encoding="utf-8") for path in (ROOT / "docs").glob("label*.md"))
+    assert [key for kind in KINDS.values() for key in resolve_name(kind).KEYS if f"| `{key}` |" not in pages] == []
 
 
 def test_the_api_reference_is_what_the_docstrings_give():

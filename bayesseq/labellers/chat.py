@@ -52,7 +52,7 @@ class Chat:
         self.settings, self.prompt, self.cache = settings, prompt, Cache("replies")
         self.address = settings.get("endpoint").strip().rstrip("/").removesuffix("/chat/completions")
         self.timeout, self.retries = settings.get("timeout", 120), settings.get("retries", 5)
-        self.options = {"model": settings.get("model"), **settings.get("options", {})}
+        self.options = {"model": settings.get("model"), **json.loads(json.dumps(settings.get("options", {})))}
         structure = {
             "type": "json_schema",
             "json_schema": {"name": "entities", "strict": True, "schema": prompt.schema},

@@ -22,6 +22,7 @@ def calls(encoder):
         (aggregate, {"inputs": RECORDS}),
         (aggregate, {"inputs": RECORDS, "model": "mv", "memory": "1MB"}),
         (bayesseq.evaluate, {"predictions": LABELS, "gold": LABELS, "resamples": 2}),
+        (bayesseq.label, {"inputs": RECORDS, "sources": {"list": {"words": ["Oslo"], "type": "LOC"}}}),
         (bayesseq.inspect, {"inputs": RECORDS}),
         (bayesseq.convert, {"inputs": RECORDS, "to": "jsonl"}),
         (bayesseq.train, {"labels": LABELS, "tagger": "crf", "epochs": 1}),

@@ -3,12 +3,15 @@
 import json
 import re
 from pathlib import Path
+from pkgutil import resolve_name
 
 import pytest
 
 import bayesseq
 from bayesseq import InputError, ProgramError
 from bayesseq.labellers import pattern
+from bayesseq.labellers.registry import KINDS
+from tests.api.test_arguments import WRONG
 from tests.helpers import GOLD, load, spans_of
 
 TEXT = "Dr Ana left Oslo in 1999, not 19999."
@@ -194,3 +197,24 @@ def test_a_mistake_gets_its_line_and_a_remedy_before_any_text_is_read(run, table
 def test_a_sources_file_as_windows_saves_it(tmp_path, encoding):
     (path := tmp_path / "s.toml").write_bytes(GOOD.replace("type", "Type").replace("\n", "\r\n").encode(encoding))
     assert bayesseq.label([TEXT], path)[0]["annotations"] == {"years": [[20, 24, "DATE"], [30, 35, "DATE"]]}
+
+
+def test_a_wrong_value_of_any_key_gives_a_result_or_a_clear_error(saved):
+    tables = [
+        {"words": ["Oslo"], "type": "X"},
+        {"regex": "Oslo", "type": "X"},
+        {"function": lambda text: []},
+        {"tagger": saved / "ours"},
+        {"endpoint": "http://127.0.0.1:1/v1", "model": "m", "types": ["X"]},
+    ]
+    failures = []
+    for table in tables:
+        for key in resolve_name(KINDS[next(iter(table))]).KEYS:
+            for value in [*WRONG, "", [], {}, -1, True, [[]], [{"text": "a", "b": 5}], [{"text": "a", "b": [[0, 9]]}]]:
+                try:
+                    bayesseq.label([TEXT], {"s": table | {key: value}}, dry_run="endpoint" in table)
+                except bayesseq.BayesseqError:
+                    pass
+                except Exception as error:
+                    failures.append(f"{key}={value!r}: {error!r}")
+    assert failures == []
