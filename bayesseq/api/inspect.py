@@ -24,7 +24,7 @@ from bayesseq.quality.rule_table import RuleTable, RuleTally
 from bayesseq.support.errors import quote, quote_some
 from bayesseq.support.notes import Note, Notes
 
-_MOST_PAIRS = 5000
+_MOST_PAIRS, _RUN = 5000, 2000
 
 
 @dataclass(frozen=True)
@@ -110,11 +110,11 @@ def inspect(
 def _rule_table(records: Sequence[Record], names: Iterable[str], gold: GoldForRules | None, notes: Notes) -> RuleTable:
     with_spans = {name for record in records for name in record.annotations}
     tally = RuleTally(name for name in names if name in with_spans)
-    tally.add(records)
+    for start in range(0, len(records), _RUN):
+        tally.add(records[start : start + _RUN])
     table = tally.table()
     if gold:
-        gold.watch(records)
-        found = gold.partners()
+        found = gold.partners(records, gold.join)
         if missing := [own for own, partner in zip(gold.records, found, strict=True) if not partner]:
             notes.warn(
                 f"{len(missing):,} of the gold's records are not in the input, and are not scored", missing[0].where

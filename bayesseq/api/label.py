@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import chain, islice, pairwise
 from typing import Any, Unpack
 
 from bayesseq.api.scoring_rules import GoldForRules
@@ -12,6 +13,7 @@ from bayesseq.core.records import Record, scopes_of
 from bayesseq.core.schema import warn_of_near_twins
 from bayesseq.dataset.streaming import streamed
 from bayesseq.formats.choices import PARTS, Choices, ReadOptions
+from bayesseq.formats.editing import Editor, check_types
 from bayesseq.formats.native_writer import as_object
 from bayesseq.formats.reading import Inputs, files_in, with_texts
 from bayesseq.labellers.protocol import Requests
@@ -19,12 +21,14 @@ from bayesseq.labellers.running import Labellers, in_runs
 from bayesseq.labellers.sources_file import Sources, files_of, settings_in
 from bayesseq.quality.rule_table import RuleTable, RuleTally
 from bayesseq.support import progress
-from bayesseq.support.errors import UsageError, quote_some
+from bayesseq.support.errors import UsageError, quote, quote_some
 from bayesseq.support.json_lines import write_jsonl
 from bayesseq.support.notes import Notes
 from bayesseq.support.options import choose
 from bayesseq.support.output import check_file
 from bayesseq.support.threads import using
+
+Runs = Iterator[list[Record]]
 
 
 class Labelled(list[dict[str, Any]]):
@@ -80,10 +84,10 @@ def label(
         encoding: Of the files that have no byte-order mark, such as "gbk".
         reading: How to read the input; see `ReadOptions`.
     """
-    notes, inputs = Notes(), with_texts(inputs)
-    choices = replace(Choices.of(encoding, reading), each=choose("value of --each", each, PARTS))
+    notes, inputs = Notes(), _as_inputs(inputs)
+    choices = replace(Choices.of(encoding, reading), is_raw=True, each=choose("value of --each", each, PARTS))
     choices = choices.beside_gold(files_in(gold))
-    tables = settings_in(sources, notes, device=device, every=choices.strings == "every", is_dry_run=dry_run)
+    tables = settings_in(sources, notes, device=device, choices=choices, is_dry_run=dry_run)
     read = [*files_in(inputs, gold), *files_of(sources, tables)]
     if output is not None:
         check_file(output, read)
@@ -91,51 +95,88 @@ def label(
         truth = None if gold is None else GoldForRules(gold, notes, choices)
         labellers = Labellers(tables, notes)
         result = Labelled(notes, labellers.requests, read)
-        records = _labelled(streamed(inputs, notes, choices), labellers, truth, result, dry_run)
-        if output is None or dry_run:
-            result.extend(records)
+        runs = _counted(in_runs(streamed(inputs, notes, choices)), result)
+        if dry_run:
+            _plan(runs, labellers, truth)
+        elif output is None:
+            result.extend(_labelled(runs, labellers, truth, Editor(choices, notes), result))
         else:
-            write_jsonl(records, output)
+            write_jsonl(_labelled(runs, labellers, truth, Editor(choices, notes), result), output)
     result.table.input_files = read
     return result
 
 
-def _labelled(
-    records: Iterator[Record], labellers: Labellers, gold: GoldForRules | None, result: Labelled, dry_run: bool
-) -> Iterator[dict[str, Any]]:
-    """The output records. Once they are used up, `result` has its table."""
-    work = labellers.count_requests if dry_run else labellers.label
-    tally, scopes = RuleTally(labellers.names), dict[str, set[str]]()
+def _as_inputs(inputs: Any) -> Inputs:
+    """A column of a data frame, or a stream of strings that name no file, holds texts. A missing one is empty."""
+    if isinstance(inputs, Iterator):
+        head = list(islice(inputs, 1))
+        if any(isinstance(each, os.PathLike) or (isinstance(each, str) and os.path.exists(each)) for each in head):
+            return [*head, *inputs]
+        inputs = chain(head, inputs)
+    elif getattr(inputs, "ndim", 0) != 1 and not (isinstance(inputs, list) and any(each is None for each in inputs)):
+        return with_texts(inputs)
+    return (each if isinstance(each, Mapping) else {"text": each} for each in inputs)
+
+
+def _counted(runs: Runs, result: Labelled) -> Runs:
     with progress.task("Labelling records", None) as advance:
-        for run in in_runs(records):
-            work(run)
+        for run in runs:
+            yield run
             result.n_records += len(run)
             advance(len(run))
-            if gold:
-                gold.watch(run)
-                scopes |= scopes_of(run)
-            if not dry_run:
-                tally.add(run)
-                yield from (as_object(record, scores=True) for record in run)
+
+
+def _plan(runs: Runs, labellers: Labellers, gold: GoldForRules | None) -> None:
+    for run in chain(runs, in_runs(gold.records if gold else ())):
+        labellers.count_requests(run)
+
+
+def _labelled(
+    runs: Runs, labellers: Labellers, gold: GoldForRules | None, editor: Editor, result: Labelled
+) -> Iterator[dict[str, Any]]:
+    """The output records. Once they are used up, `result` has its table."""
+
+    def work(run: list[Record]) -> None:
+        labellers.label(run)
+        for record in run:
+            editor.edit_labels(record)
+            editor.edit_sources(record)
+
+    choices = editor.choices
+    names = [choices.rename_sources.get(name, name) for name in labellers.names if name not in choices.drop_sources]
+    tally, scopes, kept = RuleTally(names), dict[str, set[str]](), list[Record]()
+    for run in runs:
+        work(run)
+        tally.add(run)
+        if gold:
+            kept += gold.among(run)
+            scopes |= scopes_of(run)
+        yield from (as_object(record, scores=True) for record in run)
+    result.table = tally.table()
     if gold:
-        partners = gold.partners()
-        apart = [
-            Record(g.id, g.where, g.text, g.tokens) for g, own in zip(gold.records, partners, strict=True) if not own
-        ]
-        for run in in_runs(apart):
+        # By text alone: the ids of lines are mere numbers, which the gold of other texts has too.
+        partners = gold.partners(kept, "text")
+        pairs = list(zip(gold.records, partners, strict=True))
+        apart = {truth: Record(truth.id, truth.where, truth.text, truth.tokens) for truth, own in pairs if not own}
+        for run in in_runs(apart.values()):
             work(run)
         if apart:
             result.notes.tell(
                 f"{len(apart):,} of the gold's records are not in the input; they are scored, and not written"
             )
-    if dry_run:
-        return
-    result.table = tally.table()
-    if gold:
-        others = iter(apart)
-        gold.score(result.table, [own or next(others) for own in partners], scopes | scopes_of(apart))
-    warn_of_near_twins(labellers.types, result.notes)
-    if silent := [name for name in result.table.silent if name in labellers.names]:
-        result.notes.warn(
-            f"{quote_some(silent, 50)} never fired; check spelling and case, or remove what is not needed"
-        )
+        gold.score(result.table, [own or apart[truth] for truth, own in pairs], scopes | scopes_of(apart.values()))
+    editor.check_names()
+    _point_out(result, names, {choices.rename_labels.get(x, x) for x in labellers.types - set(choices.drop_labels)})
+
+
+def _point_out(result: Labelled, names: list[str], types: set[str]) -> None:
+    notes, silent = result.notes, [name for name in result.table.silent if name in names]
+    check_types(types, notes)
+    warn_of_near_twins(types, notes)
+    for short, long in pairwise(sorted(types, key=str.casefold)):
+        if len(short) > 2 and long.casefold().startswith(short.casefold()) and long[len(short) :].isalpha():
+            notes.warn(f"{quote(short)} and {quote(long)} count as two types; if they are one, rename either")
+    if rules := [name for name in silent if name not in result.requests]:
+        notes.warn(f"{quote_some(rules, 50)} never fired; check spelling and case, or remove what is not needed")
+    if models := [name for name in silent if name in result.requests]:
+        notes.warn(f"{quote_some(models, 50)} never fired; see what its replies lacked, and --dry-run for its prompt")

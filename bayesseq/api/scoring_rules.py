@@ -17,20 +17,18 @@ from bayesseq.support.notes import Notes
 
 
 class GoldForRules:
-    """Of the input, it keeps only the records that could be the gold's."""
-
     def __init__(self, gold: Inputs, notes: Notes, choices: Choices) -> None:
         self.records, self.notes, self.join = read_labelled(gold, notes, choices.for_gold()), notes, choices.join
-        self._keys = {key for record in self.records for key in (record.key, text_key(record))}
-        self._kept: list[Record] = []
+        self._texts = set(map(text_key, self.records))
 
-    def watch(self, records: Sequence[Record]) -> None:
-        self._kept += [record for record in records if record.key in self._keys or text_key(record) in self._keys]
+    def among(self, records: Sequence[Record]) -> list[Record]:
+        """Those that have the text of a gold record."""
+        return [record for record in records if text_key(record) in self._texts]
 
-    def partners(self) -> list[Record | None]:
-        """For each gold record, the one of the input that has its text."""
-        lines = partners(self.records, Lines.of([self._kept]), self.join) if self._kept else [None] * len(self.records)
-        return [None if line is None else self._kept[line] for line in lines]
+    def partners(self, records: Sequence[Record], join: str) -> list[Record | None]:
+        """For each gold record, the one of `records` that it is about."""
+        lines = partners(self.records, Lines.of([records]), join) if records else [None] * len(self.records)
+        return [None if line is None else records[line] for line in lines]
 
     def score(self, table: RuleTable, labelled: Sequence[Record | None], scopes: dict[str, set[str]]) -> None:
         """`labelled` has the sources' answers on each gold record."""

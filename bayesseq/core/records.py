@@ -1,6 +1,6 @@
 """One record as it was read: its text, and what each source says about it."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
 from typing import Any
@@ -8,6 +8,8 @@ from typing import Any
 from bayesseq.core.spans import Labels, Span
 from bayesseq.core.tags import clean_label
 from bayesseq.core.tokens import Offsets, composed, locate, tokenize
+
+_KINDS = ("judge", "rule")
 
 
 @dataclass(frozen=True, slots=True)
@@ -80,6 +82,14 @@ class Record:
             return {}
         return {clean_label(str(source)): list(map(clean_label, own)) for source, own in given.items()}
 
+    @property
+    def kinds(self) -> dict[str, str]:
+        """By source, what it is declared to be in the whole input. A field of another shape is the user's own."""
+        given = self.fields.get("kinds")
+        if not (isinstance(given, Mapping) and all(isinstance(x, str) and x in _KINDS for x in given.values())):
+            return {}
+        return {clean_label(str(source)): kind for source, kind in given.items()}
+
     def words(self) -> list[str]:
         """The tokens. Text that came without any is tokenised on the first call."""
         if self.tokens is None:
@@ -107,10 +117,20 @@ def documents_of(records: Iterable[Record]) -> list[int]:
 def scopes_of(records: Iterable[Record]) -> dict[str, set[str]]:
     """By source, the types that any of the records says it looked for."""
     scopes: dict[str, set[str]] = {}
-    for _, alike in groupby(records, lambda record: repr(record.fields.get("scopes"))):  # often all say the same
-        for source, own in next(alike).scopes.items():
+    for record in _declaring(records, "scopes"):
+        for source, own in record.scopes.items():
             scopes.setdefault(source, set()).update(own)
     return scopes
+
+
+def kinds_of(records: Iterable[Record]) -> dict[str, str]:
+    return {source: kind for record in _declaring(records, "kinds") for source, kind in record.kinds.items()}
+
+
+def _declaring(records: Iterable[Record], name: str) -> Iterator[Record]:
+    """Those that have this field. Often all say the same, so one that repeats the last is passed over."""
+    having = (record for record in records if name in record.fields)
+    return (next(alike) for _, alike in groupby(having, lambda record: repr(record.fields[name])))
 
 
 def in_characters(labels: Labels, starts: Offsets, ends: Offsets) -> Labels:

@@ -30,6 +30,8 @@ class Schema:
     outside: tuple[str, ...] = ()
     scopes: Mapping[str, set[str]] = field(default_factory=dict)
     """By source, the labels that the input says it looked for. A saved model keeps only what followed from them."""
+    kinds: Mapping[str, str] = field(default_factory=dict)
+    """Likewise, what the input says that each is."""
 
     @property
     def n_tags(self) -> int:

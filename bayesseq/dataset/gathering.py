@@ -102,7 +102,8 @@ def read_gold(request: Request, known: Lines, notes: Notes) -> tuple[list[Record
     if None in lines:
         notes.warn(
             f"{lines.count(None):,} of the {len(gold):,} gold records are not in the input; "
-            "they inform the fit and are not written. Only records that sources labelled can show their mistakes",
+            "they inform the fit and are not written. Only records that sources labelled can show their mistakes. "
+            "If they are in it under other ids, add --join text",
             gold[lines.index(None)].where,
         )
     return gold, lines

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from bayesseq.core.alignment import answers_on_tokens, on_tokens
 from bayesseq.core.arrays import OPEN, Ints, offsets_of
-from bayesseq.core.records import Counts, Record, scopes_of
+from bayesseq.core.records import Counts, Record, kinds_of, scopes_of
 from bayesseq.core.schema import Schema
 from bayesseq.core.spans import Labels
 from bayesseq.core.tags import number_tags
@@ -41,11 +41,13 @@ class Names:
     other_words: dict[str, None] = field(default_factory=dict)
     scopes: dict[str, set[str]] = field(default_factory=dict)
     """By source, the labels that it is declared to have looked for."""
+    kinds: dict[str, str] = field(default_factory=dict)
 
     def add(self, other: Self) -> None:
         for mine, theirs in ((self.given, other.given), (self.counted, other.counted), (self.scopes, other.scopes)):
             for source, labels in theirs.items():
                 mine.setdefault(source, set()).update(labels)
+        self.kinds |= other.kinds
         self.gold |= other.gold
         self.words |= other.words
         self.other_words |= other.other_words
@@ -139,7 +141,7 @@ def draft(records: Sequence[Record], gold: Mapping[str, Record], notes: Notes, *
     arrays = {"offsets": offsets, "words": words, "gold": held, "closed": np.array(closed, dtype=np.int64)}
     reports = [(k, record.where, record.source_counts) for k, record in enumerate(records) if record.source_counts]
     known, others = dict.fromkeys(vocabulary[:n_known]), dict.fromkeys(vocabulary[n_known:])
-    names = Names(dict(given), dict(counted), gold_types, known, others, scopes_of(records))
+    names = Names(dict(given), dict(counted), gold_types, known, others, scopes_of(records), kinds_of(records))
     return Draft(sources, types, vocabulary, arrays | _number_marks(answers, offsets, sources, types), reports), names
 
 

@@ -233,7 +233,7 @@ def _layer(
         for source, own in names.given.items():
             given.setdefault(source, set()).update(own)
         schema = make_schema(given, names.gold, types, notes)
-    schema = replace(schema, scopes=names.scopes)
+    schema = replace(schema, scopes=names.scopes, kinds=names.kinds)
     words = {word: number for number, word in enumerate(dict.fromkeys(known) | names.words | names.other_words)}
 
     def shelved(schema: Schema) -> tuple[Dataset, Notes]:

@@ -108,7 +108,7 @@ class Spool:
         self.ends, self.places = array("q", [0]), array("I")
         self.ids, self.texts, self.local = array("q"), array("q"), array("b")
         with open(folder / SPOOL, "wb", buffering=2**20) as stream:
-            for batch in batches_of(request.inputs, notes, request.choices):
+            for batch in batches_of(request.inputs, notes, request.choices, plain_text=request.choices.is_raw):
                 self._copy(batch, stream)
         if not self.ids:
             raise InputError(NO_RECORDS)
@@ -117,7 +117,9 @@ class Spool:
     def _copy(self, batch: Batch, stream: IO[bytes]) -> None:
         if batch.format != OWN:
             raise NotRecords
-        batch.skim, sources, end = _skimmed, set[str](), self.ends[-1]
+        sources, end = set[str](), self.ends[-1]
+        if not batch.choices.is_raw:  # whose objects are changed as they are read
+            batch.skim = _skimmed
         for number, (data, where) in enumerate(batch.objects, 1):
             place, is_local = int(where.rpartition(" ")[2]), False
             if batch.file.name != GIVEN and isinstance(data, tuple):

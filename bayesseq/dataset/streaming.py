@@ -1,15 +1,18 @@
 """Texts to be labelled, a record at a time, with no more of them in memory than their format needs."""
 
 from collections.abc import Iterable, Iterator
-from itertools import chain, islice
+from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from bayesseq.core.records import Record
 from bayesseq.dataset.gathering import Request
 from bayesseq.dataset.spool import Extract, Spool
+from bayesseq.formats.batch import Batch
 from bayesseq.formats.choices import Choices
 from bayesseq.formats.editing import Editor
+from bayesseq.formats.outgoing import CONSENSUS
 from bayesseq.formats.reading import NO_RECORDS, Inputs, batches_of, files_in, load_batches
 from bayesseq.formats.registry import OWN
 from bayesseq.support import progress
@@ -26,29 +29,26 @@ def streamed(inputs: Inputs, notes: Notes, choices: Choices) -> Iterator[Record]
     """Plain text and one file of records pass straight through, and several such files are joined on disk.
 
     Other tools' formats are read whole, since naming their sources takes all the input at once.
+    Renaming and dropping are left to the caller, since they apply to the new sources too.
     """
-    editor, is_empty = Editor(choices, notes), True
-    if isinstance(inputs, Iterator):  # one of paths is made a list, so that the files can be looked at first
-        head = list(islice(inputs, 1))
-        inputs = chain(head, inputs) if not files_in(head) else [*head, *inputs]
+    is_empty, choices = True, replace(choices, rename_labels={}, drop_labels=(), rename_sources={}, drop_sources=())
     formats = _formats_of(inputs, choices)
     if len(formats) > 1 and set(formats) == {OWN}:
-        records = _joined_on_disk(inputs, editor)
+        records, known = _joined_on_disk(inputs, notes, choices), set(formats)
     else:
         batches = batches_of(inputs, notes, choices, plain_text=True)
         if (first := next(batches, None)) is None:
             raise InputError(NO_RECORDS)
         batches, known = chain([first], batches), {first.format, *formats}
-        if known not in ({OWN}, {_TEXT}):
-            yield from load_batches(batches, notes, choices).records
-            return
-        records = _edited(chain.from_iterable(batch.records for batch in batches), editor)
+        is_plain = known in ({OWN}, {_TEXT})
+        records = (r for batch in batches for r in batch.records) if is_plain else _whole(batches, notes, choices)
+    if choices.each != "auto" and known.isdisjoint([_TEXT, None]):
+        notes.warn("--each parts only files of plain text, and the input has none")
     for record in records:
         is_empty = False
         yield record
     if is_empty:
         raise InputError(NO_RECORDS, next(iter(files_in(inputs)), None))
-    editor.check_names()
 
 
 def _formats_of(inputs: Inputs, choices: Choices) -> list[str | None]:
@@ -64,16 +64,16 @@ def _formats_of(inputs: Inputs, choices: Choices) -> list[str | None]:
     return formats
 
 
-def _edited(records: Iterable[Record], editor: Editor) -> Iterator[Record]:
-    for record in records:
-        editor.edit_labels(record)
-        editor.edit_sources(record)
+def _whole(batches: Iterable[Batch], notes: Notes, choices: Choices) -> Iterator[Record]:
+    for record in load_batches(batches, notes, choices).records:
+        if record.imported and CONSENSUS in record.annotations:  # it was alone, but now gets company
+            del record.annotations[CONSENSUS]
+            notes.repair("earlier consensus left out", record.where)
         yield record
 
 
-def _joined_on_disk(inputs: Inputs, editor: Editor) -> Iterator[Record]:
+def _joined_on_disk(inputs: Inputs, notes: Notes, choices: Choices) -> Iterator[Record]:
     with TemporaryDirectory(prefix="bayesseq-") as name:
-        request = Request(inputs, choices=editor.choices)
-        for shard in Spool(request, Path(name), editor.notes).shards(_MEMORY)[0]:
+        for shard in Spool(Request(inputs, choices=choices), Path(name), notes).shards(_MEMORY)[0]:
             assert isinstance(shard, Extract), "there is no gold"
-            yield from shard.records(Path(name), editor, editor.notes)
+            yield from shard.records(Path(name), Editor(choices, notes), notes)

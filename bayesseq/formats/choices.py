@@ -56,8 +56,10 @@ class Choices:
     """The parts of the paths of the gold, which is passed over where it lies inside an input folder."""
     beside_input: bool = False
     """Whether this is a second input, such as the gold, in which the labels and sources named need not occur."""
-    each: str | None = None
-    """Given where raw text is to be labelled: what makes a record of a text file. It is one of `PARTS`."""
+    is_raw: bool = False
+    """Whether the input is text to be labelled, in which a field is the user's own unless it plainly holds labels."""
+    each: str = "auto"
+    """What makes a record of a text file. It is one of `PARTS`."""
 
     @classmethod
     def of(cls, encoding: str | None, options: ReadOptions) -> Self:
@@ -90,7 +92,7 @@ class Choices:
 
     def for_gold(self) -> Self:
         dropped = tuple(name for name in self.drop_sources if name != self.gold_source)
-        return replace(self, from_=self.gold_from, gold_paths=(), beside_input=True, drop_sources=dropped, each=None)
+        return replace(self, from_=self.gold_from, gold_paths=(), beside_input=True, drop_sources=dropped, is_raw=False)
 
 
 _VALUES = {

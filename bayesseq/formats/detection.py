@@ -6,8 +6,8 @@ from itertools import chain, islice
 from typing import Any
 
 from bayesseq.core.records import Record
-from bayesseq.formats import strangers, tables
-from bayesseq.formats.batch import SHADOWED, Batch, Objects
+from bayesseq.formats import raw_text, strangers, tables
+from bayesseq.formats.batch import Batch, Objects
 from bayesseq.formats.files import ZIP_MARK
 from bayesseq.formats.format import Format, format_among, format_of, readers
 from bayesseq.formats.json_stream import read_objects
@@ -23,7 +23,7 @@ _SAMPLE, _RETYPED_SAMPLE = 1000, 50
 _JSON_START = re.compile(
     r"""^[\s\ufeff\[]{0,999}(?:\{\s*["'\u201c]|\[\s*"(?:[^"\\\n]|\\.)*+"\s*,\s*[\[{])""", re.MULTILINE
 )
-_PROSE = (".text", ".md", "")
+_PROSE = (".text", ".md", ".markdown", ".rst")
 _COMPANIONS = {"state.json", "dataset_info.json", "dataset_dict.json", "meta.json", "manifest.json"}
 
 
@@ -50,7 +50,7 @@ def recognise(batch: Batch, *, plain_text: bool = False) -> bool:
         )
     is_text = not opened.is_binary or file.suffix in (".json", ".jsonl")
     found = _kind_of_text(opened, batch, plain_text) if is_text else None
-    is_prose = file.suffix == ".txt" or (batch.choices.each and is_text and (forced or file.suffix in _PROSE))
+    is_prose = _is_prose(batch) or (batch.choices.is_raw and is_text and forced == "text")
     if file.depth and found is None and not ((plain_text or forced == "text") and is_prose):
         return False
     kind = (found or (forced if named.text else "json")) if named.objects else forced or found
@@ -60,7 +60,8 @@ def recognise(batch: Batch, *, plain_text: bool = False) -> bool:
         objects = read_objects(opened.pieces(), file.name, batch.notes, lambda line: batch.skim(line))
         return _from_objects(objects, batch, plain_text=plain_text)
     if kind == "table":
-        separator = tables.separator_of(opened.head, table.header_test(batch)) or ","
+        commonest = max(tables.SEPARATORS, key=opened.head[:4096].count)  # for the message, which lists the columns
+        separator = tables.separator_of(opened.head, table.header_test(batch)) or commonest
         return _from_rows(tables.split_rows(opened.text, separator, file.name), batch)
     if kind and (of_text := format_of(kind).text or format_of(kind).loose_text):
         return _set(batch, kind, of_text.read(opened, batch))
@@ -90,6 +91,14 @@ def _no_records(batch: Batch) -> InputError:
     return InputError("it holds no records. Write one JSON object a line, or export it again.", batch.file.name)
 
 
+def _is_prose(batch: Batch) -> bool:
+    """By its name."""
+    file = batch.file
+    return file.suffix == ".txt" or (
+        batch.choices.is_raw and (file.suffix in _PROSE or (file.depth > 0 and not file.suffix))
+    )
+
+
 def _kind_of_text(opened: Opened, batch: Batch, plain_text: bool) -> str | None:
     head, suffix = opened.head[: 2**16].replace("\r", "\n"), opened.file.suffix
     for name, reader in readers("text").items():
@@ -98,14 +107,16 @@ def _kind_of_text(opened: Opened, batch: Batch, plain_text: bool) -> str | None:
     if _JSON_START.match(head) or (len(head) == 2**16 and head.isspace()) or suffix in (".json", ".jsonl", ".ndjson"):
         return "json"
     is_table = suffix in (".csv", ".tsv")
-    is_prose = plain_text and (suffix == ".txt" or (batch.choices.each and opened.file.depth and suffix in _PROSE))
-    if not is_table and not is_prose and _JSON_START.search(head):
+    if not is_table and not (plain_text and _is_prose(batch)) and _JSON_START.search(head):
         return "json"
+    if batch.choices.is_raw and not opened.file.depth and "text" in batch.choices.columns:
+        return "table"
     # Any text is a valid input where `plain_text` is, so there it takes more to be anything else.
     separator = tables.separator_of(head, table.header_test(batch)) if is_table or not plain_text else None
     if separator and (suffix != ".txt" or separator in head):
         return "table"
-    return next((name for name, reader in readers("loose_text").items() if reader.recognises(head, plain_text)), None)
+    loose = (name for name, reader in readers("loose_text").items() if reader.recognises(head, plain_text))
+    return next(loose, "table" if batch.choices.is_raw and is_table and not opened.file.depth else None)
 
 
 def _from_rows(rows: Iterator[tables.Row], batch: Batch) -> bool:
@@ -146,14 +157,16 @@ def _from_objects(objects: Objects, batch: Batch, *, plain_text: bool = False) -
         name = None  # texts to be labelled, with fields of the user's own
     name = batch.choices.from_ or name or ("huggingface" if batch.choices.tag_names and "tokens" in sample[0] else None)
     name = name or ("llm" if batch.choices.layer in sample[0] and batch.choices.layer != "spans" else None)
-    if name is None and plain_text and batch.choices.columns.get("text") in sample[0]:
-        keys = {key: role for role, key in batch.choices.columns.items() if role in ("text", "id", "doc")}
-        sample, objects = [_renamed(sample[0], keys)], ((_renamed(data, keys), where) for data, where in objects)
+    if batch.choices.is_raw and name in (None, OWN) and (not batch.file.depth or _has_text(sample[0], batch)):
+        roles = raw_text.roles_among(sample, batch.choices.columns, first[0][1])
+        sample, objects = [raw_text.as_record(data, roles) for data in sample], raw_text.as_records(objects, roles)
     if name is None and not _has_words(sample[0]):
         if batch.file.depth:
             return False
         if not any(map(_has_words, sample)):
-            raise InputError(strangers.of_objects(sample), first[0][1])
+            raise InputError(
+                (raw_text.without_text if batch.choices.is_raw else strangers.of_objects)(sample), first[0][1]
+            )
     if name is None and not plain_text and (key := strangers.unread_field(sample)):
         batch.notes.warn(
             f"the field {quote(key)} may hold labels, and is not read: {strangers.advice(sample)}", first[0][1]
@@ -165,9 +178,8 @@ def _has_words(data: Object) -> bool:
     return not {"text", "tokens"}.isdisjoint(map(plain_name, data))
 
 
-def _renamed(data: Object, keys: dict[str, str]) -> Object:
-    """With the fields that `--column` names under the names of their roles. One that had such a name steps aside."""
-    return {keys.get(key, SHADOWED + key if key in keys.values() else key): value for key, value in data.items()}
+def _has_text(data: Object, batch: Batch) -> bool:
+    return _has_words(data) or plain_name(batch.choices.columns.get("text", "text")) in map(plain_name, data)
 
 
 def _retyped(sample: Sequence[Object]) -> tuple[str, dict[str, str]] | None:

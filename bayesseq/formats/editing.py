@@ -94,6 +94,8 @@ class Editor:
                 labels = _united(known, labels)
             answers[name] = labels
         record.annotations = answers
+        if kinds := record.kinds:
+            record.fields["kinds"] = {names.get(k, k): kind for k, kind in kinds.items() if k not in dropped}
         if given := record.scopes:
             scopes = record.fields["scopes"] = {}
             for source in (source for source in given if source not in dropped):
@@ -114,7 +116,7 @@ class Editor:
             if (unknown := sorted(named - met)) and not choices.beside_input:
                 self.notes.warn(
                     f"the input has no {kind} {quote_some(unknown)} to rename or drop; "
-                    f"it has {quote_some(sorted(met), 10)}"
+                    f"it has {quote_some(sorted(met), 10) or 'none'}"
                 )
 
 

@@ -94,6 +94,8 @@ def _take_fields(first: Record, second: Record, notes: Notes) -> None:
             first.fields[key] = value | known
         elif key == "scopes" and first.scopes and second.scopes:
             first.fields[key] = {source: sorted(own) for source, own in scopes_of([first, second]).items()}
+        elif key == "kinds" and first.kinds and second.kinds:
+            first.fields[key] = second.kinds | first.kinds
         elif known is not value and repr(known) != repr(value):
             notes.repair("field that differs between copies of a record kept from the first", second.where)
 

@@ -7,12 +7,12 @@ import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import chain, compress, groupby
+from itertools import chain, compress, groupby, islice
 from typing import Any, TypeAlias
 
 from bayesseq.core.records import Record
 from bayesseq.core.tags import check_type_count
-from bayesseq.formats import editing
+from bayesseq.formats import editing, raw_text
 from bayesseq.formats.batch import SHADOWED, Batch
 from bayesseq.formats.choices import Choices
 from bayesseq.formats.columns import choose_columns
@@ -34,6 +34,7 @@ from bayesseq.support.options import as_path
 FilePath: TypeAlias = str | os.PathLike[str]
 Inputs: TypeAlias = FilePath | Mapping[str, Any] | Iterable[FilePath | Mapping[str, Any]]
 """A file, a folder, a record as a dict, a pandas frame with a row for each record, or any number of them."""
+_SAMPLE = 1000
 GIVEN = "the records given"
 NO_RECORDS = "there are no records. Give a file, or a list of records."
 _FILE_NAME = re.compile(r"[\w./\\:~*-]*|.*\.[A-Za-z]\w{1,7}", re.ASCII)
@@ -150,7 +151,7 @@ def batches_of(inputs: Inputs, notes: Notes, choices: Choices, *, plain_text: bo
     is_first = True
     for are_paths, run in groupby(items, lambda item: isinstance(item, str | os.PathLike)):
         if not are_paths:
-            numbered = zip(run, numbers, strict=False)
+            numbered = zip(_as_records(run, choices), numbers, strict=False)
             records = (parse_record(item, number, f"record {number}", notes) for item, number in numbered)
             objects: Any = ((item, f"record {number}") for item, number in numbered)
             yield Batch(replace(file_at("-"), name=GIVEN), choices, notes, OWN, records, objects)
@@ -166,7 +167,16 @@ def batches_of(inputs: Inputs, notes: Notes, choices: Choices, *, plain_text: bo
                         batch.is_first, is_first = is_first, False
                         yield batch
             if not found:
-                raise InputError("no file in it is in a format that bayesseq reads. Name one to learn why.", path)
+                remedy = "Name one to learn why" + ", or add --from text" * choices.is_raw
+                raise InputError(f"no file in it is in a format that bayesseq reads. {remedy}.", path)
+
+
+def _as_records(items: Iterator[Any], choices: Choices) -> Iterator[Any]:
+    if not choices.is_raw:
+        return items
+    sample = list(islice(items, _SAMPLE))
+    roles = raw_text.roles_among(sample, choices.columns, GIVEN)
+    return (raw_text.as_record(item, roles) for item in chain(sample, items))
 
 
 def _is_frame(value: object) -> bool:
@@ -197,6 +207,8 @@ def _recognised(
             continue
         if recognise(batch, plain_text=plain_text):
             yield batch
+        elif choices.is_raw:
+            notes.warn("some files are in no known format, and are skipped; --from text reads any text", file.name)
         else:
             notes.repair("file that is empty or in no known format skipped", file.name)
 

@@ -6,6 +6,7 @@ import io
 import json
 import re
 import warnings
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
@@ -79,7 +80,7 @@ def parsed_cell(key: str, cell: str, where: str) -> Any:
 
 def split_rows(text: str, separator: str, name: str) -> Iterator[Row]:
     csv.field_size_limit(max(csv.field_size_limit(), limits.RECORD_BYTES))
-    unquoted = separator == "\t" and _BARE_QUOTE.search(text) is not None
+    unquoted = separator == "\t" and '"' in text and not _is_quoted(text)
     reader = csv.reader(
         io.StringIO(text.rstrip("\x1a\0"), newline=""),
         delimiter=separator,
@@ -97,6 +98,15 @@ def split_rows(text: str, separator: str, name: str) -> Iterator[Row]:
             f"the row cannot be read ({error}). A cell with a quote in it must be quoted, with that quote doubled.",
             f"{name}, line {line}",
         ) from None
+
+
+def _is_quoted(text: str) -> bool:
+    """Many programs write tab-separated text without quoting it. A quote in a cell must then not swallow rows."""
+    try:
+        deque(csv.reader(io.StringIO(text, newline=""), delimiter="\t", strict=True), 0)
+    except csv.Error:
+        return False
+    return _BARE_QUOTE.search(text) is None
 
 
 def separator_of(head: str, is_header: Callable[[Sequence[str]], bool]) -> str | None:
@@ -183,8 +193,10 @@ def workbook_rows(
 
 
 def _cells(sheet: Any) -> Iterator[list[str]]:
+    from openpyxl.utils.escape import unescape  # Excel writes a carriage return as _x000D_
+
     sheet.reset_dimensions()
-    return (["" if cell is None else str(cell) for cell in row] for row in sheet.iter_rows(values_only=True))
+    return (["" if cell is None else unescape(str(cell)) for cell in row] for row in sheet.iter_rows(values_only=True))
 
 
 def _filled(sheet: Any) -> Iterator[list[str]]:

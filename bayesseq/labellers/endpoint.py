@@ -17,7 +17,10 @@ from bayesseq.labellers.prompt import Prompt
 from bayesseq.labellers.protocol import Requests, Texts
 from bayesseq.labellers.settings import Key, Settings, are_names, is_name, is_path, whole
 from bayesseq.labellers.windows import joined, windows_of
+from bayesseq.support.errors import quote
 from bayesseq.support.notes import Notes
+
+_UNCLEAR = "reply that cannot be understood"
 
 
 def _is_address(value: Any) -> bool:
@@ -104,21 +107,26 @@ class Endpoint:
             )
             return None
         items = None if reply.lack else items_in(reply.content, text, {})
-        usable = [item for item in items or () if item.is_whole]
-        if items is None or (items and not usable):
-            return self._no_vote(reply.lack or "reply that cannot be understood", where, notes)
-        labels = [self._spellings.get(item.label) or self._spellings.get(item.label.casefold()) for item in usable]
-        wanted = [item._replace(label=label, given=None) for item, label in zip(usable, labels, strict=True) if label]
-        notes.repair(
-            f"{who}: item without a string, or of a type not asked for, dropped", where, len(items) - len(wanted)
-        )
+        if items is None:
+            return self._no_vote(reply.lack or _UNCLEAR, reply, where, notes)
+        typed = [
+            (item, self._spellings.get(item.label) or self._spellings.get(item.label.casefold())) for item in items
+        ]
+        wanted = [item._replace(label=label, given=None) for item, label in typed if label and item.is_whole]
+        if others := [item.label for item, label in typed if item.is_whole and not label]:
+            notes.repair(
+                f"{who}: item of a type not asked for dropped", f"{where}, {quote(others[0], 40)}", len(others)
+            )
+        if items and not wanted:
+            return self._no_vote("reply with only other types" if others else _UNCLEAR, reply, where, notes)
+        notes.repair(f"{who}: item without a string or a label dropped", where, len(items) - len(wanted) - len(others))
         placer = Placer(CODE_POINTS, CODE_POINTS, Strays(notes), where)
-        found = Finder(text, self.settings.every, placer, where).labels(wanted, who, notes)
-        return (
-            self._no_vote("reply of which nothing is in the text", where, notes) if found is NOT_UNDERSTOOD else found
-        )
+        found = Finder(text, self.settings.choices.strings == "every", placer, where).labels(wanted, who, notes)
+        if found is NOT_UNDERSTOOD:
+            return self._no_vote("reply of which nothing is in the text", reply, where, notes)
+        return found
 
-    def _no_vote(self, what: str, where: str, notes: Notes) -> Labels | None:
+    def _no_vote(self, what: str, reply: Reply, where: str, notes: Notes) -> Labels | None:
         self.requests.abstained += 1
-        notes.repair(f"{self.settings.who}: {what} left unjudged", where)
+        notes.repair(f"{self.settings.who}: {what} left unjudged", f"{where}, {quote(reply.content, 120)}")
         return None

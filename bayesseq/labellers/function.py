@@ -10,7 +10,7 @@ from typing import Any, ClassVar
 from bayesseq.core.records import Record
 from bayesseq.core.spans import Labels, Span
 from bayesseq.core.tags import clean_label
-from bayesseq.labellers.protocol import Texts, tidy
+from bayesseq.labellers.protocol import Texts, note_cut_words, tidy
 from bayesseq.labellers.settings import TYPE, TYPES, Key, Settings, is_name, is_path
 from bayesseq.support.errors import ProgramError, quote, quote_some
 from bayesseq.support.notes import Notes
@@ -35,13 +35,16 @@ class Function:
 
     def answers(self, texts: Texts, notes: Notes) -> list[Labels | None]:
         with redirect_stdout(sys.stderr):  # what it prints must stay out of the records, which may be going there
-            return [self._answer(text, record, notes) for text, record in texts]
+            answers = [self._answer(text, record, notes) for text, record in texts]
+        remedy = "count characters and not tokens, with the end exclusive"
+        note_cut_words(texts, answers, f"most spans of {self.who} cut a word; {remedy}", notes)
+        return answers
 
     def _answer(self, text: str, record: Record, notes: Notes) -> Labels | None:
         try:
             given = self.function(text)
             items = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
-        except Exception as error:  # the function is the user's, and may raise anything
+        except (Exception, SystemExit) as error:  # the function is the user's, and may raise anything
             file = getattr(getattr(self.function, "__code__", None), "co_filename", None)
             own = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename == file]
             place = f" at {file}, line {own[-1].lineno}" if own else ""
@@ -49,6 +52,8 @@ class Function:
         if given is None:
             notes.repair(f"{self.who}: record for which it returned None left unjudged", record.where)
             return None
+        if isinstance(given, tuple) and given and isinstance(given[0], Integral):
+            items = [given]
         return tidy(self._spans(items, text, record), text, notes, record.where)
 
     def _spans(self, items: list[Any], text: str, record: Record) -> Iterator[Span]:

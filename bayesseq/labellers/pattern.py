@@ -7,7 +7,7 @@ from typing import ClassVar
 import regex
 
 from bayesseq.core.spans import Labels
-from bayesseq.labellers.protocol import Texts, tidy
+from bayesseq.labellers.protocol import Texts, note_cut_words, tidy
 from bayesseq.labellers.settings import SWITCH, TYPE, Key, Settings, is_name
 from bayesseq.support.errors import quote
 from bayesseq.support.notes import Notes
@@ -18,6 +18,7 @@ _FLAGS = ("ASCII", "IGNORECASE", "MULTILINE", "DOTALL", "VERBOSE")
 
 
 class Pattern:
+    is_rule = True
     KEYS: ClassVar = {
         "regex": Key(
             lambda value: is_name(value) or isinstance(value, re.Pattern | regex.Pattern),
@@ -30,12 +31,19 @@ class Pattern:
 
     def __init__(self, settings: Settings, notes: Notes) -> None:
         self.settings, self.label = settings, settings.label("DATE") or ""
-        self.types, self.pattern, self.group = [self.label], _compiled(settings), settings.get("group", 0)
+        self.types, self.pattern, group = [self.label], _compiled(settings), settings.get("group", 0)
+        self.group = int(group) if str(group).isdecimal() else group
         if self.group not in (groups := [*range(self.pattern.groups + 1), *self.pattern.groupindex]):
             remedy = f"Choose from {', '.join(map(quote, groups[1:]))}." if groups[1:] else "Put that part in ( )."
             raise settings.fault("group", f"the pattern has no group {quote(self.group)}. {remedy}")
 
-    def answers(self, texts: Texts, notes: Notes) -> Iterator[Labels]:
+    def answers(self, texts: Texts, notes: Notes) -> list[Labels]:
+        answers = list(self._matches(texts, notes))
+        remedy = r"\b marks a word's edge, and \w* takes in its rest"
+        note_cut_words(texts, answers, f"most spans of {self.settings.who} cut a word; {remedy}", notes)
+        return answers
+
+    def _matches(self, texts: Texts, notes: Notes) -> Iterator[Labels]:
         for text, record in texts:
             seconds = _SECONDS + _SECONDS_A_CHARACTER * len(text)
             try:

@@ -54,7 +54,7 @@ class Prompt:
 
     def _examples(self, settings: Settings, notes: Notes) -> Iterator[Example]:
         given = settings.get("examples", ())
-        examples = _in_file(settings.path(given), notes) if is_path(given) else list(map(_inline, given))
+        examples = _in_file(settings.path(given), settings, notes) if is_path(given) else list(map(_inline, given))
         if len(examples) > MOST_EXAMPLES:
             raise InputError(
                 f"it has more than {MOST_EXAMPLES} examples, and every request holds them all. Keep a few."
@@ -67,13 +67,13 @@ class Prompt:
             yield text, [entity for entity in entities if entity[1] in self.types]
 
 
-def _in_file(path: str, notes: Notes) -> list[Example]:
+def _in_file(path: str, settings: Settings, notes: Notes) -> list[Example]:
     return [
         (
             " ".join(record.words()) if record.text is None else record.text,
             [(record.string(start, end), label) for start, end, label in require_labels(record).spans],
         )
-        for record in read_labelled(path, notes, Choices())
+        for record in read_labelled(path, notes, Choices(settings.choices.encoding))
     ]
 
 

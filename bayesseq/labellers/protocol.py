@@ -1,5 +1,6 @@
 """What every kind of source is given, and what it gives. docs/contributing.md shows how to add one."""
 
+import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -13,9 +14,13 @@ from bayesseq.core.spans import Labels, Span
 from bayesseq.core.tokens import spaced_tokens
 from bayesseq.formats.copies import with_text
 from bayesseq.formats.offsets import trimmed
+from bayesseq.support.errors import quote
 from bayesseq.support.notes import Notes
 
 Message = dict[str, str]
+_BLANK_LINE = re.compile(r"\n[^\S\n]*\n")
+_IN_A_WORD = re.compile(r"(?<=[A-Za-z])[a-z]")
+_FEWEST = 2
 
 
 class Tokens(NamedTuple):
@@ -24,6 +29,8 @@ class Tokens(NamedTuple):
     spaced: str
     """Their strings, with a space before each."""
     record: Ints
+    paragraph: Ints
+    """It changes at a blank line, and with the record."""
     starts: Ints
     ends: Ints
     """In code points of their own record."""
@@ -44,7 +51,7 @@ class Texts:
 
     @cached_property
     def tokens(self) -> Tokens:
-        spaced, starts, ends = spaced_tokens("\n".join(self.strings))
+        spaced, starts, ends = spaced_tokens(joined := "\n".join(self.strings))
         bases = offsets_of([len(string) + 1 for string in self.strings])
         record = np.repeat(np.arange(len(self.strings)), np.diff(np.searchsorted(starts, bases)))
         opens, closes = np.ones((2, bases[-1] + 1), dtype=np.bool_)
@@ -53,12 +60,16 @@ class Texts:
                 for allowed, places in zip((opens, closes), own.offsets(), strict=True):
                     allowed[bases[number] : bases[number + 1]] = False
                     allowed[bases[number] + places] = True
-        base = bases[record]
-        return Tokens(spaced, record, starts - base, ends - base, opens[starts], closes[ends])
+        breaks = np.fromiter((match.start() for match in _BLANK_LINE.finditer(joined)), np.int64)
+        base, paragraph = bases[record], record + np.searchsorted(breaks, starts)
+        return Tokens(spaced, record, paragraph, starts - base, ends - base, opens[starts], closes[ends])
 
 
 class Labeller(Protocol):
-    """A kind of source. It is made from its `Settings`, and refuses those that it cannot use."""
+    """A kind of source. It is made from its `Settings`, and refuses those that it cannot use.
+
+    One that sets `is_rule` tells `aggregate` to expect it to miss much.
+    """
 
     @property
     def types(self) -> Collection[str] | None:
@@ -89,3 +100,14 @@ class Requests:
 def tidy(spans: Iterable[Span], text: str, notes: Notes, where: str) -> Labels:
     """An answer from spans in any order, which may repeat or have white space at their edges."""
     return Labels(sorted({kept for span in spans if (kept := trimmed(span, text, notes, where))}))
+
+
+def note_cut_words(texts: Texts, answers: Sequence[Labels | None], what: str, notes: Notes) -> None:
+    """Warn of `what` if most of a rule's spans begin or end inside a word."""
+    spans = [
+        (text, record, span) for (text, record), own in zip(texts, answers, strict=True) if own for span in own.spans
+    ]
+    cut = [each for each in spans if any(_IN_A_WORD.match(each[0], edge) for edge in each[2][:2])]
+    if len(cut) >= _FEWEST and 2 * len(cut) > len(spans):
+        text, record, (start, end, _) = cut[0]
+        notes.warn(what, f"{record.where}, {quote(text[start:end], 40)}")

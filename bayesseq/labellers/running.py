@@ -1,6 +1,7 @@
 """The sources at work: on a run of records at a time, so that any amount of text fits in memory."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
 
 from bayesseq.core.alignment import TokenGrid
 from bayesseq.core.records import Record
@@ -36,6 +37,7 @@ class Labellers:
         in_turn = sorted(tables, key=lambda each: list(KINDS).index(kind_of(each)))
         self.made: dict[str, Labeller] = {each.name: class_of(each)(each, notes) for each in in_turn}
         self.scopes = {name: sorted(types) for name in self.names if (types := self.made[name].types)}
+        self.kinds = {name: "rule" for name in self.names if getattr(self.made[name], "is_rule", False)}
         self.types = set[str]().union(*self.scopes.values())
         check_type_count(self.types)
         self.requests: dict[str, Requests] = {
@@ -48,7 +50,7 @@ class Labellers:
             list(self.made[name].answers(Texts(records), self.notes))
 
     def label(self, records: Sequence[Record]) -> None:
-        """Add each source's answer and scope to the records."""
+        """Add each source's answer, scope and kind to the records."""
         texts, notes = Texts(records), self.notes
         answers = {name: list(own.answers(texts, notes)) for name, own in self.made.items()}
         for name in self.names:
@@ -61,7 +63,8 @@ class Labellers:
                 if labels is not None:
                     record.annotations[name] = labels if placed is record else self._on_tokens(labels, placed)
         for record in records:
-            self._write_scopes(record)
+            self._declare(record, "scopes", self.scopes)
+            self._declare(record, "kinds", self.kinds)
 
     def _on_tokens(self, labels: Labels, placed: Record) -> Labels:
         if not (labels.spans or labels.gaps):
@@ -71,13 +74,15 @@ class Labellers:
         self.notes.repair("span widened to whole words", placed.where, cut)
         return grid.placed(labels)
 
-    def _write_scopes(self, record: Record) -> None:
-        """In every record, so that any part of the output still has them."""
-        known = record.scopes if "scopes" in record.fields else {}
-        if not known and record.fields.get("scopes"):
-            self.notes.warn('a field "scopes" of your own is kept, and the sources\' types are left out', record.where)
+    def _declare(self, record: Record, field: str, new: Mapping[str, Any]) -> None:
+        """In every record, so that any part of the output still has it."""
+        known = getattr(record, field) if field in record.fields else {}
+        if not known and record.fields.get(field):
+            self.notes.warn(
+                f'a field "{field}" of your own is kept, so the sources\' {field} are left out', record.where
+            )
             return
-        scopes = {name: types for name, types in known.items() if name not in self.made}
-        scopes |= {name: types for name, types in self.scopes.items() if name in record.annotations}
-        if scopes or known:
-            record.fields["scopes"] = scopes
+        declared = {name: value for name, value in known.items() if name not in self.made}
+        declared |= {name: value for name, value in new.items() if name in record.annotations}
+        if declared or known:
+            record.fields[field] = declared

@@ -3,10 +3,11 @@
 import os
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from bayesseq.core.tags import clean_label
+from bayesseq.formats.choices import Choices
 from bayesseq.support.errors import BayesseqError, InputError, quote
 
 
@@ -49,8 +50,8 @@ class Settings:
     place: Callable[[str], str | None]
     """Of a key, as in "sources.toml, line 3"; or of the table, for a key that it lacks."""
     device: str = "auto"
-    every: bool = True
-    """Whether a string that a language model names is marked each time that it occurs."""
+    choices: Choices = field(default_factory=Choices)
+    """How the run reads files."""
     is_dry_run: bool = False
 
     @property

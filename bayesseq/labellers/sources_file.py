@@ -23,10 +23,11 @@ Sources: TypeAlias = str | os.PathLike[str] | Mapping[str, Any]
 """A sources file; or a dict of its tables by name, in which a function may stand for its own table."""
 
 _EXAMPLE = 'a line [cities], and under it words = "cities.txt" and type = "LOC"'
+_MAY_BE_SECRET = ("key_variable", "endpoint", "options")
 _REMEDIES = {
     r"Unescaped|Invalid hex|Escaped character": "Put a pattern or a path that has a backslash in single quotes.",
     r"twice|overwrite": "Give each source, and each key in it, once.",
-    r"Invalid value": 'Put text in straight quotes, as in type = "LOC", and write true and false in lower case.',
+    r"Invalid value": "Put text in straight quotes with no r before them, and write true or false in lower case.",
     r"inline table|initial character": "Keep a table in { } on one line, and begin a comment with #.",
     r"Expected '\]'": 'Put a name that has spaces or accents in quotes, as in ["my cities"].',
     r"": 'Write each line as [name] or as key = "value", and close every quote and bracket.',
@@ -97,7 +98,7 @@ def _check_keys(settings: Settings) -> None:
         if key not in keys:
             raise _unknown(settings, key, keys)
         if not keys[key].fits(value):
-            shown = "cannot be used" if "key" in key or key == "endpoint" else f"is {quote(value)}"  # it may be secret
+            shown = "cannot be used" if key in _MAY_BE_SECRET else f"is {quote(value)}"
             raise settings.fault(key, f"{key} {shown}. Give {keys[key].wanted}.")
 
 

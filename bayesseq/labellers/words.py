@@ -24,6 +24,7 @@ from bayesseq.support.notes import Notes
 
 
 class WordList:
+    is_rule = True
     KEYS: ClassVar = {
         "words": Key(
             lambda value: is_path(value) or (isinstance(value, Iterable) and not isinstance(value, str | bytes)),
@@ -31,7 +32,10 @@ class WordList:
         ),
         "type": TYPE,
         "ignore_case": SWITCH,
-        "column": Key(is_name, 'the heading of the phrases\' column, as in "name"'),
+        "column": Key(
+            lambda value: is_name(value) or (type(value) is int and value > 0),
+            'the heading of the phrases\' column, as in "name", or its number from 1',
+        ),
     }
 
     def __init__(self, settings: Settings, notes: Notes) -> None:
@@ -47,8 +51,8 @@ class WordList:
         self.automaton = BytesAhoCorasick(keys, implementation=Implementation.ContiguousNFA)
 
     def _folded(self, text: str) -> bytes:
-        """The same for both encodings of an accent and both apostrophes. It adds and removes no space."""
-        text = unicodedata.normalize("NFD", text).replace("\u2019", "'")
+        """The same for both encodings of an accent, both apostrophes, and with or without soft hyphens. Spaces stay."""
+        text = unicodedata.normalize("NFD", text).replace("\u2019", "'").replace("\u00ad", "")
         if self.ignore_case:  # Turkish has an I with a dot and an i without, which `casefold` keeps apart from i
             text = unicodedata.normalize("NFD", text.casefold()).replace("i\u0307", "i").replace("\u0131", "i")
         return text.encode(errors="surrogatepass")
@@ -62,7 +66,7 @@ class WordList:
         spaces = np.flatnonzero(np.frombuffer(spaced, np.uint8) == ord(" "))
         first, last = spaces.searchsorted(start), spaces.searchsorted(end) - 2
         whole = np.flatnonzero(
-            (tokens.record[first] == tokens.record[last]) & tokens.opens[first] & tokens.closes[last]
+            (tokens.paragraph[first] == tokens.paragraph[last]) & tokens.opens[first] & tokens.closes[last]
         )
         kept = whole[_leftmost_longest(first[whole], last[whole])]
         columns = tokens.record[first[kept]], tokens.starts[first[kept]], tokens.ends[last[kept]], phrase[kept]

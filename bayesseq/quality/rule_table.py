@@ -9,6 +9,7 @@ import numpy as np
 
 from bayesseq.core.arrays import Ints, span_ids
 from bayesseq.core.records import Record
+from bayesseq.core.spans import Span
 from bayesseq.formats.tabular import Tabular
 from bayesseq.metrics import f1
 from bayesseq.metrics.by_source import Matched
@@ -97,23 +98,23 @@ class RuleTally:
         self.strings: dict[str, Counter[str]] = defaultdict(Counter)
 
     def add(self, records: Sequence[Record]) -> None:
-        answers: dict[str, list[tuple[int, Record, Sequence[Any]]]] = defaultdict(list)
-        for number, record in enumerate(records):
-            for name, labels in record.annotations.items():
-                answers[name].append((number, record, labels.spans))
-        columns, types = list[Ints](), dict[str, int]()
-        for source, (name, own) in enumerate(answers.items()):
-            marked = [answer for answer in own if answer[2]]
+        answers: dict[str, list[tuple[int, Sequence[Span]]]] = defaultdict(list)
+        for number, each in enumerate(records):
+            for name, answer in each.annotations.items():
+                answers[name].append((number, answer.spans))
+        spans, numbers, sizes = list[Span](), list[int](), list[int]()
+        for name, own in answers.items():
+            marked = [(k, found) for k, found in own if found]
             self.counts[name].update(records=len(own), marked=len(marked))
-            self._count_strings(name, (record.string(a, b) for _, record, spans in marked for a, b, _ in spans))
-            cells = (
-                cell
-                for number, _, spans in marked
-                for start, end, label in spans
-                for cell in (source, number, start, end, types.setdefault(label, len(types)))
-            )
-            columns.append(np.fromiter(cells, np.int64).reshape(-1, 5))
-        source, record, start, end, label = np.concatenate([np.zeros((0, 5), np.int64), *columns]).T
+            self._count_strings(name, [records[k].string(a, b) for k, found in marked for a, b, _ in found])
+            spans += [span for _, found in marked for span in found]
+            numbers += [k for k, found in marked for _ in found]
+            sizes.append(len(spans))
+        if not spans:
+            return
+        starts, ends, labels = zip(*spans, strict=True)
+        record, start, end, label = map(np.array, (numbers, starts, ends, list(map(hash, labels))))
+        source = np.repeat(np.arange(len(sizes)), np.diff(sizes, prepend=0))
         others = _overlapping(record, start, end) - _overlapping(span_ids(source, record)[0], start, end)
         same = span_ids(record, start, end, label)[0]
         agreeing = np.bincount(same)[same] - 1
@@ -127,7 +128,7 @@ class RuleTally:
 
     def _count_strings(self, name: str, strings: Iterable[str]) -> None:
         own = self.strings[name]
-        own.update(string[:_LONGEST_STRING] for string in strings)
+        own.update([string[:_LONGEST_STRING] for string in strings])
         if len(own) > 2 * _MOST_STRINGS:
             self.strings[name] = Counter(dict(own.most_common(_MOST_STRINGS)))
 

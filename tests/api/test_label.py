@@ -38,15 +38,15 @@ def test_each_file_of_a_folder_is_a_record():
     files = {"a.txt": "\ufeffTo\r\nOslo\r\n", "a.md": 'Lima\n{"x": 1}', "in/b.txt": "Oslo, 1\nLima, 2", "c.txt": " "}
     written({f"texts/{name}": content for name, content in (files | {".hidden": "x", "d.png": "\0\1\2\0"}).items()})
     result = label("texts", CITIES)
-    assert texts(result) == {"a": files["a.md"], "texts/a.txt": "To\r\nOslo\r\n", "in/b": files["in/b.txt"]}
-    assert result[1]["annotations"] == {"cities": [[4, 8, "LOC"]]}
+    assert texts(result) == {"a": files["a.md"], "texts/a.txt": "To\nOslo\n", "in/b": files["in/b.txt"]}
+    assert result[1]["annotations"] == {"cities": [[3, 7, "LOC"]]}
     assert sum(note.count for note in result.notes) == 2
 
 
 def test_each_says_what_a_record_is():
     written({"texts/a.txt": "One\r\ntwo\n \n\nthree\n"})
     assert texts(label("texts/a.txt", CITIES)) == {"1": "One", "2": "two", "5": "three"}
-    assert texts(label("texts/a.txt", CITIES, each="file")) == {"a": "One\r\ntwo\n \n\nthree\n"}
+    assert texts(label("texts/a.txt", CITIES, each="file")) == {"a": "One\ntwo\n \n\nthree\n"}
     assert texts(label("texts", CITIES, each="paragraph")) == {"a:1": "One\ntwo", "a:5": "three"}
     assert [record["doc"] for record in label("texts", CITIES, each="line")] == ["a"] * 3
 
@@ -65,7 +65,88 @@ def test_the_lines_of_several_files_have_distinct_ids():
 def test_a_column_of_a_table(name, content):
     (record,) = label(written({name: content}), CITIES, columns={"text": "Body"})
     fields = {"id": "r1", "text": "To Oslo", "user": "kim", "likes": "500"}
-    assert record == fields | {"scopes": {"cities": ["LOC"]}, "annotations": {"cities": [[3, 7, "LOC"]]}}
+    assert record == fields | {
+        "scopes": {"cities": ["LOC"]},
+        "kinds": {"cities": "rule"},
+        "annotations": {"cities": [[3, 7, "LOC"]]},
+    }
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "fields"),
+    [
+        ("t.csv", "text,tokens\nTo Oslo,3", {"input_tokens": "3"}),
+        ("t.csv", "text,start,end,type\nTo Oslo,2020-01-02,,trip", {"start": "2020-01-02", "type": "trip"}),
+        ("t.csv", "text,token,label\nTo Oslo,x7,positive", {"token": "x7", "label": "positive"}),
+        ("t.jsonl", '{"text": "To Oslo", "tags": ["vip"], "tokens": 3}', {"input_tags": ["vip"], "input_tokens": 3}),
+    ],
+)
+def test_other_fields_are_the_users_own_whatever_their_names(name, content, fields):
+    (record,) = label(written({name: content}), CITIES)
+    assert record["annotations"] == {"cities": [[3, 7, "LOC"]]}
+    assert {key: record[key] for key in record.keys() - {"id", "text", "annotations", "scopes", "kinds"}} == fields
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "columns"),
+    [
+        ("t.csv", "id;body\n1;To Oslo", {}),
+        ("t.txt", "id,body\n1,To Oslo", {"text": "bdy"}),
+        ("t.jsonl", '{"id": 1, "body": "To Oslo"}', {}),
+        ("t.jsonl", '{"text": "Hi", "body": "To Oslo"}', {"text": "bdy"}),
+    ],
+)
+def test_a_column_that_is_not_found_is_an_error_that_lists_those_there_are(name, content, columns):
+    with pytest.raises(InputError, match=r'", "body"'):
+        label(written({name: content}), CITIES, columns=columns)
+    assert label(name, CITIES, columns={"text": "body"})[0]["text"] == "To Oslo"
+
+
+def test_a_stray_quote_swallows_no_rows_and_a_repeated_id_loses_none():
+    result = label(written({"t.tsv": 'id\ttext\n1\t"Oslo, he said\n2\tLima\n2\tShe said "hi" there\n'}), CITIES)
+    assert texts(result) == {"1": '"Oslo, he said', "2": "Lima", "2#2": 'She said "hi" there'}
+
+
+def test_markdown_with_json_in_it_is_text():
+    assert len(label(written({"t.md": '# Oslo\n```\n{"port": 80}\n```\nLima'}), CITIES)) == 5
+
+
+def test_texts_in_python_keep_their_places():
+    frame = pytest.importorskip("pandas").DataFrame({"body": ["Oslo", None, "In Lima"]})
+    for given in (frame["body"], frame["body"].to_numpy(), iter(["Oslo", "", "In Lima"]), ["Oslo", None, "In Lima"]):
+        assert list(texts(label(given, CITIES)).values()) == ["Oslo", "", "In Lima"]
+    result = label(frame, CITIES, columns={"text": "body"})
+    assert [len(record["spans"]) for record in bayesseq.aggregate(result)] == [1, 0, 1]
+
+
+def test_a_file_named_like_a_line_has_an_id_of_its_own():
+    written({"t.txt": "Oslo", "texts/1.txt": "Lima"})
+    assert list(texts(label(["t.txt", "texts"], CITIES))) == ["1", "texts/1.txt"]
+
+
+def test_an_earlier_consensus_does_not_vote_again():
+    bayesseq.aggregate(label(["To Oslo"], {"old": CITIES["cities"]})).write("back.json", to="label-studio")
+    assert list(label("back.json", CITIES)[0]["annotations"]) == ["cities"]
+
+
+def test_renaming_and_dropping_cover_the_new_sources():
+    result = label(THREE, RULES, rename_labels={"LOC": "GPE"}, rename_sources={"cities": "c"}, drop_sources=["idle"])
+    assert (list(result.table), result[0]["annotations"]["c"]) == (["c", "capitals", "names"], [[9, 13, "GPE"]])
+    assert (result[0]["scopes"]["c"], result[0]["kinds"]["c"], list(result.notes)) == (["GPE"], "rule", [])
+
+
+def test_two_names_for_one_type_get_a_warning():
+    result = label(["Ana left"], {name: {"words": ["Ana"], "type": name} for name in ("PER", "PERSON")})
+    assert '"PER" and "PERSON" count as two' in result.notes.warnings[0].what
+
+
+@pytest.mark.parametrize("memory", [None, "1MB"])
+def test_a_short_list_beside_two_rules_that_agree_keeps_its_spans(memory):
+    lines = [f"We flew to {city}." for city in ("Oslo", "Lima")] * 150 + ["We like Nuuk.", "We like Thule."]
+    sources = CITIES | {"more": {"words": ["Nuuk", "Thule"], "type": "LOC"}}
+    result = label(lines, sources | {"to": {"regex": r"to (\w+)", "group": 1, "type": "LOC"}})
+    assert bayesseq.aggregate(result, memory=memory).summary.spans == {"LOC": 302}
+    assert bayesseq.aggregate(result, kinds={"to": "judge"}).summary.kinds["to"] == "judge"
 
 
 def test_what_a_record_had_is_kept():
@@ -77,6 +158,7 @@ def test_what_a_record_had_is_kept():
         "topic": "x",
         "spans": [{"start": 0, "end": 3, "label": "PER"}],
     }
+    given |= {"kinds": "my own"}
     answers, scopes = {"kim": kim, "sam": {"counts": {"LOC": 1}}}, {"kim": ["PER"]}
     (record,) = label([given | {"annotations": answers, "scopes": scopes}], CITIES)
     assert record == given | {
@@ -122,6 +204,13 @@ def test_records_are_labelled_as_they_are_read():
     with pytest.raises(bayesseq.ProgramError):
         label(({"text": "Oslo"} for _ in numbers), {"rule": rule}, output="out.jsonl")
     assert ahead[0] < 10_000
+
+
+@pytest.mark.parametrize(("name", "line"), [("t.txt", "Zürich"), ("t.jsonl", '{"text": "Zürich"}')])
+def test_a_file_is_labelled_before_its_end_is_read(name, line):
+    Path(name).write_bytes(f"{line}\n".encode() * 300_000 + b"\xff")
+    with pytest.raises(bayesseq.ProgramError):
+        label(name, {"rule": lambda text: 1 / 0}, output="out.jsonl")
 
 
 def test_output_holds_what_the_list_would():
@@ -180,7 +269,7 @@ def test_the_table():
 
 
 def test_gold_need_not_be_among_the_texts():
-    result = label(["to Lima"], RULES, gold=TRUTH)
+    result = label(written({"t.txt": "to Lima"}), RULES, gold=[{"id": "1"} | TRUTH[0], TRUTH[1]])
     assert (len(result), result.table["cities"].spans, result.table["cities"].recall) == (1, 1, 1 / 3)
     assert "not in the input" in str(bayesseq.inspect(result, gold=TRUTH).warnings)
 

@@ -8,6 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import bayesseq
 from bayesseq import InputError, aggregate
 from bayesseq.core.records import Counts
 from bayesseq.formats import text as text_module
@@ -261,3 +262,11 @@ def test_utf_8_is_never_read_as_windows_1252(tmp_path, monkeypatch):
     monkeypatch.setattr(text_module, "_CHUNK", 4)
     monkeypatch.setattr(text_module, "_HEAD", 10)  # so that the first chunk ends inside the letter
     assert read_records(path, Notes())[0].text == "café"
+
+
+def test_a_line_break_in_a_workbooks_cell_is_one(tmp_path):
+    book = pytest.importorskip("openpyxl").Workbook()
+    for row in (["text", "LOC"], ["To_x000D_\nOslo", 1]):
+        book.active.append(row)
+    book.save(tmp_path / "t.xlsx")
+    assert bayesseq.convert(tmp_path / "t.xlsx", to="jsonl")[0]["text"] == "To\r\nOslo"

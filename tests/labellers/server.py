@@ -24,7 +24,7 @@ def well(text, body=None):
 class Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        text = json.loads(body["messages"][-1]["content"])["text"]
+        text = json.loads(body["messages"][-1]["content"].split("\n")[-1])["text"]
         self.server.seen.append({"path": self.path, "headers": self.headers, "body": body, "text": text})
         status, answer, *headers = self.server.behave(text, body)
         pieces = [json.dumps(answer).encode()] if isinstance(answer, dict) else answer

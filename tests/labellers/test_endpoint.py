@@ -16,7 +16,7 @@ from hypothesis import strategies as st
 
 import bayesseq
 from bayesseq import InputError
-from bayesseq.labellers import chat
+from bayesseq.labellers import connection
 from bayesseq.labellers.windows import windows_of
 from tests.helpers import dump, load
 from tests.labellers.server import completion, failure, serving, well
@@ -111,6 +111,7 @@ def test_another_question_is_asked_anew(server, change):
         (completion('{"entities": [{"text": "Ana", "type": "PER"}]}', "length"), "cut-off reply"),
         (completion('{"entities": [{"text": "Ana", "type": "PER"}, {"te'), "reply that cannot be understood"),
         (completion("Sorry, I cannot help with that."), "reply that cannot be understood"),
+        (completion('{"entities": [{"text": "Oslo", "type": "CITY"}]}'), "reply with only other types"),
         (completion(None), "reply that cannot be understood"),
         (completion('{"entities": [{"text": "Lima", "type": "LOC"}]}'), "reply of which nothing is in the text"),
     ],
@@ -127,19 +128,36 @@ def test_a_reply_without_structure_is_read_and_held_to_the_types(server):
     server.behave = lambda text, body: completion('Sure!\n```json\n{"loc": ["oslo"], "VERB": ["left"]}\n```')
     result = ask(server, TEXTS[:1])
     assert answers(result) == [[[9, 13, "LOC"]]]
-    assert counts(result)["item without a string, or of a type not asked for, dropped"] == 1
+    assert counts(result)["item of a type not asked for dropped"] == 1
 
 
 @pytest.mark.parametrize(
-    ("key", "said"), [("response_format", "bad request"), ("temperature", "temperature must be 1")]
+    ("key", "reply", "sent"),
+    [
+        ("response_format", failure(400, "bad request"), 2),
+        ("response_format", failure(500, "json_schema is unsupported"), 1),
+        ("temperature", failure(400, "temperature must be 1"), 1),
+        ("system", failure(400, "System role not supported"), 1),
+    ],
 )
-def test_what_a_server_does_not_take_is_asked_for_once(server, key, said):
-    server.behave = lambda text, body: failure(400, said) if key in body else well(text)
-    result = ask(server, concurrency=1)
+def test_what_a_server_does_not_take_is_soon_left_out(server, key, reply, sent):
+    def held(body):
+        return {"response_format", "temperature", "system"} & {*body, body["messages"][0]["role"]}
+
+    server.behave = lambda text, body: reply if key in held(body) else well(text)
+    result = ask(server, concurrency=1, retries=0)
     assert answers(result) == SPANS
-    assert [key in each["body"] for each in server.seen] == [True, False, False, False]
-    assert len(server.seen[-1]["body"].keys() & {"response_format", "temperature"}) == 1
+    assert sum(key in held(each["body"]) for each in server.seen) == sent
+    assert len(held(last := server.seen[-1]["body"])) == 2
+    assert "- PER: people" in last["messages"][0]["content"]
     assert "does not take" in result.notes.facts[0]
+
+
+@pytest.mark.parametrize("bad", [1, 2])
+def test_a_bad_moment_does_not_cost_the_schema(server, bad):
+    server.behave = lambda text, body: failure(400, "loading") if len(server.seen) == bad else well(text)
+    assert answers(ask(server, concurrency=1)) == SPANS
+    assert "response_format" in server.seen[-1]["body"]
 
 
 def test_a_text_that_is_rejected_does_not_cost_the_others_their_schema(server):
@@ -150,11 +168,34 @@ def test_a_text_that_is_rejected_does_not_cost_the_others_their_schema(server):
     assert "too long" in str(result.notes.warnings[0])
 
 
-@pytest.mark.parametrize("status", [429, 500, 503])
-def test_it_tries_again(server, status):
-    server.behave = lambda text, body: failure(status) if len(server.seen) < 4 else well(text)
+@pytest.mark.parametrize(
+    "reply", [*map(failure, (429, 500, 503)), failure(200), (*completion("", "error"), failure(0)[2])]
+)
+def test_it_tries_again(server, reply):
+    server.behave = lambda text, body: reply if len(server.seen) < 4 else well(text)
     assert answers(ask(server, concurrency=1)) == SPANS
     assert len(server.seen) == 6
+
+
+def test_the_pauses_grow_unless_the_server_names_one(server, monkeypatch):
+    pauses, replies = [], [failure(503)[:2]] * 3 + [(*failure(429)[:2], {"Retry-After": "20"}), well(TEXTS[0])]
+
+    async def pause(seconds):
+        pauses.append(seconds)
+
+    monkeypatch.setattr("anyio.sleep", pause)
+    server.behave = lambda text, body: replies.pop(0)
+    assert answers(ask(server, TEXTS[:1], timeout=10)) == SPANS[:1]
+    assert 0 < pauses[0] < pauses[1] < pauses[2] < pauses[3] == 20
+
+
+@pytest.mark.parametrize("status", [400, 403, 500])
+def test_texts_that_always_fail_do_not_stop_a_later_run(server, status):
+    server.behave = lambda text, body: failure(status) if text.endswith("1") else well(text)
+    for _ in range(2):
+        assert (
+            ask(server, [f"Oslo {k}{k % 2}" for k in range(24)], retries=0, concurrency=1).requests["llm"].failed == 12
+        )
 
 
 def test_a_failed_request_is_no_vote_and_is_repeated_by_the_next_run(server):
@@ -207,9 +248,10 @@ def test_a_request_has_a_time_limit(server, trickles):
 
     server.behave = lambda text, body: (200, endless()) if text == TEXTS[0] else well(text)
     ask(server, TEXTS[1:])
-    result = ask(server, timeout=0.3, retries=0)
+    result = ask(server, timeout=0.5, retries=1)
     assert answers(result) == [None, *SPANS[1:]]
-    assert "no reply within 0.3 seconds" in str(result.notes.warnings[0])
+    assert len(server.seen) == 4
+    assert "no reply within 0.5 seconds" in str(result.notes.warnings[0])
 
 
 def test_requests_run_at_once_up_to_the_limit(server):
@@ -289,7 +331,15 @@ def test_the_key_is_sent_and_written_nowhere(server, run, monkeypatch):
     assert not any(KEY[:12].encode() in data for data in (printed.encode(), *(path.read_bytes() for path in files)))
 
 
-@pytest.mark.parametrize("line", [f'api_key = "{KEY}"', f'key_variable = "{KEY}"', 'key_variable = "gsk_0123456789"'])
+@pytest.mark.parametrize(
+    "line",
+    [
+        f'api_key = "{KEY}"',
+        f'key_variable = "{KEY}"',
+        'key_variable = "GSK0123456789"',
+        f'options = {{ key = "{KEY}", stream = true }}',
+    ],
+)
 def test_a_key_in_the_file_is_refused_and_not_shown(server, run, line):
     said = run(*sources_file(server, line), status=1).stderr
     assert "line 5" in said
@@ -303,6 +353,7 @@ def test_nothing_goes_where_it_was_not_sent(server, monkeypatch):
             monkeypatch.setenv(name, other.address)
         for name in ("OPENAI_API_KEY", "OPENAI_ORG_ID", "OPENAI_PROJECT_ID"):
             monkeypatch.setenv(name, KEY)
+        monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", f"Authorization: Bearer {KEY}\nX-Account: {KEY}")
         for name in ("NO_PROXY", "no_proxy"):
             monkeypatch.delenv(name, raising=False)
         assert answers(ask(server)) == SPANS
@@ -313,7 +364,7 @@ def test_nothing_goes_where_it_was_not_sent(server, monkeypatch):
         with pytest.raises(InputError, match="endpoint"):
             bayesseq.label(TEXTS, {"llm": {"model": "m", "types": TYPES}})
         assert not other.seen
-    assert not chat._is_here("https://example.org/v1")
+    assert not connection.is_here("https://example.org/v1")
 
 
 def test_a_faulty_rule_stops_the_run_before_any_request(server):

@@ -2,6 +2,7 @@
 
 import json
 import re
+import sys
 from pathlib import Path
 from pkgutil import resolve_name
 
@@ -50,6 +51,7 @@ def test_a_span_inside_a_given_token_is_widened_to_it():
 def test_a_function_gives_spans_or_abstains():
     assert spans(lambda text: [(11, 16, "LOC"), (3, 6, "PER"), (3, 6, "PER")]) == [[3, 6, "PER"], [12, 16, "LOC"]]
     assert spans({"function": lambda text: iter([(3, 6)]), "type": "PER"}) == [[3, 6, "PER"]]
+    assert spans(lambda text: (3, 6, "PER")) == [[3, 6, "PER"]]
     assert spans(lambda text: ()) == []
     assert spans(lambda text: None) is None
 
@@ -58,7 +60,6 @@ def test_a_function_gives_spans_or_abstains():
     ("given", "said"),
     [
         (["Ana"], "Yield each span as"),
-        ((3, 6, "PER"), "Yield each span as"),
         ([(3.0, 6, "PER")], "Yield each span as"),
         ([(3, 6)], "Yield each span as"),
         (True, "Yield each span as"),
@@ -70,6 +71,16 @@ def test_a_function_gives_spans_or_abstains():
 def test_what_is_no_span_is_reported(given, said):
     with pytest.raises(ProgramError, match=f'on record "r7", source "s" gave .*{said}'):
         spans({"function": lambda text: given, "types": ["PER"]})
+
+
+def test_a_function_that_exits_is_reported():
+    with pytest.raises(ProgramError, match="raised SystemExit"):
+        spans(lambda text: sys.exit(0))
+
+
+@pytest.mark.parametrize("source", [lambda text: [(3, 5, "X"), (12, 15, "X")], {"regex": "[A-Z]..", "type": "X"}])
+def test_spans_that_cut_words_get_a_warning(source):
+    assert "cut a word" in bayesseq.label(["Dr Anna of Tromsø"], {"s": source}).notes.warnings[0].what
 
 
 def test_a_function_that_raises_is_reported_and_its_prints_stay_out_of_the_records(run):

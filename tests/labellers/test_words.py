@@ -29,6 +29,7 @@ def marked(text, words, **keys):
         ("في القاهرة", ["القاهرة"], ["القاهرة"]),
         ("Zu\u0308rich, Zürich, Zurich, Zu", ["Zürich", "Zu"], ["Zu\u0308rich", "Zürich", "Zu"]),
         ("👩‍💻 O’Brien \ud800", ["O'Brien", "👩"], ["O’Brien"]),
+        ("New\n\nYork, St. Lou\u00adis", ["New York", "\u200bSt. Louis\u200e"], ["St. Lou\u00adis"]),
         ("oslo OSLO", ["Oslo"], []),
     ],
 )
@@ -54,7 +55,7 @@ def plainly(text, phrases):
         at += size or 1
 
 
-PIECES = st.sampled_from(["a", "A", "ß", "ss", " ", " ", "\n", "-", "北", "é", "e\u0301"])
+PIECES = st.sampled_from(["a", "A", "ß", "ss", " ", " ", "\t", "-", "北", "é", "e\u0301"])
 
 
 @settings(max_examples=150)
@@ -113,6 +114,10 @@ def from_file(path, content, **keys):
         "Ana\tPER\nWashington, D.C.\tLOC\nZürich\tLOC".encode("utf-16"),
         "Ana; PER\nWashington, D.C.; LOC\nZürich; LOC".encode("cp1252"),
         ',type,name,size\n0,PER,Ana,1\n1,LOC,"Washington, D.C.",2\n2,LOC,Zürich,3\n',
+        f"Names, by size\nphrase,type\n{TABLE}",
+        f"Begriff,Art\n{TABLE}",
+        f"Word,LOC\n{TABLE}",
+        '1,Ana,PER\n2,"Washington, D.C.",LOC\n3,Zürich,LOC\n',
         "label|string\nPER|Ana\nLOC|Washington, D.C.\nLOC|Zürich",
     ],
 )
@@ -127,6 +132,11 @@ def test_a_table_as_people_save_it(tmp_path, name, content):
         ("list", "Washington, D.C.\rZürich", {}),
         ("list.txt", "Washington, D.C.\t12\nZürich\t7", {}),
         ("list.csv", 'name\n"Washington, D.C."\nZürich', {}),
+        ("list.txt", '• "Washington, D.C.",\n- Zürich;', {}),
+        ("list.txt", 'phrase,type\n"Washington, D.C.",city\nZürich,city', {}),
+        ("list.csv", ',name\n0,"Washington, D.C."\n1,Zürich', {}),
+        ("list.csv", 'Rank,Ana\n1,"Washington, D.C."\n2,Zürich', {}),
+        ("list.csv", "Ana;Washington, D.C.\nleft;Zürich", {"column": 2}),
         ("list.csv", "Towns\nid;town;type\n1;Washington, D.C.;city\n2;Zürich;city", {"column": "Town"}),
     ],
 )
@@ -161,11 +171,25 @@ def test_phrases_with_their_types_in_place(words):
         ("list.txt", "\n\n", "no phrases"),
         ("list.csv", "Oslo,LOC\nLima\nQuito,LOC", 'line 2: "Lima" has no type'),
         ("list.csv", "Oslo,LOC\nWashington, D.C.,LOC\nQuito,LOC", "line 2: the row has too many cells"),
-        ("list.csv", "1,Oslo,LOC\n2,Lima,LOC", "several columns"),
-        ("list.csv", "LOC,Oslo\nLOC,Lima\nLOC,Quito\nPER,Ana", "more types than phrases"),
+        ("list.csv", "Norway,Oslo,LOC\nPeru,Lima,LOC", "several columns"),
+        ("list.csv", "LOC,PER\nOslo,Ana\nLima,Bo", "several columns"),
+        ("list.csv", "name,country\nOslo,Norway\nBergen,Norway", "no column holds types"),
+        ("list.csv", "LOC,Oslo\nLOC,Lima\nLOC,Quito\nPER,Ana", "several columns"),
         ("list.json", '{"LOC": ["Oslo"]}', "no word list"),
     ],
 )
 def test_a_list_that_is_unclear_is_refused(tmp_path, name, content, said):
     with pytest.raises(InputError, match=said):
         from_file(tmp_path / name, content)
+
+
+@pytest.mark.parametrize("content", ["Country,Capital\nNorway,Oslo", "Oslo,\nParis,France\nLima,Peru"])
+def test_a_list_of_one_type_with_two_columns_of_words_is_refused(tmp_path, content):
+    with pytest.raises(InputError, match="several columns"):
+        from_file(tmp_path / "list.csv", content, type="LOC")
+
+
+def test_the_runs_encoding_covers_its_lists(tmp_path):
+    (path := tmp_path / "list.txt").write_bytes("Москва".encode("cp1251"))
+    result = bayesseq.label([{"text": "Москва"}], {"list": {"words": path, "type": "LOC"}}, encoding="cp1251")
+    assert result[0]["annotations"] == {"list": [[0, 6, "LOC"]]}

@@ -14,7 +14,7 @@ from bayesseq.formats.native import counts_on, tags_on
 from bayesseq.formats.offsets import CODE_POINTS, Drawn, drawn
 from bayesseq.formats.registry import FORMATS
 from bayesseq.formats.tables import Row, Table, is_index
-from bayesseq.formats.tools.table_rows import read_mentions, read_tagged, tokens_in
+from bayesseq.formats.tools.table_rows import read_mentions, read_tagged, read_texts, tagged_columns, tokens_in
 from bayesseq.formats.values import SCORES, plain_name, score_in, whole
 from bayesseq.support.errors import InputError, UsageError, located, quote, quote_some
 from bayesseq.support.notes import Notes
@@ -78,6 +78,8 @@ def read(table: Table, batch: Batch) -> Iterator[Record]:
         raise InputError(f"it has no column {quote(missing[0])}, only {quote_some(table.header, 12)}.", table.name)
     roles, rows = _roles(table.header, named), list(table.rows)
     filled = [row for row in rows if row[1]]
+    if batch.choices.is_raw and "text" in roles and not _has_labels(table, roles, filled, batch):
+        return read_texts(table, {role: roles[role] for role in ("id", "doc", "text") if role in roles}, filled, batch)
     if "position" in roles.keys() - named.keys():  # "pos" is as often the part of speech
         cells = [row[roles["position"]].strip() for _, row in filled]
         if 2 * sum(is_numbering([cell]) for cell in cells) < len(cells):
@@ -103,6 +105,23 @@ def read(table: Table, batch: Batch) -> Iterator[Record]:
         "a table of tags needs columns for the record and for the token's position in it. Name them as in "
         "--column id=doc --column position=place, or name one column for both if its cells are like d7:2.",
         table.name,
+    )
+
+
+def _has_labels(table: Table, roles: dict[str, int], rows: list[Row], batch: Batch) -> bool:
+    """Beside raw text, a column named "start" may hold dates, and one of small numbers may count stars."""
+
+    def cells(role: str) -> list[str]:
+        return [cell for _, row in rows if (cell := row[roles[role]].strip())]
+
+    if {"start", "end", "label"} <= roles.keys():
+        return all(whole(cell) is not None for cell in cells("start"))
+    if "token" in roles and plain_name(table.header[roles["token"]]) != "tokens":
+        return bool(tag_columns({k: [row[k].strip() for _, row in rows] for k in range(len(table.header))}))
+    return (
+        {"covered", "label"} <= roles.keys()
+        or "outside_runs" in roles
+        or bool(tagged_columns(table, roles["text"], rows))
     )
 
 
@@ -277,8 +296,6 @@ class _Counts(_Reader):
             k for k in self.others if self._is_counts(k, rows) and clean_label(self.table.header[k]) not in dropped
         ]
         is_long = "count" in self.roles and "label" in self.roles
-        if self.batch.choices.each and "outside_runs" not in self.roles:  # beside raw text, numbers are stars or likes
-            types, is_long = [], False
         if not is_long:
             self.others += [self.roles.pop(role) for role in ("label", "count", "position") if role in self.roles]
         if not (types or is_long) and "source" in self.roles:
@@ -286,9 +303,6 @@ class _Counts(_Reader):
         counts: dict[Record, dict[str, dict]] = defaultdict(dict)
         for line, cells in rows:
             words = self.cell(cells, "text") or self.cell(cells, "token")
-            if self.batch.choices.each and not words:
-                self.batch.notes.repair("row without text left out", self.table.where(line))
-                continue
             key = words if is_long or "source" in self.roles else str(line)
             record = self.record((line, cells), key, [k for k in self.others if k not in types])
             if "text" not in self.roles:

@@ -23,6 +23,7 @@ class Panel:
     def __init__(self, data: Dataset, kinds: dict[str, str], c: Constants) -> None:
         schema, given, n_types = data.schema, data.census.spans, len(data.schema.types)
         self.c, self.meanings, self.foreign = c, tag_sets.meanings(data), schema.foreign
+        kinds = {**schema.kinds, **kinds}
         self.stated: Ints = np.array(
             [KINDS.index(kinds[k]) if k in kinds else OPEN for k in schema.sources], dtype=np.int64
         )
