@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import sys
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import chain, islice, pairwise
@@ -16,6 +17,7 @@ from bayesseq.formats.choices import PARTS, Choices, ReadOptions
 from bayesseq.formats.editing import Editor, check_types
 from bayesseq.formats.native_writer import as_object
 from bayesseq.formats.reading import Inputs, files_in, with_texts
+from bayesseq.formats.values import present
 from bayesseq.labellers.protocol import Requests
 from bayesseq.labellers.running import Labellers, in_runs
 from bayesseq.labellers.sources_file import Sources, files_of, settings_in
@@ -113,9 +115,13 @@ def _as_inputs(inputs: Any) -> Inputs:
         if any(isinstance(each, os.PathLike) or (isinstance(each, str) and os.path.exists(each)) for each in head):
             return [*head, *inputs]
         inputs = chain(head, inputs)
-    elif getattr(inputs, "ndim", 0) != 1 and not (isinstance(inputs, list) and any(each is None for each in inputs)):
+    elif getattr(inputs, "ndim", 0) != 1 and not (isinstance(inputs, list) and any(map(_is_missing, inputs))):
         return with_texts(inputs)
-    return (each if isinstance(each, Mapping) else {"text": each} for each in inputs)
+    return (each if isinstance(each, Mapping) else {"text": "" if _is_missing(each) else each} for each in inputs)
+
+
+def _is_missing(value: Any) -> bool:
+    return present(value) is None or value is getattr(sys.modules.get("pandas"), "NA", None)
 
 
 def _counted(runs: Runs, result: Labelled) -> Runs:

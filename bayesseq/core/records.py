@@ -9,7 +9,7 @@ from bayesseq.core.spans import Labels, Span
 from bayesseq.core.tags import clean_label
 from bayesseq.core.tokens import Offsets, composed, locate, tokenize
 
-_KINDS = ("judge", "rule")
+_KINDS = ("judge", "rule", "noise")
 
 
 @dataclass(frozen=True, slots=True)
@@ -86,9 +86,9 @@ class Record:
     def kinds(self) -> dict[str, str]:
         """By source, what it is declared to be in the whole input. A field of another shape is the user's own."""
         given = self.fields.get("kinds")
-        if not (isinstance(given, Mapping) and all(isinstance(x, str) and x in _KINDS for x in given.values())):
+        if not (isinstance(given, Mapping) and all(str(kind).lower() in _KINDS for kind in given.values())):
             return {}
-        return {clean_label(str(source)): kind for source, kind in given.items()}
+        return {clean_label(str(source)): kind.lower() for source, kind in given.items()}
 
     def words(self) -> list[str]:
         """The tokens. Text that came without any is tokenised on the first call."""

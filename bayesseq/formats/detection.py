@@ -109,14 +109,14 @@ def _kind_of_text(opened: Opened, batch: Batch, plain_text: bool) -> str | None:
     is_table = suffix in (".csv", ".tsv")
     if not is_table and not (plain_text and _is_prose(batch)) and _JSON_START.search(head):
         return "json"
-    if batch.choices.is_raw and not opened.file.depth and "text" in batch.choices.columns:
-        return "table"
+    is_named = batch.choices.is_raw and not opened.file.depth
+    is_table = is_table or (is_named and "text" in batch.choices.columns)
     # Any text is a valid input where `plain_text` is, so there it takes more to be anything else.
     separator = tables.separator_of(head, table.header_test(batch)) if is_table or not plain_text else None
     if separator and (suffix != ".txt" or separator in head):
         return "table"
     loose = (name for name, reader in readers("loose_text").items() if reader.recognises(head, plain_text))
-    return next(loose, "table" if batch.choices.is_raw and is_table and not opened.file.depth else None)
+    return next(loose, "table" if is_named and is_table else None)
 
 
 def _from_rows(rows: Iterator[tables.Row], batch: Batch) -> bool:

@@ -93,9 +93,12 @@ class Editor:
                 self.notes.repair("answers of two merged sources to one record united", record.where)
                 labels = _united(known, labels)
             answers[name] = labels
-        record.annotations = answers
         if kinds := record.kinds:
-            record.fields["kinds"] = {names.get(k, k): kind for k, kind in kinds.items() if k not in dropped}
+            renamed = {names.get(k, k): kind for k, kind in kinds.items() if k not in dropped}
+            parts = (k for k in record.annotations if k not in dropped)
+            mixed = {names.get(k, k) for k in parts if kinds.get(k) != renamed.get(names.get(k, k))}
+            record.fields["kinds"] = {name: kind for name, kind in renamed.items() if name not in mixed}
+        record.annotations = answers
         if given := record.scopes:
             scopes = record.fields["scopes"] = {}
             for source in (source for source in given if source not in dropped):

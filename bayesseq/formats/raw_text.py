@@ -1,14 +1,15 @@
 """Rows and objects that hold a text to be labelled, beside fields of the user's own which may have any name."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from bayesseq.formats.batch import SHADOWED, Objects
-from bayesseq.formats.columns import is_tag
 from bayesseq.formats.values import Object, plain_name, present
 from bayesseq.support.errors import InputError, quote, quote_some
 
 _ROLES = ("text", "id", "doc")
+_TAG = re.compile(r"O|[BIESLUM](?:[-_].+)?")
 
 
 def _is_list_of(value: Any, fits: Callable[[Any], bool]) -> bool:
@@ -18,7 +19,9 @@ def _is_list_of(value: Any, fits: Callable[[Any], bool]) -> bool:
 
 _OURS: dict[str, Callable[[Any], bool]] = {
     "tokens": lambda value: _is_list_of(value, lambda token: isinstance(token, str)),
-    "tags": lambda value: _is_list_of(value, lambda tag: tag is None or is_tag(str(tag))) and len(value) > 0,
+    "tags": lambda value: (
+        _is_list_of(value, lambda tag: tag is None or bool(_TAG.fullmatch(str(tag)))) and len(value) > 0
+    ),
     "spans": lambda value: _is_list_of(value, lambda span: not isinstance(span, str)),
     "annotations": lambda value: isinstance(value, Mapping),
     "counts": lambda value: isinstance(value, Mapping),
@@ -29,6 +32,11 @@ _OURS: dict[str, Callable[[Any], bool]] = {
 def roles_among(sample: Sequence[Any], columns: Mapping[str, str], where: str) -> dict[str, str]:
     """By key, the role that `--column` gives it."""
     spelled = {plain_name(str(key)): key for data in sample if isinstance(data, Mapping) for key in data}
+    spelled |= {
+        plain_name(name): name
+        for name in columns.values()
+        if any(isinstance(data, Mapping) and name in data for data in sample)
+    }
     if missing := [name for role, name in columns.items() if role in _ROLES and plain_name(name) not in spelled]:
         raise InputError(f"it has no field {quote(missing[0])}, only {quote_some(list(spelled.values()), 12)}.", where)
     return {spelled[plain_name(name)]: role for role, name in columns.items() if role in _ROLES}
@@ -46,10 +54,9 @@ def as_record(data: Any, roles: Mapping[str, str]) -> Any:
     """In the record format. A field that only has the name of one of ours steps aside, and no text is an empty one."""
     if not isinstance(data, Mapping):
         return data
-    record = {}
-    for key, value in data.items():
-        usual = str(key).strip().lower()
-        is_other = usual in _OURS and "text" in (*data, *roles.values()) and not _OURS[usual](value)
+    record, names = {}, [str(key).strip().lower() for key in data]
+    for usual, (key, value) in zip(names, data.items(), strict=True):
+        is_other = usual in _OURS and "text" in (*names, *roles.values()) and not _OURS[usual](value)
         steps_aside = usual in roles.values() or (is_other and present(value) is not None)
         record[roles.get(key, f"{SHADOWED}{key}" if steps_aside else key)] = value
     if ("text" in record or "text" in roles.values()) and present(record.get("tokens")) is None:

@@ -80,7 +80,7 @@ def parsed_cell(key: str, cell: str, where: str) -> Any:
 
 def split_rows(text: str, separator: str, name: str) -> Iterator[Row]:
     csv.field_size_limit(max(csv.field_size_limit(), limits.RECORD_BYTES))
-    unquoted = separator == "\t" and '"' in text and not _is_quoted(text)
+    unquoted = separator == "\t" and '"' in text and (_BARE_QUOTE.search(text) is not None or _swallows_rows(text))
     reader = csv.reader(
         io.StringIO(text.rstrip("\x1a\0"), newline=""),
         delimiter=separator,
@@ -100,13 +100,14 @@ def split_rows(text: str, separator: str, name: str) -> Iterator[Row]:
         ) from None
 
 
-def _is_quoted(text: str) -> bool:
-    """Many programs write tab-separated text without quoting it. A quote in a cell must then not swallow rows."""
+def _swallows_rows(text: str) -> bool:
+    """Many programs write tab-separated text without quoting it, and then a quote may open a cell and never close."""
     try:
         deque(csv.reader(io.StringIO(text, newline=""), delimiter="\t", strict=True), 0)
     except csv.Error:
-        return False
-    return _BARE_QUOTE.search(text) is None
+        rows = csv.reader(io.StringIO(text, newline=""), delimiter="\t")
+        return any("\t" in cell and "\n" in cell for row in rows for cell in row)
+    return False
 
 
 def separator_of(head: str, is_header: Callable[[Sequence[str]], bool]) -> str | None:
@@ -193,10 +194,12 @@ def workbook_rows(
 
 
 def _cells(sheet: Any) -> Iterator[list[str]]:
-    from openpyxl.utils.escape import unescape  # Excel writes a carriage return as _x000D_
-
+    """Excel writes a carriage return as _x000D_, and openpyxl leaves that as it is."""
     sheet.reset_dimensions()
-    return (["" if cell is None else unescape(str(cell)) for cell in row] for row in sheet.iter_rows(values_only=True))
+    return (
+        ["" if cell is None else str(cell).replace("_x000D_", "\r") for cell in row]
+        for row in sheet.iter_rows(values_only=True)
+    )
 
 
 def _filled(sheet: Any) -> Iterator[list[str]]:

@@ -21,19 +21,18 @@ _MOST_FAILURES = 10
 _SHORTEST_KEY = 8
 _VARIABLE = re.compile(r"[A-Z]{1,15}\d?(?:_[A-Z]{0,15}\d?)*")
 """Anything else may be a key, which was put in place of its variable's name."""
-_REJECTED = (400, 403, 413, 422, 501)
+_REJECTED = (400, 422, 501)
 """Statuses that blame the request: one of its wishes, or its text."""
 _HOPELESS = {
     401: ("key_variable", "Check the key, and that key_variable names the variable which holds it."),
     402: ("key_variable", "Check the account's credit."),
-    403: ("key_variable", "Check that the key may use this model."),
     404: ("model", "Check the model's name, and the endpoint, which usually ends in /v1."),
     405: ("endpoint", "Check the endpoint, which usually ends in /v1."),
     **dict.fromkeys(
         (301, 302, 303, 307, 308), ("endpoint", "Texts go only to the address that you name, so correct it.")
     ),
 }
-"""By the status that no other text would change: the key at fault, and the remedy. A 403 may also block one text."""
+"""By the status that no other text would change: the key at fault, and the remedy."""
 
 
 class Reply(NamedTuple):
@@ -131,8 +130,9 @@ class Chat:
             except openai.APIStatusError as error:
                 if error.code == "content_filter":
                     return Reply(lack="refusal")
-                may_guess = error.status_code in _REJECTED and error.status_code not in _HOPELESS
-                if not (blamed := self.wishes.blamed(str(error.body), body, may_guess=may_guess)):
+                is_rejected = error.status_code in _REJECTED
+                blamed = self.wishes.blamed(str(error.body), body, may_guess=is_rejected)
+                if not (blamed and (is_rejected or error.status_code == 500)):
                     return self._refused(error.status_code, error.body)
                 without |= blamed
             else:
@@ -151,7 +151,7 @@ class Chat:
     def _refused(self, status: int, body: Any) -> Reply:
         said = body.get("message", body) if isinstance(body, Mapping) else body
         cause = f"the server answered {status}, {quote(self._safe(str(said or '')), 200)}"
-        if status in _HOPELESS and not (status in _REJECTED and self._has_answered):
+        if status in _HOPELESS:
             key, remedy = _HOPELESS[status]
             raise self.settings.fault(key, f"{cause}. {remedy}") from None
         return _failed(cause)

@@ -30,9 +30,14 @@ def in_table(given: Iterable[Row], path: str, settings: Settings, notes: Notes) 
     if not body:
         return
     phrase, kind = _columns(header, _worded(body), label, column, path)
-    if max(len(header), len(body[0][1])) > 1 + (not label):
-        named = quote(header[phrase]) if phrase < len(header) else phrase + 1
-        notes.tell(f"{settings.who} takes its phrases from column {named} of {path} (column names another)")
+    if header or len(body[0][1]) > 1 + (not label):
+        named = f"below the heading {quote(header[phrase])}" if phrase < len(header) else f"column {phrase + 1}"
+        typed = (
+            f", and its types from {quote(header[kind])}"
+            if kind is not None and kind < len(header) and not label
+            else ""
+        )
+        notes.tell(f"in {path}, {settings.who} takes its phrases from {named}{typed}")
     width = len(header) or mode(len(cells) for _, cells in body)
     for line, cells in body:
         text, own = (cells[k] if k is not None and k < len(cells) else "" for k in (phrase, kind))
@@ -52,19 +57,22 @@ def _parted(rows: list[Row], column: str | None, label: str | None) -> tuple[lis
         cells = rows[number][1]
         if column:
             return plain_name(column) in map(plain_name, cells)
-        is_data = (number and len(cells) == 1) or _recurs(cells, rows[number + 1 :])
-        return 0 if is_data else sum(map(is_heading, cells))
+        known, below = sum(map(is_heading, cells)), rows[number + 1 :]
+        has_titles_above = len(cells) > 1 and not any(any(row[1:]) for _, row in rows[:number])
+        return known if known > 1 or ((has_titles_above or not number) and not _has_a_type(cells, below)) else 0
 
     if rows and headings(best := max(range(min(len(rows), _TITLE_ROWS)), key=headings)):
-        return rows[best][1], rows[best + 1 :]
+        return rows[best][1], [row for row in rows[best + 1 :] if row[1] != rows[best][1]]
     while not label and len(rows) > 2 and not any(rows[0][1][1:]) and any(rows[1][1][1:]):
         rows = rows[1:]  # it has no type, so it is no phrase
     return (rows[0][1], rows[1:]) if len(rows) > 1 and _stands_out(rows[0][1], rows[1:]) else ([], rows)
 
 
-def _recurs(cells: Sequence[str], below: Sequence[Row]) -> bool:
-    """Whether its last cell is also further down, as a type is and a heading is not."""
-    return len(cells) > 1 and any(row[len(cells) - 1 : len(cells)] == cells[-1:] for _, row in below)
+def _has_a_type(cells: Sequence[str], below: Sequence[Row]) -> bool:
+    """Whether its last cell is a type and no heading: it is also further down, or is in capitals as those are."""
+    others = [row[len(cells) - 1] for _, row in below if len(row) >= len(cells)]
+    is_like_them = cells[-1] in others or all(map(str.isupper, [cells[-1], *others]))
+    return len(cells) > 1 and not is_heading(cells[-1]) and is_like_them
 
 
 def _stands_out(cells: Sequence[str], below: Sequence[Row]) -> bool:
@@ -83,13 +91,14 @@ def _is_number(cell: str) -> bool:
 
 
 def _worded(body: Sequence[Row]) -> dict[int, list[str]]:
-    """The filled cells of each column that holds more than numbers, or of the first."""
+    """The filled cells of each column that holds more than numbers; and of the first, if no other has phrases."""
     width = max(len(cells) for _, cells in body)
     columns = {k: [cells[k] for _, cells in body if k < len(cells) and cells[k]] for k in range(width)}
     usual = {
         k: cells for k, cells in columns.items() if 2 * len(cells) >= len(body) and not all(map(_is_number, cells))
     }
-    return usual or {0: columns[0]}
+    has_only_types = list(usual) == [1] and len(set(usual[1])) < len(usual[1]) and all(map(str.isupper, usual[1]))
+    return {0: columns[0]} | usual if has_only_types or not usual else usual
 
 
 def _columns(
@@ -112,6 +121,8 @@ def _columns(
         cells = worded[last]  # without a heading that says so, types are in capitals, or each is shared by several
         is_shared = not header and not label and 2 * len(set(cells)) <= len(cells)
         kind = last if is_shared or (all(map(str.isupper, cells)) and (not label or label in cells)) else None
+    if label and phrase is None and kind is not None and not all(map(str.isupper, worded.get(kind, ()))):
+        kind = None  # a column named "label" may as well hold the phrases
     others = [k for k in worded if k != kind]
     if phrase is None and len(others) != 1:
         remedy = 'Name it, as in column = "name" or column = 1, or add the header phrase,type.'

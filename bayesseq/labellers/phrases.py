@@ -68,12 +68,9 @@ def _in_file(path: str, settings: Settings, notes: Notes) -> Iterable[Entry]:
 def _separator(head: str, *, any_will_do: bool) -> str | None:
     """One that most lines have. A comma may be part of a phrase, so in a plain list it takes a header to count."""
     lines = [line for line in head.splitlines() if line.strip()][:_SAMPLE]
-    for each in "\t|;,":
-        if 2 * sum(each in line.rstrip() for line in lines) >= len(lines) > 0:
-            has_header = each in lines[0] and any(map(is_heading, lines[0].split(each)))
-            if any_will_do or has_header or (each == "\t" and "\t" in lines[-1].strip()):
-                return each
-    return None
+    usual = [each for each in "\t|;," if 2 * sum(each in line.strip() for line in lines) >= len(lines) > 0]
+    headed = [each for each in usual if each in lines[0] and any(map(is_heading, lines[0].split(each)))]
+    return next((each for each in (*headed, *usual) if headed or any_will_do or each == "\t"), None)
 
 
 def _undecorated(lines: Iterable[str], path: str, notes: Notes) -> Iterator[str]:

@@ -77,6 +77,8 @@ def test_a_column_of_a_table(name, content):
     [
         ("t.csv", "text,tokens\nTo Oslo,3", {"input_tokens": "3"}),
         ("t.csv", "text,start,end,type\nTo Oslo,2020-01-02,,trip", {"start": "2020-01-02", "type": "trip"}),
+        ("t.csv", "text,start,end,label\nTo Oslo,2019,2021,x", {"start": "2019", "end": "2021", "label": "x"}),
+        ("t.jsonl", '{"Text": "To Oslo", "tags": ["e-commerce"]}', {"input_tags": ["e-commerce"]}),
         ("t.csv", "text,token,label\nTo Oslo,x7,positive", {"token": "x7", "label": "positive"}),
         ("t.jsonl", '{"text": "To Oslo", "tags": ["vip"], "tokens": 3}', {"input_tags": ["vip"], "input_tokens": 3}),
     ],
@@ -107,13 +109,41 @@ def test_a_stray_quote_swallows_no_rows_and_a_repeated_id_loses_none():
     assert texts(result) == {"1": '"Oslo, he said', "2": "Lima", "2#2": 'She said "hi" there'}
 
 
+def test_a_table_of_spans_with_a_bad_row_is_not_taken_for_plain_texts():
+    written({"t.csv": "id,text,annotator,start,end,label\n1,Ana left,kim,0,3,PER\n2,Rain,kim,,,"})
+    assert [record["annotations"]["kim"] for record in label("t.csv", CITIES)] == [[[0, 3, "PER"]], []]
+    result = label(written({"t.csv": Path("t.csv").read_text().replace(",,,", ",NA,NA,NA")}), CITIES)
+    assert [record["annotations"].get("kim") for record in result] == [[[0, 3, "PER"]], None]
+
+
+def test_a_quoted_table_with_one_odd_quote_stays_quoted():
+    result = label(written({"t.tsv": '"id"\t"text"\n1\t"Oslo"\n2\t"a \\"b\\" c"\n'}), CITIES)
+    assert result[0]["text"] == "Oslo"
+
+
+def test_the_field_of_just_that_name_is_the_text():
+    assert label([{"Text": "To Oslo", "text": "summary"}], CITIES, columns={"text": "Text"})[0]["text"] == "To Oslo"
+
+
+def test_a_person_who_is_merged_with_a_rule_is_no_rule():
+    assert not label([{"text": "Oslo", "annotations": {"kim": []}}], CITIES, rename_sources={"cities": "kim"})[0][
+        "kinds"
+    ]
+
+
 def test_markdown_with_json_in_it_is_text():
     assert len(label(written({"t.md": '# Oslo\n```\n{"port": 80}\n```\nLima'}), CITIES)) == 5
 
 
 def test_texts_in_python_keep_their_places():
     frame = pytest.importorskip("pandas").DataFrame({"body": ["Oslo", None, "In Lima"]})
-    for given in (frame["body"], frame["body"].to_numpy(), iter(["Oslo", "", "In Lima"]), ["Oslo", None, "In Lima"]):
+    for given in (
+        frame["body"],
+        frame["body"].to_numpy(),
+        iter(["Oslo", "", "In Lima"]),
+        frame["body"].astype("string"),
+        ["Oslo", float("nan"), "In Lima"],
+    ):
         assert list(texts(label(given, CITIES)).values()) == ["Oslo", "", "In Lima"]
     result = label(frame, CITIES, columns={"text": "body"})
     assert [len(record["spans"]) for record in bayesseq.aggregate(result)] == [1, 0, 1]

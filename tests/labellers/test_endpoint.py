@@ -160,6 +160,12 @@ def test_a_bad_moment_does_not_cost_the_schema(server, bad):
     assert "response_format" in server.seen[-1]["body"]
 
 
+def test_a_rate_limit_does_not_cost_the_schema(server):
+    server.behave = lambda text, body: failure(429, "structured output") if len(server.seen) == 1 else well(text)
+    ask(server, concurrency=1, retries=0)
+    assert all("response_format" in each["body"] for each in server.seen)
+
+
 def test_a_text_that_is_rejected_does_not_cost_the_others_their_schema(server):
     server.behave = lambda text, body: failure(400, "too long") if text == TEXTS[0] else well(text)
     result = ask(server, concurrency=1)
@@ -191,7 +197,7 @@ def test_the_pauses_grow_unless_the_server_names_one(server, monkeypatch):
 
 @pytest.mark.parametrize("status", [400, 403, 500])
 def test_texts_that_always_fail_do_not_stop_a_later_run(server, status):
-    server.behave = lambda text, body: failure(status) if text.endswith("1") else well(text)
+    server.behave = lambda text, body: failure(status) if text.endswith("0") else well(text)
     for _ in range(2):
         assert (
             ask(server, [f"Oslo {k}{k % 2}" for k in range(24)], retries=0, concurrency=1).requests["llm"].failed == 12

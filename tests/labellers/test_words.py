@@ -115,6 +115,10 @@ def from_file(path, content, **keys):
         "Ana; PER\nWashington, D.C.; LOC\nZürich; LOC".encode("cp1252"),
         ',type,name,size\n0,PER,Ana,1\n1,LOC,"Washington, D.C.",2\n2,LOC,Zürich,3\n',
         f"Names, by size\nphrase,type\n{TABLE}",
+        f"{TABLE}Word,PRODUCT\nBo,PER",
+        f"Word,PRODUCT\n{TABLE}",
+        'term,type\nAna,PER\nterm,type\n"Washington, D.C.",LOC\nZürich,LOC',
+        'name,type,aliases\nAna,PER,a|b\n"Washington, D.C.",LOC,c|d\nZürich,LOC,e|f',
         f"Begriff,Art\n{TABLE}",
         f"Word,LOC\n{TABLE}",
         '1,Ana,PER\n2,"Washington, D.C.",LOC\n3,Zürich,LOC\n',
@@ -137,6 +141,8 @@ def test_a_table_as_people_save_it(tmp_path, name, content):
         ("list.csv", ',name\n0,"Washington, D.C."\n1,Zürich', {}),
         ("list.csv", 'Rank,Ana\n1,"Washington, D.C."\n2,Zürich', {}),
         ("list.csv", "Ana;Washington, D.C.\nleft;Zürich", {"column": 2}),
+        ("list.csv", 'label\n"Washington, D.C."\nZürich', {}),
+        ("list.txt", "Washington, D.C.\tLOC\nLima\tLOC\nZürich", {}),
         ("list.csv", "Towns\nid;town;type\n1;Washington, D.C.;city\n2;Zürich;city", {"column": "Town"}),
     ],
 )
@@ -183,7 +189,9 @@ def test_a_list_that_is_unclear_is_refused(tmp_path, name, content, said):
         from_file(tmp_path / name, content)
 
 
-@pytest.mark.parametrize("content", ["Country,Capital\nNorway,Oslo", "Oslo,\nParis,France\nLima,Peru"])
+@pytest.mark.parametrize(
+    "content", ["Country,Capital\nNorway,Oslo", "id,label\nQ1,Oslo", "Oslo,\nParis,France\nLima,Peru"]
+)
 def test_a_list_of_one_type_with_two_columns_of_words_is_refused(tmp_path, content):
     with pytest.raises(InputError, match="several columns"):
         from_file(tmp_path / "list.csv", content, type="LOC")
@@ -193,3 +201,9 @@ def test_the_runs_encoding_covers_its_lists(tmp_path):
     (path := tmp_path / "list.txt").write_bytes("Москва".encode("cp1251"))
     result = bayesseq.label([{"text": "Москва"}], {"list": {"words": path, "type": "LOC"}}, encoding="cp1251")
     assert result[0]["annotations"] == {"list": [[0, 6, "LOC"]]}
+
+
+@pytest.mark.parametrize("keys", [{}, {"type": "DATE"}])
+def test_phrases_may_be_numbers(tmp_path, keys):
+    (path := tmp_path / "list.csv").write_text("1999,DATE\n2001,DATE")
+    assert bayesseq.label(["In 1999"], {"s": {"words": path} | keys})[0]["annotations"]["s"] == [[3, 7, "DATE"]]

@@ -110,14 +110,13 @@ def read(table: Table, batch: Batch) -> Iterator[Record]:
 
 def _has_labels(table: Table, roles: dict[str, int], rows: list[Row], batch: Batch) -> bool:
     """Beside raw text, a column named "start" may hold dates, and one of small numbers may count stars."""
-
-    def cells(role: str) -> list[str]:
-        return [cell for _, row in rows if (cell := row[roles[role]].strip())]
-
     if {"start", "end", "label"} <= roles.keys():
-        return all(whole(cell) is not None for cell in cells("start"))
+        ends = [(whole(row[roles["end"]].strip()), len(row[roles["text"]])) for _, row in rows]
+        return any(end is not None and end <= size for end, size in ends)
     if "token" in roles and plain_name(table.header[roles["token"]]) != "tokens":
-        return bool(tag_columns({k: [row[k].strip() for _, row in rows] for k in range(len(table.header))}))
+        return all(row[roles["token"]].strip() in row[roles["text"]] for _, row in rows[:1]) or bool(
+            tag_columns({k: [row[k].strip() for _, row in rows] for k in range(len(table.header))})
+        )
     return (
         {"covered", "label"} <= roles.keys()
         or "outside_runs" in roles
