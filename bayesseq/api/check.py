@@ -58,7 +58,7 @@ class Checked(list[dict[str, Any]]):
 
         assessment = Assessment(self._result)
         assessment.queue.rank_by(self._errors)
-        write_report(assessment, path, checked=True)
+        write_report(assessment, path, suspects={str(record["id"]): record["suspects"] for record in self})
 
     def _rows(self) -> list[dict[str, Any]]:
         def row(record: dict[str, Any], suspect: dict[str, Any]) -> dict[str, Any]:

@@ -195,7 +195,7 @@ class Consensus(Sequence[dict[str, Any]]):
         """Write one HTML page that works offline, with the ratings and the records to review."""
         from bayesseq.report.page import write_report
 
-        write_report(self._assessment, path)
+        write_report(self._assessment, path, audit=self.quality)
 
     def to_frame(self) -> Any:
         """A pandas data frame with a row for each span."""

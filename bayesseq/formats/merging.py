@@ -10,12 +10,19 @@ from bayesseq.formats.copies import cuts_tokens, move_onto, same_unit, text_key,
 from bayesseq.support.errors import InputError, quote
 from bayesseq.support.notes import Notes
 
+_OF_A_REVIEW = ("decision", "whole_spans", "tags_by_layer", "expected_errors")
+"""Fields that the report or the queue gives a record."""
+_DECIDED_AGAIN = (
+    "some records were reviewed twice with different results, and the later review holds. "
+    "To combine two people's decisions on one record, load both files into the report and download again"
+)
+
 
 def merge(group: Sequence[Record], notes: Notes) -> Record:
     """One record with all the group's answers, on the commonest of its texts."""
-    first = group[0]
     if len(group) == 1:
-        return first
+        return group[0]
+    first = (group := _after_reviews(group, notes))[0]
     keys = [text_key(copy) for copy in group]
     commonest = Counter(keys).most_common(1)[0][0]
     copies = [copy for copy, key in zip(group, keys, strict=True) if key == commonest]
@@ -45,11 +52,30 @@ def merge(group: Sequence[Record], notes: Notes) -> Record:
     return without_text(first)
 
 
+def _after_reviews(group: Sequence[Record], notes: Notes) -> Sequence[Record]:
+    """Of copies that were reviewed in several rounds, only the latest keeps its labels. It then comes first.
+
+    That is the one with the latest time, if the report gave each one, and otherwise the last.
+    """
+    labelled = [copy for copy in group if copy.labels is not None and not copy.imported]
+    if len(labelled) < 2 or not any(key in copy.fields for copy in labelled for key in _OF_A_REVIEW):
+        return group
+    given = (copy.fields.get("decision") for copy in labelled)
+    times = [str(each.get("time", "")) if isinstance(each, dict) else "" for each in given]
+    latest = labelled[max(range(len(times)), key=lambda k: (times[k] * all(times), k))]
+    for copy in (copy for copy in labelled if copy is not latest):
+        if not _same(copy.labels, latest.labels) or copy.fields.get("tags_by_layer") != latest.fields.get(
+            "tags_by_layer"
+        ):
+            notes.warn(_DECIDED_AGAIN, f"record {quote(latest.id)} at {latest.where} replaces {copy.where}")
+        copy.labels, copy.fields = None, {key: value for key, value in copy.fields.items() if key not in _OF_A_REVIEW}
+    return [latest, *(copy for copy in group if copy is not latest)]
+
+
 def _take_answers(first: Record, second: Record, notes: Notes) -> None:
     def differ(what: str, remedy: str = "") -> InputError:
         return InputError(
-            f"{what} for record {quote(second.id)} differ from those at {first.where}. "
-            f"Remove one of the two, or give it another name{remedy}.",
+            f"{what} for record {quote(second.id)} differ from those at {first.where}. Remove one of the two{remedy}.",
             second.where,
         )
 
@@ -64,7 +90,7 @@ def _take_answers(first: Record, second: Record, notes: Notes) -> None:
             elif source in known and second.imported:
                 notes.repair(REPLACED, second.where)
             elif source in known:
-                raise differ(f"the labels of source {quote(source)}")
+                raise differ(f"the labels of source {quote(source)}", ", or give it another name")
             known[source] = answer
     for name in ("labels", "counts", "probabilities"):
         own, other = getattr(first, name), getattr(second, name)
@@ -74,7 +100,8 @@ def _take_answers(first: Record, second: Record, notes: Notes) -> None:
             if not (first.imported or second.imported):
                 raise differ(
                     f"the {name}",
-                    ". If the files are different sources, read them with --from huggingface" * (name == "labels"),
+                    ". If the files are no gold but different sources, read them with --from huggingface"
+                    * (name == "labels"),
                 )
             notes.repair(f"{name} that differ between copies of a record kept from the first", second.where)
         elif other is not None and not second.imported:

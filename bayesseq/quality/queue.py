@@ -23,7 +23,7 @@ _SURE_IF_UNOPPOSED = 0.75
 class Queue:
     def __init__(self, page: Page, doubts: Sequence[Doubts], reasons: Sequence[Reasons]) -> None:
         """There are `doubts` and `reasons` for each layer."""
-        self.page, self._doubts, self._reasons = page, doubts, reasons
+        self.page, self._doubts, self.reasons = page, doubts, reasons
         self.rank_by(np.sum([each.errors for each in doubts], axis=0))
 
     def rank_by(self, errors: Floats) -> None:
@@ -41,7 +41,7 @@ class Queue:
         page, scopes = self.page, self.page.corpus.schema.scopes
 
         def meaning(source: str, label: str) -> str | None:
-            return next(filter(None, (each.meaning(source, label) for each in self._reasons)), None)
+            return next(filter(None, (each.meaning(source, label) for each in self.reasons)), None)
 
         return [
             k for k in self.order if not page.is_reviewed[k] and sources_differ(page.corpus.records[k], scopes, meaning)
@@ -58,9 +58,15 @@ class Queue:
             result.append(dict(zip(spans, found.probability[part].tolist(), strict=True)))
         return result
 
+    def odd(self, index: int) -> list[dict[Span, tuple[int, int]]]:
+        """For each layer, the spans that go against their other mentions: how many of how many have their label."""
+        first, stop = self.page.corpus.offsets[index : index + 2].tolist()
+        layers = zip(self._doubts, self.reasons, strict=True)
+        return [doubts.usage.within(first, stop, reasons.schema.types) for doubts, reasons in layers]
+
     def _doubtful(self, index: int) -> list[dict[str, Any]]:
         record, chosen = self.page.corpus.records[index], set(self.page.spans_in(index)[0])
-        answers, (first, stop), doubtful = answers_in(record), self.page.corpus.offsets[index : index + 2], []
+        answers, doubtful = answers_in(record), []
         marked_by: dict[Span, list[str]] = defaultdict(list)
         for source, answer in answers.items():
             for span in answer.spans:
@@ -69,8 +75,7 @@ class Queue:
         def shown(span: Span, probability: float) -> dict[str, Any]:
             return span_objects(record, [span], [probability])[0] | {"sources": marked_by.get(span, [])}
 
-        for options, doubts, reasons in zip(self.options(index), self._doubts, self._reasons, strict=True):
-            odd = doubts.usage.within(first, stop, reasons.schema.types)
+        for options, odd, reasons in zip(self.options(index), self.odd(index), self.reasons, strict=True):
             for span, rivals in _with_rivals(options, chosen, odd, len(record.words())):
                 probability, is_kept = options[span], span in chosen
                 if not (probability < _SURE if is_kept else probability >= _WORTH_A_LOOK) and span not in odd:

@@ -2,25 +2,32 @@
 
 import hashlib
 import math
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict
 from typing import Any
 
 import numpy as np
 
+from bayesseq.core.alignment import TokenGrid
 from bayesseq.core.arrays import OPEN
 from bayesseq.core.records import Record
 from bayesseq.formats.copies import with_text
 from bayesseq.formats.offsets import UTF_16, Ruler
+from bayesseq.inference.page import Page
 from bayesseq.quality.answers import answers_in
 from bayesseq.quality.assessment import Assessment
+from bayesseq.quality.reasons import Reasons
 from bayesseq.support import limits, progress
 from bayesseq.support.version import __version__
 
 _MOST_PAIRS, _MOST_DOCUMENTS, _MOST_SOURCES = 3000, 50, 2000
 _OPTION_FROM = 0.1
 
+Suspects = Mapping[str, Sequence[dict[str, Any]]]
+"""Those of `check`, by the record's id as text."""
 
-def content(assessment: Assessment) -> dict[str, Any]:
+
+def content(assessment: Assessment, suspects: Suspects | None) -> dict[str, Any]:
     summary, agreement = assessment.result.summary, assessment.agreement
     ratings = assessment.ratings.to_dict()["sources"]
     busiest = {each["source"] for each in sorted(ratings, key=lambda each: -each["records"])[:_MOST_SOURCES]}
@@ -40,6 +47,9 @@ def content(assessment: Assessment) -> dict[str, Any]:
         "elbo": [[x for x in model.history.elbo if math.isfinite(x)] for model, _ in assessment.result.layers],
         "layers": [layer.corpus.schema.types for layer in assessment.page.layers],
         "sources": list(sources),
+        "votes": [_votes(each, sources) for each in assessment.queue.reasons],
+        "meanings": [meaning for each in assessment.queue.reasons for meaning in _meanings(each, sources)],
+        "checked": suspects is not None,
         "ratings": [each for each in ratings if each["source"] in busiest],
         "rated": len(ratings),
         "agreement": {
@@ -48,7 +58,8 @@ def content(assessment: Assessment) -> dict[str, Any]:
             "documents": [vars(each) for each in documents[:_MOST_DOCUMENTS]],
         },
         "records": [
-            _record(assessment, index, sources) for index in progress.track(shown, "Writing the report", len(shown))
+            _record(assessment, index, sources, suspects or {})
+            for index in progress.track(shown, "Writing the report", len(shown))
         ],
     }
 
@@ -66,32 +77,79 @@ def _shown(assessment: Assessment) -> list[int]:
 
 
 def _fingerprint(assessment: Assessment) -> str:
-    """Decisions are kept under this, so that a new report on the same texts finds them."""
+    """Of the whole corpus. The first format of the page's storage has its decisions under this."""
     digest = hashlib.sha256()
     for record in assessment.page.corpus.records[: assessment.page.size]:
         digest.update(f"{record.key}\0{record.text or ' '.join(record.words())}\0".encode(errors="replace"))
     return digest.hexdigest()[:20]
 
 
-def _record(assessment: Assessment, index: int, sources: dict[str, int]) -> dict[str, Any]:
+def _votes(reasons: Reasons, sources: dict[str, int]) -> dict[str, Any]:
+    """One layer's weights, each [source, type]. A plain vote has none."""
+    schema, trust, weights = reasons.schema, reasons.trust, {}
+    for name, own in {"mark": trust.mark, "silence": trust.silence}.items() if trust else ():
+        table = np.zeros((len(sources), len(schema.types)))
+        table[[sources[source] for source in schema.sources]] = own
+        weights[name] = table.round(8).tolist()
+    return {"labels": schema.labels, "besides": reasons.beside_votes, **weights}
+
+
+def _meanings(reasons: Reasons, sources: dict[str, int]) -> Iterator[tuple[int, str, str]]:
+    """(source, label, type) for each label of another tag set that stands for a type."""
+    schema = reasons.schema
+    for source, label in np.argwhere(schema.uses[:, len(schema.types) :]).tolist():
+        name, own = schema.sources[source], schema.labels[len(schema.types) + label]
+        if kind := reasons.meaning(name, own):
+            yield sources[name], own, kind
+
+
+def _record(assessment: Assessment, index: int, sources: dict[str, int], suspects: Suspects) -> dict[str, Any]:
     """Spans count tokens. `edges` has, for each token, the UTF-16 units before it and in it."""
-    corpus = assessment.page.corpus
-    record = corpus.records[index]
+    page, queue = assessment.page, assessment.queue
+    record = page.corpus.records[index]
     placed = record if record.text is not None else with_text(Record(record.id, record.where, tokens=record.words()))
     edges, marks = np.column_stack(placed.offsets()).ravel(), Ruler(placed.text or "", UTF_16).marks
-    spans, probabilities, _ = assessment.page.spans_in(index)
-    chosen = set(spans)
-    options = (each for layer in assessment.queue.options(index) for each in layer.items())
-    gold = corpus.gold[corpus.offsets[index] : corpus.offsets[index + 1]] != OPEN
+    spans, probabilities, _ = page.spans_in(index)
+    chosen, odd = set(spans), {span: usage for layer in queue.odd(index) for span, usage in layer.items()}
+    options = (each for layer in queue.options(index) for each in layer.items() if each[0] not in chosen)
+    seldom = {
+        "gold": list(_gold_ranges(page, index)),
+        "isGold": page.is_reviewed[index],
+        "options": [[*span, round(p, 3)] for span, p in options if p >= _OPTION_FROM or span in odd],
+        "odd": [[*span, *usage] for span, usage in odd.items()],
+        "counts": [[sources[name], counts.by_type] for name, counts in record.source_counts.items()],
+        "suspects": [_suspect(each, record) for each in suspects.get(str(record.id), ())],
+    }
+    answers = answers_in(record).items()
     return {
         "id": str(record.id) if abs(record.id if isinstance(record.id, int) else 0) > 2**53 else record.id,
         "text": placed.text,
         "hasText": record.text is not None,
         "edges": np.diff(edges if marks is None else marks[edges], prepend=0).tolist(),
-        "errors": round(float(assessment.queue.expected_errors[index]), 3),
-        "gold": "all" if gold.all() and len(gold) else "some" if gold.any() else None,
+        "errors": round(float(queue.expected_errors[index]), 3),
         "spans": [[*span, round(p, 3)] for span, p in zip(spans, probabilities, strict=True)],
-        "options": [[*span, round(p, 3)] for span, p in options if p >= _OPTION_FROM and span not in chosen],
-        "answers": [[sources[k], own.spans, own.gaps] for k, own in answers_in(record).items()],
-        "counts": [[sources[name], counts.by_type] for name, counts in record.source_counts.items()],
-    }
+        "answers": [
+            [sources[name], [(*span, own.scores[span]) if span in own.scores else span for span in own.spans], own.gaps]
+            for name, own in answers
+        ],
+    } | {key: value for key, value in seldom.items() if value}
+
+
+def _gold_ranges(page: Page, index: int) -> Iterator[tuple[int, int, int]]:
+    """(start, end, layer) for each run of tokens that the gold decided."""
+    for number, layer in enumerate(page.layers):
+        if (is_gold := layer.corpus.gold[slice(*layer.corpus.offsets[index : index + 2])] != OPEN).any():
+            edges = np.flatnonzero(np.diff(is_gold, prepend=False, append=False)).reshape(-1, 2)
+            yield from ((start, end, number) for start, end in edges.tolist())
+
+
+def _suspect(suspect: dict[str, Any], record: Record) -> dict[str, Any]:
+    """One of a span that seems to be missing stands where its suggestion does."""
+
+    def on_tokens(span: dict[str, Any]) -> list[Any]:
+        edges = span["start"], span["end"]
+        return [*(edges if record.text is None else TokenGrid(record).cover(*edges)), span["label"]]
+
+    suggestion = suspect["suggestion"] and on_tokens(suspect["suggestion"])
+    span = on_tokens(suspect) if suspect["label"] else suggestion
+    return {"span": span, "suggestion": suggestion, "doubt": round(suspect["doubt"], 3), "reason": suspect["reason"]}

@@ -13,21 +13,32 @@ from importlib.resources import files
 from string import Template
 
 from bayesseq.quality.assessment import Assessment
-from bayesseq.report.content import content
+from bayesseq.quality.audit import Quality
+from bayesseq.report.content import Suspects, content
 from bayesseq.support.output import check_file, new_file
 
-_SCRIPTS = ("dom.js", "overview.js", "decisions.js", "card.js", "queue.js")
+_SCRIPTS = (
+    "dom text votes gold storage decisions files view card panel mentions queue review input sources overview start"
+)
 
 
 def _asset(name: str) -> str:
     return files(__package__).joinpath(name).read_text(encoding="utf-8")
 
 
-def write_report(assessment: Assessment, path: str | os.PathLike[str], *, checked: bool = False) -> None:
-    """The page of labels that were only `checked` says nothing about sources or a fit."""
+def write_report(
+    assessment: Assessment,
+    path: str | os.PathLike[str],
+    *,
+    audit: Quality | None = None,
+    suspects: Suspects | None = None,
+) -> None:
+    """With `suspects`, it is the page of labels that were only checked, and says nothing about sources or a fit."""
     check_file(path, assessment.result.input_files)
-    data = json.dumps(content(assessment) | {"checked": checked}, separators=(",", ":")).encode()
-    script = "\n".join(['"use strict";', *map(_asset, _SCRIPTS)])
+    held = content(assessment, suspects) | {"audit": audit and audit.to_dict()}
+    data = json.dumps(held, separators=(",", ":")).encode()
+    data = b'{"report":"%s",%s' % (hashlib.sha256(data).hexdigest()[:20].encode(), data[1:])  # what a place is kept for
+    script = "\n".join(['"use strict";', *(_asset(f"{name}.js") for name in _SCRIPTS.split())])
     page = Template(_asset("page.html")).substitute(
         style=_asset("page.css"),
         script=script,

@@ -1,15 +1,16 @@
-// The list of records with its filters, and the start of the page.
+// The list of records: its filters, and the run of them that is on the page. That run moves with the reader,
+// so the page stays quick however long they work.
 
-const PAGE_TOKENS = 2500;
-const PAGE_RECORDS = 20;
-const searchable = (text) => text.normalize("NFKC").toLowerCase().replace(/\s+/g, " ");
+const BATCH = { tokens: 500, records: 20 };
+const HELD = { tokens: 6000, records: 80 };
+const FILTERS = ["search", "source", "differs", "type", "doubt", "state", "fold"];
+const valueOf = (control) => (control.type === "checkbox" ? control.checked : control.value);
+const searchedIn = (record) => (record.searched ??= searchable(`${record.id} ${record.text}`));
 
 class Queue {
-  constructor(data) {
-    this.data = data;
-    this.decisions = new Decisions(data);
-    this.types = data.layers.flat();
-    const labels = new Set(this.types);
+  constructor(data, review) {
+    Object.assign(this, { data, review, cards: [], first: 0, list: byId("list") });
+    const labels = new Set(review.types);
     data.records.forEach((record, k) => {
       record.rank = k + 1;
       for (const [, spans] of record.answers) for (const span of spans) labels.add(span[2]);
@@ -18,82 +19,117 @@ class Queue {
     const options = (names) => names.map((name, k) => html("option", { value: k }, name));
     fill(byId("source"), {}, options(data.sources));
     fill(byId("type"), {}, options(this.labels));
-    byId("filters").addEventListener("input", () => this.filter());
     byId("more").addEventListener("click", () => this.extend());
-    byId("download").addEventListener("click", () => this.decisions.download());
-    document.addEventListener("keydown", (event) => this.press(event));
-    window.addEventListener("storage", (event) => {
-      this.decisions.follow(event);
-      this.cards.forEach((card) => card.draw());
-      this.report();
-    });
-    this.filter();
+    byId("earlier").addEventListener("click", () => this.focus(this.matches[this.first - 1]));
+    new IntersectionObserver(([seen]) => seen.isIntersecting && this.extend(), { rootMargin: "300px" }).observe(byId("more"));
+    const prepare = (from) => from < data.records.length && setTimeout(() => [data.records.slice(from, from + 200).forEach(searchedIn), prepare(from + 200)]);
+    prepare(0); // so that the first letter of a search is answered at once
   }
 
-  filter() {
-    const [query, source, type, doubt, state] = ["search", "source", "type", "doubt", "state"].map((id) => byId(id).value);
-    const [words, label] = [searchable(query.trim()), this.labels[type]];
-    const hasType = (spans) => spans.some((span) => span[2] === label);
+  get settings() {
+    return Object.fromEntries(FILTERS.map((id) => [id, valueOf(byId(id))]));
+  }
+
+  set settings(given) {
+    for (const [id, value] of Object.entries(given)) byId(id)[byId(id).type === "checkbox" ? "checked" : "value"] = value;
+  }
+
+  // Finds the records that match, and shows them from the first, or from `start` if that is one of them.
+  filter(start) {
+    const { search, source, differs, type, doubt, state, fold } = this.settings;
+    const { decisions, votes } = this.review;
+    [this.query, this.folds] = [searchable(search.trim()), fold];
+    const hasType = (spans) => spans.some((span) => span[2] === this.labels[type]);
     const isChosen = ([number]) => source === "" || number === Number(source);
+    const states = { "": () => true, open: (record) => !decisions.has(record), decided: (record) => decisions.has(record) };
+    const unsaved = new Set(decisions.store.unsaved());
+    Object.assign(states, { unsaved: (record) => unsaved.has(record), gold: (record) => record.gold.length > 0 });
+    byId("differs").parentElement.hidden = source === "";
     this.matches = this.data.records.filter((record) =>
-      record.errors >= Number(doubt) &&
+      record.errors >= Number(doubt) && states[state](record) &&
       (source === "" || record.answers.some(isChosen) || record.counts.some(isChosen)) &&
       (type === "" || (source === "" && hasType(record.spans)) || record.answers.some((answer) => isChosen(answer) && hasType(answer[1]))) &&
-      (state === "" || (state === "decided") === this.decisions.has(record)) &&
-      (words === "" || (record.searched ??= searchable(`${record.id} ${record.text}`)).includes(words)));
-    this.cards = [];
-    byId("list").replaceChildren();
+      (this.query === "" || searchedIn(record).includes(this.query)) &&
+      (source === "" || !differs || votes.mistakes(record, Number(source)).length > 0));
+    this.restart(Math.max(0, this.matches.indexOf(start)));
+  }
+
+  restart(first) {
+    [this.first, this.cards] = [first, []];
+    this.list.replaceChildren();
     this.extend();
   }
 
-  extend() {
+  extend(most = BATCH.records) {
     let tokens = 0;
-    for (const record of this.matches.slice(this.cards.length, this.cards.length + PAGE_RECORDS)) {
-      this.cards.push(new Card(record, this));
-      byId("list").append(this.cards.at(-1).element);
-      if ((tokens += record.edges.length / 2) > PAGE_TOKENS) break;
+    const next = this.first + this.cards.length;
+    for (const record of this.matches.slice(next, next + most)) {
+      this.cards.push(new Card(record, this.review));
+      this.list.append(this.cards.at(-1).element);
+      if ((tokens += sizeOf(record)) > BATCH.tokens) break;
     }
-    byId("more").hidden = this.cards.length === this.matches.length;
-    this.report();
+    this.trim(true);
   }
 
-  report() {
-    const [held, all, decided] = [this.data.records.length, this.data.summary.records, this.decisions.saved.size];
-    byId("status").textContent = [
-      `${count(this.matches.length)} of ${counted(held, "record")} match, the most doubtful first. ${count(decided)} decided.`,
+  // Lets go of cards at the start or the end that are far out of sight.
+  trim(atStart) {
+    const isTooMany = () => this.cards.length > HELD.records || this.cards.reduce((sum, card) => sum + sizeOf(card.record), 0) > HELD.tokens;
+    holding(this.cards.at(atStart ? -1 : 0)?.element, () => {
+      while (this.cards.length > 2 && isTooMany()) {
+        const { element } = this.cards.at(atStart ? 0 : -1);
+        const box = element.getBoundingClientRect();
+        if (atStart ? box.bottom > -innerHeight : box.top < 2 * innerHeight) break;
+        element.remove();
+        this.cards.splice(atStart ? 0 : -1, 1);
+        this.first += atStart;
+      }
+      byId("earlier").hidden = this.first === 0;
+    });
+    byId("more").hidden = this.first + this.cards.length >= this.matches.length;
+  }
+
+  drawn(record) {
+    return this.cards.find((card) => card.record === record);
+  }
+
+  // The record's card, which is put on the page if need be. The filters give way to one that they hide.
+  card(record) {
+    if (this.drawn(record)) return this.drawn(record);
+    const place = this.matches.indexOf(record);
+    if (place < 0) {
+      this.settings = { search: "", source: "", type: "", doubt: 0, state: "" };
+      this.filter(record);
+    } else if (place === this.first + this.cards.length) this.extend(1);
+    else if (place === this.first - 1) {
+      this.cards.unshift(new Card(record, this.review));
+      this.first--;
+      holding(this.cards[1]?.element, () => this.list.prepend(this.cards[0].element));
+      this.trim(false);
+    } else this.restart(place);
+    return this.drawn(record);
+  }
+
+  focus(record) {
+    if (record) this.review.go(record, null);
+  }
+
+  // The records after this one, or before it, from the nearest on.
+  *beyond(record, by) {
+    for (let place = this.matches.indexOf(record) + by; this.matches[place]; place += by) yield this.matches[place];
+  }
+
+  // The first card that is not above the view.
+  inView() {
+    return this.cards.find((card) => card.element.getBoundingClientRect().bottom > viewBand()[0]);
+  }
+
+  describe() {
+    const [held, all] = [this.data.records.length, this.data.summary.records];
+    const lacking = this.review.decisions.store.elsewhere.filter((item) => !item.gold).length;
+    return [
+      `${count(this.matches.length)} of ${counted(held, "record")} match, the most doubtful first.`,
       held < all ? `This page holds only the ${count(held)} most doubtful of ${counted(all, "record")} that fit its limits; --review writes them all.` : "",
-      this.decisions.lasting ? "" : "Warning: this browser cannot keep decisions, so download them before you leave.",
+      lacking ? `Your decisions on ${counted(lacking, "other record")} are kept, but only a page that holds those can download them.` : "",
     ].join(" ");
-    byId("download").disabled = decided === 0;
-  }
-
-  focusBeside(card, by) {
-    const place = this.cards.indexOf(card) + by;
-    if (place === this.cards.length) this.extend();
-    this.cards[place]?.element.focus();
-  }
-
-  press(event) {
-    if (event.defaultPrevented || event.ctrlKey || event.metaKey || event.altKey || event.target.closest("input, select")) return;
-    if (event.key === "/") byId("search").focus();
-    else if (event.key === "j" || event.key === "n") this.cards[0]?.element.focus();
-    else return;
-    event.preventDefault();
   }
 }
-
-async function unpacked() {
-  const packed = atob(byId("data").textContent);
-  const bytes = new Uint8Array(packed.length);
-  for (let k = 0; k < bytes.length; k++) bytes[k] = packed.charCodeAt(k);
-  return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"))).json();
-}
-
-unpacked().then((data) => {
-  for (const show of [showSummary, showRatings, showAgreement, showFit]) show(data);
-  for (const id of data.checked ? ["sources", "agreement", "fit"] : []) {
-    for (const part of [byId(id), document.querySelector(`a[href="#${id}"]`)]) part.remove();
-  }
-  new Queue(data);
-  document.body.dataset.ready = "";
-}, () => document.querySelector("main").replaceChildren("This report could not be unpacked. It may be cut short, or the browser may be from before 2023."));

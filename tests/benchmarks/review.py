@@ -1,6 +1,6 @@
 """The ratings against the truth, the queue against random order, and the cost of the report.
 
-python -m tests.benchmarks.review ratings | queue | curve | report | picture
+python -m tests.benchmarks.review ratings | queue | curve | report | keys | picture
 
 `curve` draws docs/review-curve.svg, and `picture` takes docs/report.png.
 """
@@ -8,6 +8,7 @@ python -m tests.benchmarks.review ratings | queue | curve | report | picture
 import sys
 import tempfile
 from collections import defaultdict
+from itertools import groupby
 from pathlib import Path
 
 import numpy as np
@@ -17,7 +18,8 @@ import bayesseq
 from tests.benchmarks.common import NER, PICO, command, data, header, row, timed
 from tests.helpers import CROWD, ROOT, load, spans_of
 from tests.inference.auto import crowds
-from tests.report.browser import chromium, show
+from tests.report.browser import chromium, press, show
+from tests.report.documents import long_document
 
 RULES = ["rules-conll", "rules-bc5cdr", "rules-wikigold"]
 
@@ -143,16 +145,47 @@ def report():
         row("`--report`", path.stat().st_size / 1e6, added, opens)
 
 
+_TIMER = """() => addEventListener("keydown", ({ timeStamp }) => {
+  const painted = new Promise((done) => requestAnimationFrame(() => setTimeout(done)));
+  window.answered = painted.then(() => performance.now() - timeStamp);
+}, true)"""
+_WORK = {
+    "settling disagreements": "dadrdq" * 100,
+    "moving by records, and confirming": "jc" * 100 + "k" * 30,
+    "moving by spans and edges": "n.,[]o" * 20,
+    "undo and redo": "u" * 40 + "y" * 40,
+    "typing a search": ["/", *"patients with", *["Backspace"] * 13, "Escape"],
+    "opening all mentions": ["d", "m", "Escape"] * 20,
+}
+
+
+def keys():
+    """From each key's press to the end of the frame that shows its result."""
+    header("milliseconds", "keys", "median", "99th percentile", "slowest")
+    with tempfile.TemporaryDirectory() as folder, chromium() as browser:
+        work = [(PICO.crowd, f"`pico-crowd`: {name}", pressed) for name, pressed in _WORK.items()]
+        work.append(([long_document(every=2)], "a document of 5,000 tokens: settling", "dadrdq" * 40))
+        for records, steps in groupby(work, lambda step: step[0]):
+            bayesseq.aggregate(records).write_report(path := Path(folder) / "report.html")
+            page = show(browser.new_page(viewport={"width": 1280, "height": 800}), path)
+            page.evaluate(_TIMER)
+            page.wait_for_timeout(2000)
+            for _, name, pressed in steps:
+                times = [page.keyboard.press(key) or page.evaluate("answered") for key in pressed]
+                row(name, len(times), *(f"{each:.0f}" for each in np.percentile(times, [50, 99, 100])))
+
+
 def picture():
     with tempfile.TemporaryDirectory() as folder, chromium() as browser:
         bayesseq.aggregate(CROWD).write_report(path := Path(folder) / "report.html")
-        page = show(browser.new_page(viewport={"width": 1100, "height": 900}), path)
-        page.locator(".record .bar.consensus").first.click()
+        page = show(browser.new_page(viewport={"width": 1100, "height": 2000}), path)
+        page.evaluate("for (const id of ['summary', 'agreement', 'fit']) document.getElementById(id).hidden = true")
+        press(page, "dad")
+        last = page.locator(".record.current").bounding_box()
+        page.set_viewport_size({"width": 1100, "height": round(last["y"] + last["height"]) + 70})
         page.evaluate("scrollTo(0, 0)")
-        first = page.locator(".record").first.bounding_box()
-        clip = {"x": 0, "y": 0, "width": 1100, "height": first["y"] + first["height"] + 8}
-        page.screenshot(path=ROOT / "docs" / "report.png", full_page=True, clip=clip)
+        page.screenshot(path=ROOT / "docs" / "report.png")
 
 
 if __name__ == "__main__":
-    {each.__name__: each for each in (ratings, queue, curve, report, picture)}[sys.argv[1]]()
+    {each.__name__: each for each in (ratings, queue, curve, report, keys, picture)}[sys.argv[1]]()

@@ -1,0 +1,74 @@
+// One decision for every mention of the picked words, after a preview.
+
+const PREVIEWED = 100;
+
+class Mentions {
+  constructor(review) {
+    Object.assign(this, { review, dialog: byId("mentions") });
+    fill(byId("mentions-as"), {}, [review.types.map((type, k) => html("option", { value: k }, type)), html("option", { value: "" }, "no span")]);
+    byId("mentions-as").addEventListener("change", () => this.find());
+    byId("mentions-case").addEventListener("change", () => this.find());
+    byId("mentions-apply").addEventListener("click", () => this.apply());
+    byId("mentions-cancel").addEventListener("click", () => this.dialog.close());
+  }
+
+  get type() {
+    return this.review.types[byId("mentions-as").value] ?? null;
+  }
+
+  // It offers what was decided for the pick, or else the pick's type.
+  open() {
+    const { record, pick, decisions, types } = this.review;
+    if (!pick) return;
+    const { rejected, refused } = decisions.of(record);
+    const isRejected = [...rejected, ...refused].some((span) => sameSpan(span, pick));
+    byId("mentions-as").value = isRejected || !types.includes(pick[2]) ? "" : types.indexOf(pick[2]);
+    refill(byId("mentions-title"), ["All mentions of ", quoted(record, pick)]);
+    this.find();
+    this.dialog.showModal();
+  }
+
+  // What a mention is now, and whether it is to be left alone unless the reviewer ticks it.
+  describe({ record, span }) {
+    const { decisions, votes } = this.review;
+    const typed = [span[0], span[1], this.type];
+    const { accepted, rejected, confirmed } = decisions.of(record);
+    const under = (decisions.has(record) ? decisions.shown(record) : record.spans).find((other) => decisions.hits(typed, other));
+    const now = !under ? "no span" : byPlace(under, span) ? [quoted(record, under), " is ", named(under[2])] : named(under[2]);
+    if (record === this.review.record && !byPlace(span, this.review.pick)) return { now: [now, ", your pick"], isTicked: true };
+    if (votes.goldCovers(record, typed)) return { now: [now, ", gold"], isTicked: false };
+    if (confirmed || [...accepted, ...rejected].some((other) => decisions.hits(typed, other) || decisions.hits(other, typed))) return { now: [now, ", decided"], isTicked: false };
+    return { now, isTicked: !under || (span[0] <= under[0] && under[1] <= span[1]) };
+  }
+
+  find() {
+    const { data, record, pick } = this.review;
+    this.found = mentionsOf(data.records, tokensOf(record).slice(pick[0], pick[1]), byId("mentions-case").checked);
+    for (const mention of this.found) Object.assign(mention, this.describe(mention));
+    const cells = (mention) => [
+      html("label", {}, html("input", { type: "checkbox", checked: mention.isTicked && "", change: (event) => [(mention.isTicked = event.target.checked), this.count()] }), " ", named(mention.record.id)),
+      inContext(mention.record, mention.span), mention.now,
+    ];
+    refill(byId("mentions-list"), [shortTable(null, ["record", "mention", "now"], this.found, cells, PREVIEWED, [1, 2])]);
+    this.count();
+  }
+
+  count() {
+    const ticked = this.found.filter((mention) => mention.isTicked).length;
+    byId("mentions-apply").textContent = `Apply to ${count(ticked)} of ${counted(this.found.length, "mention")}`;
+    byId("mentions-apply").disabled = !ticked;
+  }
+
+  apply() {
+    const { review, type } = this;
+    const { decisions, record, pick } = review;
+    const ticked = this.found.filter((mention) => mention.isTicked);
+    const what = [type === null ? "rejecting " : "accepting ", `${counted(ticked.length, "mention")} of `, quoted(record, pick), type !== null && [" as ", named(type)]];
+    this.dialog.close();
+    review.decide(what, [pick[0], pick[1], type ?? pick[2]], (set) => {
+      for (const { record: each, span: [start, end] } of ticked) {
+        set(each, type === null ? decisions.rejecting(each, [start, end, null]) : decisions.accepting(each, [start, end, type]));
+      }
+    });
+  }
+}
