@@ -2,6 +2,16 @@
 // and a stretch of passages without a disagreement is folded away.
 
 const FOLD_FROM = { record: 150, stretch: 25 };
+const [AT_ONCE, PAUSE] = [200, 20]; // tokens, and milliseconds
+const LONGEST_LABEL = 18;
+const brief = (name) => named([...name].length > LONGEST_LABEL ? `${[...name].slice(0, LONGEST_LABEL - 1).join("")}\u2026` : name);
+
+// The numbers of a span's tokens that lie in a range.
+function tokensIn(span, [first, stop]) {
+  const numbers = [];
+  for (let k = Math.max(span[0], first); k < Math.min(span[1], stop); k++) numbers.push(k);
+  return numbers;
+}
 
 class Card {
   constructor(record, review) {
@@ -14,6 +24,7 @@ class Card {
     this.element = html("article", { class: "record", tabindex: 0, "aria-label": `Record ${record.id}` },
       this.heading, this.parts(), this.remarks(), this.footer);
     this.draw();
+    this.fillIn();
   }
 
   passageAt(token) {
@@ -43,7 +54,7 @@ class Card {
 
   frame(passage) {
     passage.fold = null;
-    return (passage.element = html("div", { class: "passage" }, html("div")));
+    return (passage.element = html("div", { class: "passage" }));
   }
 
   fold(passages, range) {
@@ -51,6 +62,7 @@ class Card {
     const open = () => {
       element.replaceWith(...passages.map((passage) => this.frame(passage)));
       this.draw();
+      this.fillIn();
     };
     const element = html("button", { class: "fold", click: () => [open(), this.element.focus({ preventScroll: true })] },
       `Show ${counted(range[1] - range[0], "word")} with ${counted(spans, "span")} and no ${this.review.noun}`);
@@ -59,7 +71,10 @@ class Card {
   }
 
   unfold(span) {
-    for (const passage of this.passagesUnder(span)) passage.fold?.();
+    for (const passage of this.passagesUnder(span)) {
+      passage.fold?.();
+      if (passage.drawn === undefined) this.paint(passage);
+    }
   }
 
   // The lanes under the words. Each is a list of { span, style, label, title, pick }.
@@ -69,12 +84,12 @@ class Card {
     const [kept, struck] = [record.spans, [...rejected, ...refused]].map((spans) => new Set(spans.map(keyOf)));
     const isGold = (span) => kept.has(keyOf(span)) && votes.goldCovers(record, span);
     const shown = (span, style, before, after, title) => ({ span, style: `consensus ${style}${isGold(span) ? " gold" : ""}`, title,
-      label: () => [before, named(span[2]), isGold(span) ? " \u2605 gold" : after] });
+      label: () => [before, brief(span[2]), isGold(span) ? " \u2605 gold" : after] });
     const top = [
       ...accepted.map((span) => shown(span, "accepted", "\u2713 ", "", "accepted")),
       ...this.decisions.standing(record).map((span) => shown(span, "", "", data.checked ? "" : ` ${decimal(span[3])}`, isGold(span) ? "gold" : "consensus")),
       ...rejected.filter((span) => span[2] !== null && !accepted.some((other) => overlap(span, other)))
-        .map((span) => ({ span, style: "rejected", label: () => ["\u2715 ", named(span[2])], title: "rejected" })),
+        .map((span) => ({ span, style: "rejected", label: () => ["\u2715 ", brief(span[2])], title: "rejected" })),
     ];
     const marks = record.answers.map(([source, spans]) => spans.map(([start, end, label]) => ({ span: [start, end, votes.meaning(source, label) ?? label], label })));
     const alike = grouped(marks.flat(), ({ span }) => keyOf(span));
@@ -84,12 +99,12 @@ class Card {
       ...marks[k].filter((mark) => !k || !isOfAll(mark)).map((mark) => {
         const [name, isStruck] = [isOfAll(mark) ? `all ${marks.length}` : data.sources[source], struck.has(keyOf(mark.span))];
         return { span: mark.span, style: isStruck ? "source refused" : "source", title: `${name}: ${mark.label}`,
-          label: () => [isStruck && "\u2715 ", named(name), " ", html("b", {}, named(mark.label))] };
+          label: () => [isStruck && "\u2715 ", brief(name), " ", html("b", {}, brief(mark.label))] };
       }),
-      ...gaps.map((span) => ({ span, style: "gap", label: () => [named(data.sources[source]), " ?"], title: `${data.sources[source]} did not judge this` })),
+      ...gaps.map((span) => ({ span, style: "gap", label: () => [brief(data.sources[source]), " ?"], title: `${data.sources[source]} did not judge this` })),
     ]);
     const suggested = record.options.filter((span) => !alike.has(keyOf(span)) && !struck.has(keyOf(span)) && !accepted.some((other) => sameSpan(other, span)));
-    return [top, ...sources, suggested.map((span) => ({ span, style: "option", title: "no source gave this", label: () => ["maybe ", named(span[2]), ` ${decimal(span[3])}`] }))];
+    return [top, ...sources, suggested.map((span) => ({ span, style: "option", title: "no source gave this", label: () => ["maybe ", brief(span[2]), ` ${decimal(span[3])}`] }))];
   }
 
   draw() {
@@ -100,9 +115,8 @@ class Card {
     const content = new Map(this.passages.filter((passage) => !passage.fold).map((passage) => [passage, lanes.map(() => [])]));
     lanes.forEach((marks, lane) => marks.forEach((mark) => this.passagesUnder(mark.span).forEach((passage) => content.get(passage)?.[lane].push(mark))));
     for (const [passage, own] of content) {
-      const drawn = own.flat().map((mark) => `${keyOf(mark.span)} ${mark.style}`).join();
-      if (drawn !== passage.drawn) passage.element.firstChild.replaceWith(this.text(passage.range, own));
-      passage.drawn = drawn;
+      passage.lanes = own;
+      if (passage.drawn !== undefined) this.paint(passage);
     }
     const gold = record.isGold ? "\u2605 gold" : record.gold.length > 0 && "\u2605 partly gold";
     const state = confirmed ? "\u2713 confirmed" : decisions.has(record) && "partly decided";
@@ -115,55 +129,82 @@ class Card {
       decisions.needsConfirming(record) && html("span", { class: "warning" }, "Confirm the record to keep spans that overlap.")]);
   }
 
+  paint(passage) {
+    const drawn = passage.lanes.flat().map((mark) => `${keyOf(mark.span)} ${mark.style}`).join();
+    if (passage.drawn === undefined) passage.element.prepend(this.line(passage.range));
+    if (drawn !== passage.drawn) this.mark(passage.range, passage.lanes);
+    passage.drawn = drawn;
+  }
+
+  // Fills the empty passages: this many tokens now, and the rest between keys.
+  fillIn(tokens = AT_ONCE) {
+    const waiting = this.passages.filter((passage) => !passage.fold && passage.drawn === undefined);
+    while (waiting.length && tokens > 0) {
+      tokens -= waiting[0].range[1] - waiting[0].range[0];
+      this.paint(waiting.shift());
+    }
+    clearTimeout(this.timer);
+    if (waiting.length) this.timer = setTimeout(() => this.element.isConnected && holding(this.review.anchor(), () => this.fillIn()), PAUSE);
+  }
+
   colour(span) {
     return `--hue:${(215 + 137.5 * this.review.queue.labels.indexOf(span[2])) % 360};--shade:${0.1 + 0.4 * (span[3] ?? 1)}`;
   }
 
-  // The last two lanes have no bars: they only mark the words.
-  text([first, stop], lanes) {
-    const within = (span) => Array.from({ length: Math.min(span[1], stop) - Math.max(span[0], first) }, (_, k) => Math.max(span[0], first) + k);
-    const word = (k) => this.columns[k].firstChild;
-    for (const k of within([first, stop])) this.columns[k] = html("span", { class: "token", "data-token": k }, html("span", { class: "word", dir: "auto" }, this.tokens[k]));
-    let top = 2;
+  // Puts the lanes' bars under a passage's words, and touches only the words that change. The last two lanes have no bars.
+  mark(range, lanes) {
+    const stacks = new Map(tokensIn(range, range).map((k) => [k, []]));
+    let top = 0;
     for (const marks of lanes.slice(0, -2)) {
       const ends = []; // a lane takes as many rows as its spans need, so that a source keeps its row along the text
-      for (const { span, style, label, title } of marks.sort((a, b) => byPlace(a.span, b.span))) {
-        const free = ends.findIndex((end) => end <= span[0]);
+      for (const mark of marks.sort((a, b) => byPlace(a.span, b.span))) {
+        const free = ends.findIndex((end) => end <= mark.span[0]);
         const row = free < 0 ? ends.length : free;
-        ends[row] = span[1];
-        within(span).forEach((k, place) => {
-          const edges = `${k === span[0] ? " first" : ""}${k === span[1] - 1 ? " last" : ""}`;
-          const bar = html("span", { class: `bar ${style}${edges}`, title, style: `grid-row:${top + row};${this.colour(span)}` },
-            !place && html("span", { dir: "ltr" }, label()));
-          if (style !== "gap") this.bars.set(bar, span);
-          this.columns[k].append(bar);
-          if (style.startsWith("consensus")) fill(word(k), { class: "word shaded", style: this.colour(span) }, []);
-        });
+        ends[row] = mark.span[1];
+        for (const k of tokensIn(mark.span, range)) stacks.get(k).push({ ...mark, row: top + row });
       }
       top += ends.length;
     }
-    const [outside, disputed] = lanes.slice(-2).map((marks) => marks.flatMap(({ span }) => within(span)).map(word));
-    for (const each of outside) each.classList.toggle("outside", !each.classList.contains("shaded"));
-    for (const each of disputed) each.classList.add("disputed");
-    for (const k of this.hits.flatMap(within)) word(k).replaceChildren(html("mark", {}, this.tokens[k]));
-    return this.line(within([first, stop]));
+    const [outside, disputed] = lanes.slice(-2).map((marks) => new Set(marks.flatMap(({ span }) => tokensIn(span, range))));
+    for (const [k, stack] of stacks) {
+      const [column, shade] = [this.columns[k], stack.findLast(({ style }) => style.startsWith("consensus"))];
+      const looks = `word${shade ? " shaded" : outside.has(k) ? " outside" : ""}${disputed.has(k) ? " disputed" : ""}`;
+      const drawn = looks + stack.sort((a, b) => a.row - b.row).map(({ span, style, row }) => `${keyOf(span)} ${style} ${row}`).join();
+      if (drawn === (column.drawn ?? "word")) continue;
+      const word = fill(column.firstChild, { class: looks, style: shade && this.colour(shade.span) }, []);
+      while (word.nextSibling) word.nextSibling.remove();
+      fill(column, { class: stack.length ? "token marked" : "token" }, stack.map((mark, n) => this.bar(mark, k, range, mark.row - (stack[n - 1]?.row ?? -1) - 1)));
+      column.drawn = drawn;
+    }
   }
 
-  // The columns are boxes, which take the line's direction. So runs of the other direction are wrapped.
-  line(numbers) {
+  // One token's piece of a bar, below `skip` empty rows. The first piece in a passage has the label.
+  bar({ span, style, label, title }, token, range, skip) {
+    const edges = `${token === span[0] ? " first" : ""}${token === span[1] - 1 ? " last" : ""}`;
+    const bar = html("span", { class: `bar ${style}${edges}`, title, style: `--skip:${skip};${this.colour(span)}` },
+      token === Math.max(span[0], range[0]) && html("span", { dir: "ltr" }, label()));
+    if (style !== "gap") this.bars.set(bar, span);
+    return bar;
+  }
+
+  // Each word stands alone, and takes the line's direction. So runs of the other direction are wrapped.
+  line(range) {
+    const hits = new Set(this.hits.flatMap((hit) => tokensIn(hit, range)));
     const own = directionOf(this.record.text) ?? "ltr";
     const line = html("div", { class: "text", dir: own });
     let run = null;
     let waiting = [];
-    for (const k of numbers) {
+    for (const k of tokensIn(range, range)) {
       const direction = directionOf(this.tokens[k]);
-      waiting.push(this.columns[k]);
+      const word = html("span", { class: "word", dir: direction ?? own }, hits.has(k) ? html("mark", {}, this.tokens[k]) : this.tokens[k]);
+      this.columns[k] = html("span", { class: "token", "data-token": k }, word);
+      waiting.push([this.columns[k], "\u200b"]); // where a line may break
       if (direction === own) run = null;
       else if (direction && !run) {
         fill(line, {}, [waiting.slice(0, -1), (run = html("span", { dir: direction }))]);
-        waiting = [this.columns[k]];
+        waiting = waiting.slice(-1);
       }
-      if (direction) (run ?? line).append(...waiting.splice(0));
+      if (direction) fill(run ?? line, {}, waiting.splice(0));
     }
     return fill(line, {}, waiting);
   }

@@ -5,7 +5,10 @@ function fill(element, attributes, children) {
     if (typeof value === "function") element.addEventListener(name, value);
     else if (value !== false && value !== null && value !== undefined) element.setAttribute(name, value);
   }
-  for (const child of children.flat(Infinity)) if (child !== null && child !== false) element.append(child);
+  for (const child of children) {
+    if (Array.isArray(child)) fill(element, {}, child);
+    else if (child !== null && child !== false && child !== undefined) element.append(child);
+  }
   return element;
 }
 

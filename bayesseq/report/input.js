@@ -111,6 +111,7 @@ function listenToControls(review) {
     [review.record, review.pick] = [null, null];
     queue.filter(record);
     const card = queue.cards[0];
+    if (card?.hits[0]) card.unfold(card.hits[0]);
     const hit = card?.hits[0] && card.columns[card.hits[0][0]];
     if (record) review.go(record, pick, { staysPut: target === document.activeElement });
     else if (byId("status").getBoundingClientRect().top < viewBand()[0]) reveal(byId("status"), true);

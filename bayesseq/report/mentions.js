@@ -1,6 +1,6 @@
 // One decision for every mention of the picked words, after a preview.
 
-const PREVIEWED = 100;
+const PREVIEWED = 30;
 
 class Mentions {
   constructor(review) {

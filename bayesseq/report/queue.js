@@ -1,8 +1,8 @@
 // The list of records: its filters, and the run of them that is on the page. That run moves with the reader,
 // so the page stays quick however long they work.
 
-const BATCH = { tokens: 500, records: 20 };
-const HELD = { tokens: 6000, records: 80 };
+const BATCH = { tokens: 250, records: 20 };
+const HELD = { tokens: 1500, records: 60 };
 const FILTERS = ["search", "source", "differs", "type", "doubt", "state", "fold"];
 const valueOf = (control) => (control.type === "checkbox" ? control.checked : control.value);
 const searchedIn = (record) => (record.searched ??= searchable(`${record.id} ${record.text}`));

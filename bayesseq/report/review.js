@@ -160,11 +160,17 @@ class Review {
     if (step.record) this.go(step.record, step.pick);
   }
 
+  // What must not move when the page changes: the pick if that is in sight, or else the first passage that is.
+  anchor() {
+    const [word, [top, bottom]] = [this.queue.drawn(this.record)?.picked[0], viewBand()];
+    const height = word?.getBoundingClientRect().top;
+    return height >= top && height <= bottom ? word.closest(".passage") : passageInView(this.queue.inView())?.element;
+  }
+
   redraw(records = this.queue.cards.map((card) => card.record)) {
     const changed = new Set(records);
     const current = this.queue.drawn(this.record);
-    const anchor = this.pick && current ? current.passageAt(this.pick[0]).element : this.queue.inView()?.element;
-    holding(anchor, () => this.queue.cards.filter((card) => changed.has(card.record)).forEach((card) => card.draw()));
+    holding(this.anchor(), () => this.queue.cards.filter((card) => changed.has(card.record)).forEach((card) => card.draw()));
     current?.showPick(this.pick);
     if (current && this.pick) this.panel.draw();
     this.showDock();

@@ -5,7 +5,9 @@ async function unpacked() {
   const bytes = new Uint8Array(packed.length);
   for (let k = 0; k < bytes.length; k++) bytes[k] = packed.charCodeAt(k);
   const data = await new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"))).json();
-  for (const record of data.records) for (const list of ["options", "odd", "gold", "counts", "suspects"]) record[list] ??= [];
+  const none = Object.freeze([]);
+  data.records = data.records.map(({ edges, ...record }) =>
+    ({ options: none, odd: none, gold: none, counts: none, suspects: none, ...record, offsets: offsetsFrom(edges) }));
   return data;
 }
 

@@ -9,7 +9,7 @@ const overlap = (a, b) => a[0] < b[1] && b[0] < a[1];
 const sameSpan = (a, b) => a[0] === b[0] && a[1] === b[1] && a[2] === b[2];
 const keyOf = (span) => `${span[0]} ${span[1]} ${span[2]}`;
 const byPlace = (a, b) => a[0] - b[0] || a[1] - b[1];
-const sizeOf = (record) => record.edges.length / 2;
+const sizeOf = (record) => record.offsets.length / 2;
 const searchable = (text) => text.normalize("NFKC").toLowerCase().replace(/\s+/g, " ");
 
 function directionOf(text) {
@@ -17,16 +17,14 @@ function directionOf(text) {
   return letter && (RIGHT_TO_LEFT.test(letter[0]) ? "rtl" : "ltr");
 }
 
-// Token k starts at [2k] and ends at [2k + 1].
-function offsetsOf(record) {
-  if (!record.offsets) {
-    record.offsets = Int32Array.from(record.edges);
-    for (let k = 1; k < record.offsets.length; k++) record.offsets[k] += record.offsets[k - 1];
-  }
-  return record.offsets;
+// From the units before each token and in it. In the result, token k starts at [2k] and ends at [2k + 1].
+function offsetsFrom(edges) {
+  const offsets = Int32Array.from(edges);
+  for (let k = 1; k < offsets.length; k++) offsets[k] += offsets[k - 1];
+  return offsets;
 }
 
-const inText = (record, [start, end, type]) => [offsetsOf(record)[2 * start], offsetsOf(record)[2 * end - 1], type];
+const inText = (record, [start, end, type]) => [record.offsets[2 * start], record.offsets[2 * end - 1], type];
 const wordsOf = (record, span) => (span[0] < span[1] ? record.text.slice(...inText(record, span).slice(0, 2)) : "");
 const tokensOf = (record) => (record.tokens ??= Array.from({ length: sizeOf(record) }, (_, k) => wordsOf(record, [k, k + 1])));
 
@@ -43,7 +41,7 @@ function firstWhere(size, holds) {
 
 // The tokens that a range of the text touches.
 function onTokens(record, [from, to, type]) {
-  const [offsets, size] = [offsetsOf(record), sizeOf(record)];
+  const [offsets, size] = [record.offsets, sizeOf(record)];
   return [firstWhere(size, (k) => offsets[2 * k + 1] > from), firstWhere(size, (k) => offsets[2 * k] >= to), type];
 }
 
@@ -55,7 +53,7 @@ function quoted(record, [start, end]) {
 
 // The span, marked, with a few words on each side.
 function inContext(record, [start, end], reach = 6) {
-  const [offsets, size] = [offsetsOf(record), sizeOf(record)];
+  const [offsets, size] = [record.offsets, sizeOf(record)];
   const [from, to] = inText(record, [start, end]);
   const [left, right] = [Math.max(0, start - reach), Math.min(size, end + reach)];
   return html("span", { dir: directionOf(record.text) ?? "ltr", class: "context" },
@@ -65,7 +63,7 @@ function inContext(record, [start, end], reach = 6) {
 
 // Ranges of tokens that tile a record. They end at a line or a sentence, and seldom inside one of the `spans`.
 function passagesOf(record, spans) {
-  const [size, offsets, tokens] = [sizeOf(record), offsetsOf(record), tokensOf(record)];
+  const [size, offsets, tokens] = [sizeOf(record), record.offsets, tokensOf(record)];
   const inside = new Int32Array(size + 1);
   for (const [start, end] of spans) {
     inside[start + 1]++;
@@ -91,7 +89,7 @@ function hitsOf(record, query) {
   if (!query) return [];
   let joined = "";
   const starts = tokensOf(record).map((token, k) => {
-    joined += record.edges[2 * k] ? " " : "";
+    joined += record.offsets[2 * k] > (record.offsets[2 * k - 1] ?? 0) ? " " : "";
     const start = joined.length;
     joined += searchable(token);
     return start;

@@ -25,12 +25,17 @@ function reveal(element, nudge, wanted = element.offsetHeight) {
   scrollBy(0, from - (nudge ? Math.max(highest, Math.min(from, lowest)) : highest + (lowest - highest) / 3));
 }
 
+function passageInView(card) {
+  const [passages, [top]] = [card?.passages ?? [], viewBand()];
+  return passages[firstWhere(passages.length - 1, (k) => passages[k].element.getBoundingClientRect().bottom > top)];
+}
+
 // One place is kept for each file, and holds only for the very report that it was in.
 const PLACE = `bayesseq:place:${location.pathname}`;
 
 function keepPlace(review) {
   const card = review.queue.inView();
-  const passage = card?.passages.find(({ element }) => element.getBoundingClientRect().bottom > viewBand()[0]) ?? card?.passages[0];
+  const passage = passageInView(card);
   keep(PLACE, {
     report: review.data.report, settings: review.queue.settings, current: review.record?.rank, pick: review.pick,
     rank: card?.record.rank, token: passage?.range[0], isFolded: Boolean(passage?.fold), top: passage?.element.getBoundingClientRect().top,
@@ -48,6 +53,7 @@ function restorePlace(review) {
   if (!card) return;
   const height = () => queue.list.getBoundingClientRect().bottom - card.passageAt(place.token).element.getBoundingClientRect().top;
   if (!place.isFolded) card.passageAt(place.token).fold?.();
+  card.fillIn(Infinity);
   while (height() < innerHeight && !byId("more").hidden) queue.extend();
   if (queue.drawn(current)) review.choose(current, place.pick).element.focus({ preventScroll: true });
   scrollBy(0, card.passageAt(place.token).element.getBoundingClientRect().top - place.top);

@@ -1,7 +1,9 @@
 """The main path in Firefox, driven by Mozilla's Marionette."""
 
+import json
 import shutil
 import socket
+import subprocess
 
 import pytest
 
@@ -20,18 +22,19 @@ def firefox(tmp_path):
 
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
-    prefs = {
-        "browser.download.folderList": 2,
-        "browser.download.dir": str(tmp_path),
-        "browser.download.alwaysOpenPanel": False,
-    }
-    browser = Marionette(
-        bin=FIREFOX, app="fxdesktop", port=port, headless=True, prefs=prefs, gecko_log=str(tmp_path / "firefox.log")
+    prefs = {"marionette.port": port, "browser.download.folderList": 2, "browser.download.dir": str(tmp_path)}
+    (profile := tmp_path / "profile").mkdir()
+    (profile / "user.js").write_text(
+        "".join(f"user_pref({json.dumps(k)}, {json.dumps(v)});\n" for k, v in prefs.items())
     )
-    browser.start_session()
-    browser.timeout.implicit = 30
-    yield browser
-    browser.quit(in_app=False, clean=True)
+    with subprocess.Popen([FIREFOX, "--headless", "--marionette", "--profile", profile]) as process:
+        try:
+            browser = Marionette(port=port)
+            browser.start_session()
+            browser.timeout.implicit = 30
+            yield browser
+        finally:
+            process.terminate()
 
 
 def test_decide_reload_download_and_load(firefox, tmp_path):
@@ -72,5 +75,6 @@ def test_decide_reload_download_and_load(firefox, tmp_path):
     firefox.refresh()
     find("body[data-ready]")
     assert find("#saved").text == "0 records decided"
+    firefox.execute_script("document.getElementById('file').hidden = false")  # or the driver will not use it
     find("#file").send_keys(str(path))
     Wait(firefox, 30).until(lambda _: find("#saved").text == "2 records decided, all downloaded")

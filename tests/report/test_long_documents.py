@@ -1,6 +1,7 @@
 """Finding one's way: disagreements, folds, search and the place."""
 
 import pytest
+from playwright.sync_api import expect
 
 from tests.helpers import CROWD
 from tests.report.browser import bars, download, is_in_sight, picked, press, reload, word
@@ -34,6 +35,7 @@ def test_in_5000_tokens_two_keys_settle_a_disagreement_and_reach_the_next(machin
 def test_the_actions_follow_a_click_and_the_pick_stays_where_it_is(opened):
     page = opened([long_document(sentences=200)])
     page.uncheck("#fold")
+    expect(page.locator(".word")).to_have_count(2000)
     for token in (1002, 1026, 986):
         word(page, token).evaluate("(word) => word.scrollIntoView({ block: 'center' })")
         before = word(page, token).bounding_box()["y"]
@@ -49,11 +51,12 @@ def test_agreement_is_folded_away_until_it_is_asked_for(opened):
     assert page.locator(".fold").all_inner_texts() == ["Show 190 words with 38 spans and no disagreement"] * 3
     assert page.locator(".word").count() == 30
     page.locator(".fold").first.click()
-    assert page.locator(".word").count() == 220
+    expect(page.locator(".word")).to_have_count(220)
     press(page, "dnn")
     assert (picked(page), page.locator(".fold").count()) == ("Ana Okabe", 1)
     press(page, "f")
-    assert (page.locator(".word").count(), is_ready_to_decide(page)) == (600, True)
+    expect(page.locator(".word")).to_have_count(600)
+    assert is_ready_to_decide(page)
 
 
 def test_a_search_while_scrolled_down_shows_its_first_hit(opened):
