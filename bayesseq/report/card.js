@@ -148,7 +148,7 @@ class Card {
   }
 
   colour(span) {
-    return `--hue:${(215 + 137.5 * this.review.queue.labels.indexOf(span[2])) % 360};--shade:${0.1 + 0.4 * (span[3] ?? 1)}`;
+    return `--hue:${(215 + 137.5 * this.review.data.labels.indexOf(span[2])) % 360};--shade:${0.1 + 0.4 * (span[3] ?? 1)}`;
   }
 
   // Puts the lanes' bars under a passage's words, and touches only the words that change. The last two lanes have no bars.

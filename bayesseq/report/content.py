@@ -1,6 +1,7 @@
 """What the report holds, as the JSON that its script reads."""
 
 import hashlib
+import json
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict
@@ -36,6 +37,7 @@ def content(assessment: Assessment, suspects: Suspects | None) -> dict[str, Any]
     )
     sources = {name: number for number, name in enumerate(assessment.page.corpus.schema.sources)}
     shown = _shown(assessment)
+    labels = [label for layer in assessment.page.layers for label in layer.corpus.schema.labels]
     return {
         "version": __version__,
         "key": _fingerprint(assessment),
@@ -46,6 +48,7 @@ def content(assessment: Assessment, suspects: Suspects | None) -> dict[str, Any]
         "warnings": list(map(str, summary.warnings)),
         "elbo": [[x for x in model.history.elbo if math.isfinite(x)] for model, _ in assessment.result.layers],
         "layers": [layer.corpus.schema.types for layer in assessment.page.layers],
+        "labels": list(dict.fromkeys([*assessment.result.types, *labels])),
         "sources": list(sources),
         "votes": [_votes(each, sources) for each in assessment.queue.reasons],
         "meanings": [meaning for each in assessment.queue.reasons for meaning in _meanings(each, sources)],
@@ -112,27 +115,28 @@ def _record(assessment: Assessment, index: int, sources: dict[str, int], suspect
     spans, probabilities, _ = page.spans_in(index)
     chosen, odd = set(spans), {span: usage for layer in queue.odd(index) for span, usage in layer.items()}
     options = (each for layer in queue.options(index) for each in layer.items() if each[0] not in chosen)
-    seldom = {
-        "gold": list(_gold_ranges(page, index)),
-        "isGold": page.is_reviewed[index],
+    packed = {
+        "spans": [[*span, round(p, 3)] for span, p in zip(spans, probabilities, strict=True)],
+        "answers": [
+            [sources[name], [(*span, own.scores[span]) if span in own.scores else span for span in own.spans], own.gaps]
+            for name, own in answers_in(record).items()
+        ],
         "options": [[*span, round(p, 3)] for span, p in options if p >= _OPTION_FROM or span in odd],
         "odd": [[*span, *usage] for span, usage in odd.items()],
+        "gold": list(_gold_ranges(page, index)),
         "counts": [[sources[name], counts.by_type] for name, counts in record.source_counts.items()],
         "suspects": [_suspect(each, record) for each in suspects.get(str(record.id), ())],
     }
-    answers = answers_in(record).items()
+    packed = {key: value for key, value in packed.items() if value}
+    packed["edges"] = np.diff(edges if marks is None else marks[edges], prepend=0).tolist()
     return {
         "id": str(record.id) if abs(record.id if isinstance(record.id, int) else 0) > 2**53 else record.id,
         "text": placed.text,
         "hasText": record.text is not None,
-        "edges": np.diff(edges if marks is None else marks[edges], prepend=0).tolist(),
+        "isGold": page.is_reviewed[index],
         "errors": round(float(queue.expected_errors[index]), 3),
-        "spans": [[*span, round(p, 3)] for span, p in zip(spans, probabilities, strict=True)],
-        "answers": [
-            [sources[name], [(*span, own.scores[span]) if span in own.scores else span for span in own.spans], own.gaps]
-            for name, own in answers
-        ],
-    } | {key: value for key, value in seldom.items() if value}
+        "packed": json.dumps(packed, separators=(",", ":")),
+    }
 
 
 def _gold_ranges(page: Page, index: int) -> Iterator[tuple[int, int, int]]:

@@ -16,7 +16,7 @@ class Panel {
   state() {
     const { record, pick, decisions, votes } = this.review;
     const decision = decisions.of(record);
-    const probability = votes.known(record, pick)?.[3];
+    const probability = this.review.data.checked ? undefined : votes.known(record, pick)?.[3];
     return [LISTS.find((list) => decision[list].some((span) => sameSpan(span, pick))), probability !== undefined && `probability ${decimal(probability)}`].filter(Boolean).map((words) => `${words[0].toUpperCase()}${words.slice(1)}.`).join(" ");
   }
 
@@ -39,8 +39,9 @@ class Panel {
         types.slice(0, 9).map((each, k) => keyButton("type", `${k + 1}`, named(each), () => review.accept(each))),
         types.length > 9 && this.otherTypes(),
         keyButton("mentions", "m", "All mentions", () => review.mentions.open()),
-        html("span", { class: "pair" }, html("span", { class: "soft" }, "Start"), edge("start-longer", "[", "longer", [start - 1, end]), edge("start-shorter", "]", "shorter", [start + 1, end])),
-        html("span", { class: "pair" }, html("span", { class: "soft" }, "End"), edge("end-shorter", ",", "shorter", [start, end - 1]), edge("end-longer", ".", "longer", [start, end + 1]))),
+        html("span", { class: "edges" },
+          html("span", { class: "soft" }, "Start"), edge("start-longer", "[", "longer", [start - 1, end]), edge("start-shorter", "]", "shorter", [start + 1, end]),
+          html("span", { class: "soft" }, "End"), edge("end-shorter", ",", "shorter", [start, end - 1]), edge("end-longer", ".", "longer", [start, end + 1]))),
       rivals.length > 0 && html("div", { class: "actions options" }, html("span", { class: "soft" }, "Or accept"), rivals.map(rival)),
     ]);
   }

@@ -10,19 +10,14 @@ const searchedIn = (record) => (record.searched ??= searchable(`${record.id} ${r
 class Queue {
   constructor(data, review) {
     Object.assign(this, { data, review, cards: [], first: 0, list: byId("list") });
-    const labels = new Set(review.types);
-    data.records.forEach((record, k) => {
-      record.rank = k + 1;
-      for (const [, spans] of record.answers) for (const span of spans) labels.add(span[2]);
-    });
-    this.labels = [...labels];
+    data.records.forEach((record, k) => (record.rank = k + 1));
     const options = (names) => names.map((name, k) => html("option", { value: k }, name));
     fill(byId("source"), {}, options(data.sources));
-    fill(byId("type"), {}, options(this.labels));
+    fill(byId("type"), {}, options(this.data.labels));
     byId("more").addEventListener("click", () => this.extend());
     byId("earlier").addEventListener("click", () => this.focus(this.matches[this.first - 1]));
     new IntersectionObserver(([seen]) => seen.isIntersecting && this.extend(), { rootMargin: "300px" }).observe(byId("more"));
-    const prepare = (from) => from < data.records.length && setTimeout(() => [data.records.slice(from, from + 200).forEach(searchedIn), prepare(from + 200)]);
+    const prepare = (from) => from < data.records.length && setTimeout(() => [data.records.slice(from, from + 200).some((record) => searchedIn(record).includes("\n")), prepare(from + 200)]);
     prepare(0); // so that the first letter of a search is answered at once
   }
 
@@ -39,7 +34,7 @@ class Queue {
     const { search, source, differs, type, doubt, state, fold } = this.settings;
     const { decisions, votes } = this.review;
     [this.query, this.folds] = [searchable(search.trim()), fold];
-    const hasType = (spans) => spans.some((span) => span[2] === this.labels[type]);
+    const hasType = (spans) => spans.some((span) => span[2] === this.data.labels[type]);
     const isChosen = ([number]) => source === "" || number === Number(source);
     const states = { "": () => true, open: (record) => !decisions.has(record), decided: (record) => decisions.has(record) };
     const unsaved = new Set(decisions.store.unsaved());

@@ -60,10 +60,10 @@ function confusions(rating) {
 function examples(review, source) {
   const all = review.data.records.flatMap((record) => review.votes.mistakes(record, source).map((mistake) => ({ ...mistake, record })));
   if (!all.length) return html("p", {}, "It differs from the consensus nowhere on this page.");
-  const row = ({ record, kind, given, truth }) => [
-    html("button", { class: "link", click: () => review.go(record, given ?? truth) }, named(record.id)), [kind, given ? [" (", named(given[2]), ")"] : ""],
-    inContext(record, given ?? truth), truth ? [quoted(record, truth), " ", named(truth[2])] : "no span",
-  ];
+  const item = ({ record, kind, given, truth }) => html("li", {},
+    html("b", {}, `${kind[0].toUpperCase()}${kind.slice(1)}`), given ? [" (", named(given[2]), ")"] : "", ": ", inContext(record, given ?? truth), " ",
+    html("span", { class: "soft" }, "The consensus has ", truth ? [quoted(record, truth), " as ", named(truth[2])] : "no span", ". ",
+      html("button", { class: "link", click: () => review.go(record, given ?? truth) }, "Record ", named(record.id))));
   const kinds = [...grouped(all.sort((a, b) => b.sureness - a.sureness), (mistake) => mistake.kind).values()].sort((a, b) => b.length - a.length);
   const varied = (own) => [...grouped(own, ({ record, given, truth }) => wordsOf(record, given ?? truth)).values()].slice(0, EXAMPLES).map(([first]) => first);
   const showAll = () => {
@@ -72,7 +72,8 @@ function examples(review, source) {
     review.queue.focus(review.queue.matches[0]);
   };
   return [
-    table("Examples of its mistakes, as the consensus and any gold see them", ["record", "it", "where", "the consensus has"], kinds.flatMap(varied).map(row), [1, 2, 3]),
+    html("p", { class: "soft" }, "Examples of its mistakes, as the consensus and any gold see them:"),
+    html("ul", {}, kinds.flatMap(varied).map(item)),
     html("button", { class: "link", "data-action": "all-mistakes", click: showAll }, `Review all ${counted(all.length, "place")} where it differs`),
   ];
 }

@@ -1,13 +1,24 @@
 // The start of the page.
 
+// A record's spans and tokens stay one string until they are needed. Far fewer objects make the page open sooner,
+// and keep the pauses for collecting garbage short.
+const UNPACKED = { offsets: null, spans: [], answers: [], options: [], odd: [], gold: [], counts: [], suspects: [] };
+const PACKED = {};
+for (const name of Object.keys(UNPACKED)) {
+  Object.defineProperty(PACKED, name, {
+    get() {
+      const { edges, ...rest } = JSON.parse(this.packed);
+      return Object.assign(Object.setPrototypeOf(this, Object.prototype), UNPACKED, rest, { offsets: offsetsFrom(edges), packed: null })[name];
+    },
+  });
+}
+
 async function unpacked() {
   const packed = atob(byId("data").textContent);
   const bytes = new Uint8Array(packed.length);
   for (let k = 0; k < bytes.length; k++) bytes[k] = packed.charCodeAt(k);
   const data = await new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"))).json();
-  const none = Object.freeze([]);
-  data.records = data.records.map(({ edges, ...record }) =>
-    ({ options: none, odd: none, gold: none, counts: none, suspects: none, ...record, offsets: offsetsFrom(edges) }));
+  data.records = data.records.map((record) => Object.assign(Object.create(PACKED), record));
   return data;
 }
 

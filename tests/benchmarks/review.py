@@ -180,7 +180,7 @@ def picture():
         bayesseq.aggregate(CROWD).write_report(path := Path(folder) / "report.html")
         page = show(browser.new_page(viewport={"width": 1100, "height": 2000}), path)
         page.evaluate("for (const id of ['summary', 'agreement', 'fit']) document.getElementById(id).hidden = true")
-        press(page, "dad")
+        press(page, "drdad")
         last = page.locator(".record.current").bounding_box()
         page.set_viewport_size({"width": 1100, "height": round(last["y"] + last["height"]) + 70})
         page.evaluate("scrollTo(0, 0)")

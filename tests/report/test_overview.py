@@ -34,8 +34,8 @@ def test_a_source_leads_to_its_mistakes_and_says_when_it_has_little_data(opened)
         name == "guest" for name in names(page)
     ]
     page.locator("#sources button", has_text="cutter").click()
-    example = page.locator("#source-details tbody tr").first
-    assert "gives other edges" in example.inner_text()
+    example = page.locator("#source-details li").first
+    assert "Gives other edges" in example.inner_text()
     string = example.locator("mark").inner_text()
     example.locator("button").click()
     assert (picked(page), is_in_sight(page.locator(".word.picked"))) == (string, True)
