@@ -13,7 +13,8 @@ from bayesseq.support.notes import Notes
 _OF_A_REVIEW = ("decision", "whole_spans", "tags_by_layer", "expected_errors")
 """Fields that the report or the queue gives a record."""
 _DECIDED_AGAIN = (
-    "some records were reviewed twice with different results, and the later review holds. "
+    "some records were reviewed twice with different results, and the later review holds: by its time, or else the "
+    "last that is given. "
     "To combine two people's decisions on one record, load both files into the report and download again"
 )
 
@@ -58,11 +59,12 @@ def _after_reviews(group: Sequence[Record], notes: Notes) -> Sequence[Record]:
     That is the one with the latest time, if the report gave each one, and otherwise the last.
     """
     labelled = [copy for copy in group if copy.labels is not None and not copy.imported]
-    if len(labelled) < 2 or not any(key in copy.fields for copy in labelled for key in _OF_A_REVIEW):
+    reviews = [copy for copy in labelled if any(key in copy.fields for key in _OF_A_REVIEW)]
+    if len(labelled) < 2 or not reviews:
         return group
-    given = (copy.fields.get("decision") for copy in labelled)
+    given = (copy.fields.get("decision") for copy in reviews)
     times = [str(each.get("time", "")) if isinstance(each, dict) else "" for each in given]
-    latest = labelled[max(range(len(times)), key=lambda k: (times[k] * all(times), k))]
+    latest = reviews[max(range(len(times)), key=lambda k: (times[k] * all(times), k))]
     for copy in (copy for copy in labelled if copy is not latest):
         if not _same(copy.labels, latest.labels) or copy.fields.get("tags_by_layer") != latest.fields.get(
             "tags_by_layer"

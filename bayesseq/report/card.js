@@ -3,8 +3,27 @@
 
 const FOLD_FROM = { record: 150, stretch: 25 };
 const [AT_ONCE, PAUSE] = [200, 20]; // tokens, and milliseconds
+const NEEDS_CONFIRMING = "Spans overlap here, so confirm the record for this decision to count.";
 const LONGEST_LABEL = 18;
-const brief = (name) => named([...name].length > LONGEST_LABEL ? `${[...name].slice(0, LONGEST_LABEL - 1).join("")}\u2026` : name);
+
+// A long name keeps its start and its end, or else the part from `from` on.
+function shortened(name, from = 0) {
+  const letters = [...name];
+  if (letters.length <= LONGEST_LABEL) return name;
+  return from ? `\u2026${letters.slice(from, from + LONGEST_LABEL - 2).join("")}\u2026` : `${letters.slice(0, 8).join("")}\u2026${letters.slice(9 - LONGEST_LABEL).join("")}`;
+}
+
+const brief = (name) => named(shortened(name));
+
+// Names that would then look alike show the place where they differ.
+function briefNames(names) {
+  const alike = grouped(names, (name) => shortened(name));
+  return names.map((name) => {
+    const others = alike.get(shortened(name)).filter((other) => other !== name).map((other) => [...other]);
+    const differs = Math.max(0, ...others.map((other) => [...name].findIndex((letter, k) => letter !== other[k])));
+    return shortened(name, Math.max(0, differs - 8) || Number(others.length > 0));
+  });
+}
 
 // The numbers of a span's tokens that lie in a range.
 function tokensIn(span, [first, stop]) {
@@ -39,7 +58,7 @@ class Card {
   parts() {
     const { record } = this;
     const mayFold = this.review.queue.folds && sizeOf(record) > FOLD_FROM.record;
-    const wanted = mayFold ? new Set([...this.votes.disagreements(record), ...this.hits].flatMap((span) => this.passagesUnder(span))) : null;
+    const wanted = mayFold ? new Set([...this.decisions.open(record, UNDECIDED), ...this.hits].flatMap((span) => this.passagesUnder(span))) : null;
     const stretches = [];
     for (const passage of this.passages) {
       const isQuiet = mayFold && !wanted.has(passage);
@@ -79,9 +98,10 @@ class Card {
 
   // The lanes under the words. Each is a list of { span, style, label, title, pick }.
   lanes() {
-    const { record, votes, review: { data } } = this;
+    const { record, votes, review: { data, briefSources } } = this;
     const { accepted, rejected, refused } = this.decisions.of(record);
-    const [kept, struck] = [record.spans, [...rejected, ...refused]].map((spans) => new Set(spans.map(keyOf)));
+    const [kept, struck] = [record.spans, [...rejected, ...refused]].map(keysOf);
+    const isStruck = (span) => struck.has(keyOf(span)) || (this.outside.some((other) => other[0] <= span[0] && span[1] <= other[1] && votes.clash(other, span)) && !accepted.some((other) => overlap(other, span)));
     const isGold = (span) => kept.has(keyOf(span)) && votes.goldCovers(record, span);
     const shown = (span, style, before, after, title) => ({ span, style: `consensus ${style}${isGold(span) ? " gold" : ""}`, title,
       label: () => [before, brief(span[2]), isGold(span) ? " \u2605 gold" : after] });
@@ -97,21 +117,21 @@ class Card {
     const isOfAll = ({ span }) => marks.length > 2 && alike.get(keyOf(span)).length === marks.length;
     const sources = data.checked ? [] : record.answers.map(([source, , gaps], k) => [
       ...marks[k].filter((mark) => !k || !isOfAll(mark)).map((mark) => {
-        const [name, isStruck] = [isOfAll(mark) ? `all ${marks.length}` : data.sources[source], struck.has(keyOf(mark.span))];
-        return { span: mark.span, style: isStruck ? "source refused" : "source", title: `${name}: ${mark.label}`,
-          label: () => [isStruck && "\u2715 ", brief(name), " ", html("b", {}, brief(mark.label))] };
+        const [[name, short], isOut] = [isOfAll(mark) ? Array(2).fill(`all ${marks.length}`) : [data.sources[source], briefSources[source]], isStruck(mark.span)];
+        return { span: mark.span, style: isOut ? "source refused" : "source", title: `${name}: ${mark.label}`,
+          label: () => [isOut && "\u2715 ", named(short), " ", html("b", {}, brief(mark.label))] };
       }),
-      ...gaps.map((span) => ({ span, style: "gap", label: () => [brief(data.sources[source]), " ?"], title: `${data.sources[source]} did not judge this` })),
+      ...gaps.map((span) => ({ span, style: "gap", label: () => [named(briefSources[source]), " ?"], title: `${data.sources[source]} did not judge this` })),
     ]);
-    const suggested = record.options.filter((span) => !alike.has(keyOf(span)) && !struck.has(keyOf(span)) && !accepted.some((other) => sameSpan(other, span)));
+    const suggested = record.options.filter((span) => !alike.has(keyOf(span)) && !isStruck(span) && !accepted.some((other) => sameSpan(other, span)));
     return [top, ...sources, suggested.map((span) => ({ span, style: "option", title: "no source gave this", label: () => ["maybe ", brief(span[2]), ` ${decimal(span[3])}`] }))];
   }
 
   draw() {
     const { record, decisions } = this;
-    const { rejected, confirmed } = decisions.of(record);
-    this.open = decisions.open(record);
-    const lanes = [...this.lanes(), rejected.map((span) => ({ span, style: "outside" })), this.open.map((span) => ({ span, style: "disputed" }))];
+    const { confirmed } = decisions.of(record);
+    [this.open, this.outside] = [decisions.open(record), decisions.outside(record)];
+    const lanes = [...this.lanes(), this.outside.map((span) => ({ span, style: "outside" })), this.open.map((span) => ({ span, style: "disputed" }))];
     const content = new Map(this.passages.filter((passage) => !passage.fold).map((passage) => [passage, lanes.map(() => [])]));
     lanes.forEach((marks, lane) => marks.forEach((mark) => this.passagesUnder(mark.span).forEach((passage) => content.get(passage)?.[lane].push(mark))));
     for (const [passage, own] of content) {
@@ -120,13 +140,12 @@ class Card {
     }
     const gold = record.isGold ? "\u2605 gold" : record.gold.length > 0 && "\u2605 partly gold";
     const state = confirmed ? "\u2713 confirmed" : decisions.has(record) && "partly decided";
-    const total = this.votes.disagreements(record).length;
     refill(this.heading, [html("span", {}, "Record ", named(record.id)), html("span", { class: "soft" }, `rank ${count(record.rank)}, with ${decimal(record.errors)} expected errors`),
-      total > 0 && html("span", { class: "soft" }, `${count(this.open.length)} of ${counted(total, this.review.noun)} left`),
+      this.open.length > 0 && html("span", { class: "soft" }, `${counted(this.open.length, this.review.noun)} left`),
       [gold, state].map((words) => words && html("span", {}, words))]);
     refill(this.footer, [keyButton("confirm", "c", "Confirm record", () => this.review.confirm(record)),
       decisions.has(record) && keyButton("clear", null, "Clear", () => this.review.clear(record)),
-      decisions.needsConfirming(record) && html("span", { class: "warning" }, "Confirm the record to keep spans that overlap.")]);
+      decisions.needsConfirming(record) && html("span", { class: "warning" }, NEEDS_CONFIRMING)]);
   }
 
   paint(passage) {

@@ -1,18 +1,20 @@
 // Downloading the decisions as gold, and loading them from such a file.
 
+// A record that was cleared after a download is written without tags, so that this file overrules that one.
 function download(decisions) {
   const { store } = decisions;
-  const records = [...decisions.decided().map((record) => decisions.gold(record)), ...store.elsewhere.flatMap((item) => item.gold ?? [])];
-  const file = new Blob(records.map((gold) => `${JSON.stringify(gold)}\n`), { type: "application/x-ndjson" });
-  const link = html("a", { href: URL.createObjectURL(file), download: "reviewed.jsonl" });
+  const own = [...store.entries].filter(([record, entry]) => decisions.has(record) || entry.wasSaved).map(([record]) => decisions.gold(record));
+  const lines = [...own, ...store.elsewhere.flatMap((item) => item.gold ?? [])].map((gold) => `${JSON.stringify(gold)}\n`);
+  const link = html("a", { href: URL.createObjectURL(new Blob(lines, { type: "application/x-ndjson" })), download: "reviewed.jsonl" });
   link.click();
   setTimeout(() => URL.revokeObjectURL(link.href), 60000);
-  for (const record of store.unsaved()) store.set(record, { ...decisions.of(record), isSaved: decisions.has(record), wasSaved: false });
-  return `Downloaded ${counted(records.length, "record")}. Give the file to bayesseq aggregate --gold.`;
+  for (const record of store.unsaved()) store.set(record, { ...decisions.of(record), isSaved: true });
+  return `Downloaded ${counted(lines.length, "record")}. Give the file to bayesseq aggregate --gold.`;
 }
 
 // It gives the words that say what happened. A file with one bad line changes nothing.
-function load(decisions, name, text) {
+function load(review, name, text) {
+  const { decisions, steps, types } = review;
   const items = [];
   for (const [number, line] of text.split(/\r\n?|\n/).entries()) {
     try {
@@ -22,23 +24,21 @@ function load(decisions, name, text) {
       return [`Nothing was loaded: line ${count(number + 1)} of `, named(name), " is not a reviewed record. Choose a file that this page downloaded."];
     }
   }
-  const records = decisions.store.match(items, (item) => item.hash, (item) => item.id);
-  let [clashes, unknown] = [0, 0];
-  const changed = decisions.step({ what: ["loading ", named(name)] }, (set) => items.forEach((item, k) => {
-    if (!records[k]) return;
-    const [record, mine] = [records[k], decisions.of(records[k])];
-    const theirs = withSpans(item.decision, (span) => onTokens(record, span));
-    if (theirs.accepted.some((span) => !decisions.store.types.includes(span[2]) || span[0] >= span[1])) return void unknown++;
-    const [older, newer] = theirs.time > (mine.time ?? -1) || !decisions.has(record) ? [mine, theirs] : [theirs, mine];
-    const both = isUndecided(older) ? newer : decisions.merged(older, newer);
-    const isOverruled = older.accepted.some((span) => !both.accepted.some((other) => sameSpan(other, span))) ||
-      older.rejected.some((span) => both.accepted.some((other) => sameSpan(other, span)));
-    clashes += isOverruled;
-    set(record, { ...both, origin: decisions.isSame(both, theirs) ? { time: theirs.time, browser: theirs.browser, isSaved: true } : undefined });
+  const [records, clashes, unknown] = [decisions.store.match(items), [], []];
+  const changed = steps.take({ what: ["loading ", named(name)] }, (set) => records.forEach((record, k) => {
+    if (!record) return;
+    const [mine, theirs] = [decisions.of(record), onRecord(record, items[k].decision)];
+    if (theirs.accepted.some((span) => !types.includes(span[2]))) return void unknown.push(record);
+    const [older, newer] = !decisions.has(record) || theirs.time >= mine.time ? [mine, theirs] : [theirs, mine];
+    const isOneHistory = isUndecided(older) || (older.browser && older.browser === newer.browser);
+    const [both, clashed] = isOneHistory ? [newer, false] : decisions.merged(older, newer);
+    if (clashed) clashes.push(record);
+    set(record, { ...both, origin: { time: both.time, times: both.times, browser: both.browser, isSaved: sameDecision(both, theirs) } });
   }));
   const missing = records.filter((record) => !record).length;
-  return ["Loaded ", named(name), `: ${count(changed)} of its ${counted(items.length, "record")} changed something here.`,
-    clashes > 0 && ` In ${count(clashes)}, two decisions differed and the later one holds.`,
+  const link = (record, k) => [k ? ", " : "", html("button", { class: "link", click: () => review.go(record, null) }, named(record.id))];
+  return ["Loaded ", named(name), `: ${count(changed.length)} of its ${counted(items.length, "record")} changed something here.`,
+    clashes.length > 0 && [` In ${count(clashes.length)}, two decisions differed and the later one holds: `, clashes.slice(0, 20).map(link), clashes.length > 20 ? " and more." : "."],
     missing > 0 && ` Left out: ${count(missing)} whose text is not in this report.`,
-    unknown > 0 && ` Left out: ${count(unknown)} with a type that this report lacks.`];
+    unknown.length > 0 && ` Left out: ${count(unknown.length)} with a type that this report lacks.`];
 }

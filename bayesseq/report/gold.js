@@ -4,26 +4,40 @@ const LISTS = ["accepted", "rejected", "refused"];
 const UNDECIDED = Object.freeze({ accepted: [], rejected: [], refused: [], confirmed: false });
 const isUndecided = (decision) => !decision.confirmed && LISTS.every((list) => !decision[list].length);
 const withSpans = (decision, move) => ({ ...decision, ...Object.fromEntries(LISTS.map((list) => [list, decision[list].map(move)])) });
+const contentOf = (decision) => JSON.stringify([decision.confirmed, LISTS.map((list) => decision[list].map(keyOf).sort())]);
+const sameDecision = (one, other) => contentOf(one) === contentOf(other);
+const timed = (decision) => LISTS.flatMap((list) => decision[list].map((span) => ({ list, span, key: `${list} ${keyOf(span)}` })))
+  .map((item, k) => ({ ...item, time: decision.times?.[k] ?? decision.time ?? 0 }));
 
-// `outside` are the spans whose words are O. Tokens about which nothing was decided have no tag.
-function asGold(record, decision, outside, layers) {
-  const { accepted, rejected, refused, confirmed, time, browser } = decision;
+// Outside the page a span is [from, to, type, start, end]: in offsets of its text, and in the tokens that it had.
+// Those tokens still count if they lie where they did, since an empty token has no offsets of its own.
+function onRecord(record, decision) {
+  return withSpans(decision, (span) => {
+    const own = [span[3], span[4], span[2]];
+    const [start, end] = sameSpan(inText(record, own), span) ? own : onTokens(record, span);
+    return [Math.min(start, end - 1), end, span[2]];
+  });
+}
+
+// `outside` are the ranges whose words are O. Unless the record `isWhole`, the other tokens have no tag.
+function asGold(record, decision, { spans: kept, outside, isWhole }, layers) {
+  const { accepted, rejected, refused, confirmed, time, times, browser } = decision;
   const tokens = tokensOf(record);
-  const longestLast = [...accepted].sort((a, b) => a[1] - a[0] - (b[1] - b[0]));
+  const longestLast = [...kept].sort((a, b) => a[1] - a[0] - (b[1] - b[0]));
   const flat = longestLast.filter((span, k) => !longestLast.some((other, later) => later > k && overlap(span, other)));
   const tagsOf = (spans, empty) => {
-    const tags = tokens.map(() => (confirmed ? "O" : null));
+    const tags = tokens.map(() => (isWhole ? "O" : null));
     for (const [start, end] of empty) tags.fill("O", start, end);
     for (const [start, end, type] of spans) tags.fill(`I-${type}`, start, end)[start] = `B-${type}`;
     return tags;
   };
   const gold = {
     id: record.id, ...(record.hasText ? { text: record.text } : {}), tokens, tags: tagsOf(flat, outside),
-    decision: { time: new Date(time).toISOString(), browser, accepted, rejected, refused, confirmed },
+    decision: { time: new Date(time).toISOString(), browser, accepted, rejected, refused, times, confirmed },
   };
-  if (confirmed) {
+  if (isWhole) {
     const points = (offset) => [...record.text.slice(0, offset)].length; // records with text count code points
-    const spans = [...accepted].sort(byPlace).map((span) => {
+    const spans = [...kept].sort(byPlace).map((span) => {
       const [start, end] = record.hasText ? inText(record, span).slice(0, 2).map(points) : span;
       return { start, end, label: span[2] };
     });
@@ -41,13 +55,13 @@ const textOfGold = (gold) => gold.text ?? gold.tokens.join(" ");
 
 // The decision that a gold record holds, in offsets of its text. It throws if that is no gold record.
 // `known` is the decision in the gold's tokens, where the record itself does not have it.
-function fromGold(gold, known = gold.decision) {
+function fromGold(gold, known = gold.decision?.accepted && gold.decision) {
   const text = textOfGold(gold);
-  let end = 0;
-  const places = (gold.tokens ?? []).map((token) => [(end = text.indexOf(token, end)), (end += token.length)]);
+  let end = -1;
+  const places = (gold.tokens ?? []).map((token) => [(end = gold.text === undefined ? end + 1 : text.indexOf(token, end)), (end += token.length)]);
   const placed = ([start, stop, type]) => {
     if (!(start < stop) || places[start][0] < 0 || (type !== null && typeof type !== "string")) throw new RangeError();
-    return [places[start][0], places[stop - 1][1], type];
+    return [places[start][0], places[stop - 1][1], type, start, stop];
   };
   if (known) return withSpans({ ...UNDECIDED, ...known, time: Date.parse(known.time) || 0 }, placed);
   if (gold.spans) {

@@ -1,6 +1,6 @@
 // The keyboard, the pointer and the controls, tied to the review.
 
-function keysOf(review) {
+function actionsByKey(review) {
   const { record, pick, types } = review;
   const [start, end, type] = pick ?? [0, 0, null];
   const arrow = (side) => (event) => {
@@ -14,12 +14,12 @@ function keysOf(review) {
     n: () => review.nextSpan(1), p: () => review.nextSpan(-1),
     d: () => review.nextDisagreement(1), s: () => review.nextDisagreement(-1),
     h: (event) => review.nextHit(event.shiftKey ? -1 : 1),
-    u: () => review.reverse(false), y: () => review.reverse(true),
+    c: () => review.confirmCurrent(), u: () => review.reverse(false), y: () => review.reverse(true),
     f: () => byId("fold").click(), "/": () => byId("search").focus(), "?": () => byId("help").showModal(),
   };
   const inRecord = {
     ArrowRight: arrow(1), ArrowLeft: arrow(-1),
-    a: () => review.accept(), r: () => review.reject(), c: () => review.confirm(record),
+    a: () => review.accept(), r: () => review.reject(),
     t: () => review.accept(types[(types.indexOf(type) + 1) % types.length]),
     o: () => review.nextMark(), m: () => review.mentions.open(),
     Escape: () => review.choose(record, null).element.focus({ preventScroll: true }),
@@ -45,9 +45,15 @@ function keyIn(event) {
 function listenToKeys(review) {
   document.addEventListener("keydown", (event) => {
     const isTyping = event.target.matches("input:not([type=checkbox], [type=file]), select");
-    if (isTyping && event.key === "Escape") review.queue.focus(review.here);
+    if (isTyping && event.key === "Escape" && !event.target.closest("dialog")) {
+      event.preventDefault(); // which would empty the search box
+      event.target.blur();
+      if (review.here) review.go(review.here, review.here === review.record ? review.pick : null, { nudge: true });
+      return;
+    }
+    if (!isTyping && (event.ctrlKey || event.metaKey) && keyIn(event) === "z") return review.reverse(event.shiftKey);
     const isChord = event.metaKey || ((event.ctrlKey || event.altKey) && !"[]".includes(event.key)); // AltGr gives brackets
-    const action = isTyping || isChord || document.querySelector("dialog[open]") ? null : keysOf(review).get(keyIn(event));
+    const action = isTyping || isChord || document.querySelector("dialog[open]") ? null : actionsByKey(review).get(keyIn(event));
     if (!action) return;
     event.preventDefault();
     action(event);
@@ -118,6 +124,11 @@ function listenToControls(review) {
     if (hit && !record) reveal(hit, true);
     review.showDock();
   });
+  // A list that was used with the pointer lets go of the keyboard, so that the keys work again.
+  let isByPointer = false;
+  on("filters", "pointerdown", () => (isByPointer = true));
+  on("filters", "keydown", () => (isByPointer = false));
+  on("filters", "change", ({ target }) => isByPointer && target.matches("select") && target.blur());
   on("search", "keydown", (event) => event.key === "Enter" && review.nextHit(1));
   on("previous", "click", () => review.nextDisagreement(-1));
   on("next", "click", () => review.nextDisagreement(1));
@@ -129,7 +140,7 @@ function listenToControls(review) {
   on("load", "click", () => byId("file").click());
   on("file", "change", async ({ target }) => {
     const said = [];
-    for (const file of target.files) said.push(load(decisions, file.name, await file.text()), " ");
+    for (const file of target.files) said.push(load(review, file.name, await file.text()), " ");
     target.value = "";
     review.say(said);
     review.redraw();

@@ -16,6 +16,12 @@ class Mentions {
     return this.review.types[byId("mentions-as").value] ?? null;
   }
 
+  // "No span" is said of the pick's layer, if there are several.
+  get layerType() {
+    const { data, pick, types } = this.review;
+    return data.layers.length > 1 && types.includes(pick[2]) ? pick[2] : null;
+  }
+
   // It offers what was decided for the pick, or else the pick's type.
   open() {
     const { record, pick, decisions, types } = this.review;
@@ -31,13 +37,13 @@ class Mentions {
   // What a mention is now, and whether it is to be left alone unless the reviewer ticks it.
   describe({ record, span }) {
     const { decisions, votes } = this.review;
-    const typed = [span[0], span[1], this.type];
+    const typed = [span[0], span[1], this.type ?? this.layerType];
     const { accepted, rejected, confirmed } = decisions.of(record);
-    const under = (decisions.has(record) ? decisions.shown(record) : record.spans).find((other) => decisions.hits(typed, other));
+    const under = (decisions.has(record) ? decisions.shown(record) : record.spans).find((other) => votes.clash(typed, other));
     const now = !under ? "no span" : byPlace(under, span) ? [quoted(record, under), " is ", named(under[2])] : named(under[2]);
     if (record === this.review.record && !byPlace(span, this.review.pick)) return { now: [now, ", your pick"], isTicked: true };
     if (votes.goldCovers(record, typed)) return { now: [now, ", gold"], isTicked: false };
-    if (confirmed || [...accepted, ...rejected].some((other) => decisions.hits(typed, other) || decisions.hits(other, typed))) return { now: [now, ", decided"], isTicked: false };
+    if (confirmed || [...accepted, ...rejected].some((other) => votes.clash(typed, other))) return { now: [now, ", decided"], isTicked: false };
     return { now, isTicked: !under || (span[0] <= under[0] && under[1] <= span[1]) };
   }
 
@@ -59,6 +65,12 @@ class Mentions {
     byId("mentions-apply").disabled = !ticked;
   }
 
+  // What is to be rejected so that these words are no span. Within one layer, that is first what is shown on them.
+  gone(record, span) {
+    const { decisions, votes } = this.review;
+    return span[2] === null ? [span] : [...decisions.shown(record).filter((other) => votes.clash(span, other)), span];
+  }
+
   apply() {
     const { review, type } = this;
     const { decisions, record, pick } = review;
@@ -67,7 +79,8 @@ class Mentions {
     this.dialog.close();
     review.decide(what, [pick[0], pick[1], type ?? pick[2]], (set) => {
       for (const { record: each, span: [start, end] } of ticked) {
-        set(each, type === null ? decisions.rejecting(each, [start, end, null]) : decisions.accepting(each, [start, end, type]));
+        if (type !== null) set(each, decisions.accepting(each, [start, end, type]));
+        else for (const span of this.gone(each, [start, end, this.layerType])) set(each, decisions.rejecting(each, span));
       }
     });
   }

@@ -17,9 +17,8 @@ from bayesseq.quality.audit import Quality
 from bayesseq.report.content import Suspects, content
 from bayesseq.support.output import check_file, new_file
 
-_SCRIPTS = (
-    "dom text votes gold storage decisions files view card panel mentions queue review input sources overview start"
-)
+_SCRIPTS = """dom text votes gold storage decisions steps files view card panel mentions queue review input
+sources overview start"""
 
 
 def _asset(name: str) -> str:

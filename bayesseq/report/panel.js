@@ -7,17 +7,18 @@ class Panel {
     Object.assign(this, { review, element: html("div", { id: "panel", role: "group", "aria-label": "Actions for the picked words" }) });
   }
 
-  // The other spans that could stand where the pick is. They keep their order, whichever is picked.
+  // The other spans that could stand where the pick is, the likeliest first.
   rivals() {
     const { record, pick, votes } = this.review;
-    return pick ? votes.candidates(record, pick).filter((span) => !sameSpan(span, pick) && (!votes.layerOf.has(pick[2]) || votes.clash(span, pick))) : [];
+    return pick ? votes.candidates(record, pick).filter((span) => !sameSpan(span, pick) && votes.clash(span, pick)) : [];
   }
 
   state() {
     const { record, pick, decisions, votes } = this.review;
     const decision = decisions.of(record);
     const probability = this.review.data.checked ? undefined : votes.known(record, pick)?.[3];
-    return [LISTS.find((list) => decision[list].some((span) => sameSpan(span, pick))), probability !== undefined && `probability ${decimal(probability)}`].filter(Boolean).map((words) => `${words[0].toUpperCase()}${words.slice(1)}.`).join(" ");
+    const list = LISTS.find((each) => decision[each].some((span) => sameSpan(span, pick)));
+    return [list && `You ${list} it.`, probability !== undefined && `The model gives it ${decimal(probability)}.`].filter(Boolean).join(" ");
   }
 
   draw() {
@@ -31,14 +32,14 @@ class Panel {
     const rivals = this.rivals().slice(0, RIVAL_KEYS.length);
     const hasReason = votes.candidates(record, pick).some((span) => sameSpan(span, pick)) || votes.goldCovers(record, pick);
     refill(this.element, [
-      html("p", {}, html("b", {}, quoted(record, pick), type !== null && [" ", named(type)]), " ", html("span", { class: "soft" }, this.state()), " ",
+      html("p", { tabindex: 0 }, html("b", {}, quoted(record, pick), type !== null && [" ", named(type)]), " ", html("span", { class: "soft" }, this.state()), " ",
         html("span", { id: "reason", class: "soft" }, Boolean(hasReason) && votes.reason(record, pick))),
       html("div", { class: "actions" },
         fill(keyButton("accept", "a", "Accept", () => review.accept()), { disabled: !types.includes(type) && "" }, []),
         keyButton("reject", "r", "Reject", () => review.reject()),
-        types.slice(0, 9).map((each, k) => keyButton("type", `${k + 1}`, named(each), () => review.accept(each))),
-        types.length > 9 && this.otherTypes(),
         keyButton("mentions", "m", "All mentions", () => review.mentions.open()),
+        html("span", { class: "types" }, types.slice(0, 9).map((each, k) => keyButton("type", `${k + 1}`, named(each), () => review.accept(each))),
+          types.length > 9 && this.otherTypes()),
         html("span", { class: "edges" },
           html("span", { class: "soft" }, "Start"), edge("start-longer", "[", "longer", [start - 1, end]), edge("start-shorter", "]", "shorter", [start + 1, end]),
           html("span", { class: "soft" }, "End"), edge("end-shorter", ",", "shorter", [start, end - 1]), edge("end-longer", ".", "longer", [start, end + 1]))),

@@ -15,7 +15,14 @@ class Queue {
     fill(byId("source"), {}, options(data.sources));
     fill(byId("type"), {}, options(this.data.labels));
     byId("more").addEventListener("click", () => this.extend());
-    byId("earlier").addEventListener("click", () => this.focus(this.matches[this.first - 1]));
+    byId("earlier").addEventListener("click", () => [this.restart(0), this.focus(this.matches[0])]);
+    let height = 0;
+    addEventListener("scroll", () => {
+      const { top } = byId("earlier").getBoundingClientRect();
+      const isRising = scrollY < height;
+      if (isRising && this.first > 0 && top < innerHeight / 2 && top > -2 * innerHeight) this.extendUp();
+      height = scrollY;
+    });
     new IntersectionObserver(([seen]) => seen.isIntersecting && this.extend(), { rootMargin: "300px" }).observe(byId("more"));
     const prepare = (from) => from < data.records.length && setTimeout(() => [data.records.slice(from, from + 200).some((record) => searchedIn(record).includes("\n")), prepare(from + 200)]);
     prepare(0); // so that the first letter of a search is answered at once
@@ -66,6 +73,17 @@ class Queue {
     this.trim(true);
   }
 
+  // Adds a screenful of earlier records, or `most`, and leaves the page where it is.
+  extendUp(most = BATCH.records) {
+    holding(this.cards[0]?.element, () => {
+      for (let tokens = 0; this.first > 0 && most-- > 0 && tokens <= BATCH.tokens; tokens += sizeOf(this.cards[0].record)) {
+        this.cards.unshift(new Card(this.matches[--this.first], this.review));
+        this.list.prepend(this.cards[0].element);
+      }
+    });
+    this.trim(false);
+  }
+
   // Lets go of cards at the start or the end that are far out of sight.
   trim(atStart) {
     const isTooMany = () => this.cards.length > HELD.records || this.cards.reduce((sum, card) => sum + sizeOf(card.record), 0) > HELD.tokens;
@@ -73,12 +91,13 @@ class Queue {
       while (this.cards.length > 2 && isTooMany()) {
         const { element } = this.cards.at(atStart ? 0 : -1);
         const box = element.getBoundingClientRect();
-        if (atStart ? box.bottom > -innerHeight : box.top < 2 * innerHeight) break;
+        if (atStart ? box.bottom > -2 * innerHeight : box.top < 2 * innerHeight) break;
         element.remove();
         this.cards.splice(atStart ? 0 : -1, 1);
         this.first += atStart;
       }
       byId("earlier").hidden = this.first === 0;
+      byId("earlier").textContent = `Go to the first of the ${counted(this.first, "earlier record")}`;
     });
     byId("more").hidden = this.first + this.cards.length >= this.matches.length;
   }
@@ -95,12 +114,8 @@ class Queue {
       this.settings = { search: "", source: "", type: "", doubt: 0, state: "" };
       this.filter(record);
     } else if (place === this.first + this.cards.length) this.extend(1);
-    else if (place === this.first - 1) {
-      this.cards.unshift(new Card(record, this.review));
-      this.first--;
-      holding(this.cards[1]?.element, () => this.list.prepend(this.cards[0].element));
-      this.trim(false);
-    } else this.restart(place);
+    else if (place === this.first - 1) this.extendUp(1);
+    else this.restart(place);
     return this.drawn(record);
   }
 

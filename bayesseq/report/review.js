@@ -5,6 +5,9 @@ class Review {
     Object.assign(this, { data, types: data.layers.flat(), noun: data.checked ? "suspect" : "disagreement", record: null, pick: null });
     this.votes = new Votes(data);
     this.decisions = new Decisions(data, this.votes);
+    this.steps = new Steps(this.decisions);
+    this.briefSources = briefNames(data.sources);
+    if (this.types.length > 9) this.types.sort((a, b) => data.summary.spans[b] - data.summary.spans[a]); // the commonest get the keys
     this.queue = new Queue(data, this);
     this.panel = new Panel(this);
     this.mentions = new Mentions(this);
@@ -15,6 +18,7 @@ class Review {
     const card = this.queue.card(record);
     if (this.record !== record) this.queue.drawn(this.record)?.showPick(null);
     [this.record, this.pick] = [record, span && [span[0], span[1], span[2] ?? null]];
+    this.onwardFrom = span?.[0];
     for (const each of this.queue.cards) each.element.classList.toggle("current", each === card);
     card.showPick(this.pick);
     if (waits) return card;
@@ -30,6 +34,7 @@ class Review {
 
   // As `choose`, and brings the pick and its panel in sight.
   go(record, span, { nudge = false, staysPut = false } = {}) {
+    if (this.isHinting) this.say("");
     const card = this.choose(record, span);
     if (!staysPut && !this.panel.element.contains(document.activeElement) && !byId("dock").contains(document.activeElement)) card.element.focus({ preventScroll: true });
     if (span) {
@@ -40,9 +45,11 @@ class Review {
     refill(byId("picked"), span ? [quoted(record, span), ` ${span[2] ?? ""} ${this.panel.state()}`] : []);
   }
 
-  // The record to start from: the current one, unless a filter has hidden it.
+  // The record to start from: the current one, unless a filter has hidden it or the reader has scrolled on to others.
   get here() {
-    return this.queue.matches.includes(this.record) ? this.record : this.queue.inView()?.record ?? this.queue.matches[0];
+    const [current, seen] = [this.queue.drawn(this.record), this.queue.inView()];
+    const isLeft = seen && isInSight(seen.element) && !(current && isInSight(current.element));
+    return this.queue.matches.includes(this.record) && !isLeft ? this.record : seen?.record ?? this.queue.matches[0];
   }
 
   nextRecord(by) {
@@ -54,13 +61,13 @@ class Review {
     const { pick } = this;
     const at = pick ? stops.findIndex((span) => sameSpan(span, pick)) : -1;
     if (at >= 0) return stops[at + by];
-    return by > 0 ? stops.find((span) => !pick || span[1] > pick[0]) : stops.findLast((span) => !pick || span[0] < pick[1]);
+    return by > 0 ? stops.find((span) => !pick || span[1] > this.onwardFrom) : stops.findLast((span) => !pick || span[0] < pick[1]);
   }
 
   nextSpan(by) {
     if (this.here !== this.record) return this.nextRecord(0);
     const shown = this.decisions.shown(this.record);
-    const others = [...this.record.options, ...this.votes.disagreements(this.record)].filter((span) => !shown.some((other) => this.votes.clash(span, other)));
+    const others = [...this.record.options, ...this.decisions.open(this.record)].filter((span) => !shown.some((other) => this.votes.clash(span, other)));
     const stops = [...new Map([...shown, ...others].map((span) => [keyOf(span), span])).values()].sort(byPlace);
     this.go(this.record, this.beside(stops, by) ?? this.pick);
   }
@@ -75,11 +82,13 @@ class Review {
       const stop = stopsIn(record).at(by > 0 ? 0 : -1);
       if (stop) return this.go(record, stop);
     }
-    this.say(`There is no ${by > 0 ? "later" : "earlier"} ${noun}.`);
+    this.hint(`There is no ${by > 0 ? "later" : "earlier"} ${noun}.`);
   }
 
   nextDisagreement(by) {
-    this.next((record) => this.decisions.open(record), by, `open ${this.noun}`);
+    const type = this.data.labels[this.queue.settings.type];
+    const isWanted = (record, span) => !this.types.includes(type) || this.votes.candidates(record, span).some((other) => other[2] === type);
+    this.next((record) => this.decisions.open(record).filter((span) => isWanted(record, span)), by, `open ${this.noun}`);
   }
 
   nextHit(by) {
@@ -113,28 +122,30 @@ class Review {
   // `what` names the step, as in "accepting X", and `pick` is what is picked after it.
   decide(what, pick, work) {
     const [record, before] = [this.record, this.pick];
-    const changed = this.decisions.step({ what, record, pick: before }, work);
-    this.say(changed ? [`Done in record `, named(record.id), ": ", what, "."] : "That is already decided.");
-    this.redraw(changed ? this.decisions.done.at(-1).before.keys() : []);
+    const changed = this.steps.take({ what, record, pick: before }, work);
+    const done = ["Done in record ", named(record.id), ": ", what, ". ", this.decisions.needsConfirming(record) && NEEDS_CONFIRMING];
+    this.say(changed.length ? done : "That is already decided.");
+    this.redraw(changed);
     if (pick) this.go(record, pick, { nudge: true });
     else this.choose(record, null).element.focus({ preventScroll: true });
+    if (pick) this.onwardFrom = Math.min(pick[0], before[0]); // a rival may leave the start of the place open
   }
 
   accept(type = this.pick?.[2]) {
-    if (!this.pick) this.say("Pick a span or some words first.");
-    else if (!this.types.includes(type)) this.say("These words have no type yet. Give them one.");
+    if (!this.pick) this.hint("Pick a span or some words first.");
+    else if (!this.types.includes(type)) this.hint("These words have no type yet. Give them one.");
     else this.acceptInstead([this.pick[0], this.pick[1], type]);
   }
 
   acceptInstead(span) {
     const { record, pick, decisions } = this;
-    if (!span) return this.say("The pick has no such rival.");
+    if (!span) return this.hint("The pick has no such rival.");
     this.decide(["accepting ", quoted(record, span), " as ", named(span[2])], span, (set) => set(record, decisions.accepting(record, span, pick)));
   }
 
   reject() {
     const { record, pick, decisions, votes } = this;
-    if (!pick) return this.say("Pick a span or some words first.");
+    if (!pick) return this.hint("Pick a span or some words first.");
     const marks = record.answers.flatMap(([, spans]) => spans);
     const isSpan = [...decisions.shown(record), ...votes.candidates(record, pick), ...marks].some((span) => sameSpan(span, pick));
     const span = isSpan ? pick : [pick[0], pick[1], null];
@@ -146,6 +157,13 @@ class Review {
     this.decide("confirming it", null, (set) => set(record, this.decisions.confirming(record)));
   }
 
+  // A key must not confirm what the reader cannot see.
+  confirmCurrent() {
+    const card = this.queue.drawn(this.record);
+    if (card && isInSight(card.element)) this.confirm(this.record);
+    else this.hint("Choose a record first: click it, or press j.");
+  }
+
   clear(record) {
     this.choose(record, null);
     this.decide("clearing its decisions", null, (set) => set(record, UNDECIDED));
@@ -153,10 +171,12 @@ class Review {
 
   // Undoes the last step, or with `again` does the last undone one, and goes to where that was.
   reverse(again) {
-    const step = this.decisions.reverse(again ? this.decisions.undone : this.decisions.done);
-    if (!step) return this.say(`There is nothing to ${again ? "redo" : "undo"}.`);
-    this.say([again ? "Done again" : "Taken back", Boolean(step.record) && [" in record ", named(step.record.id)], ": ", step.what, "."]);
-    this.redraw(step.before.keys());
+    const step = this.steps.reverse(again);
+    if (!step) return this.hint(`There is nothing to ${again ? "redo" : "undo"}.`);
+    const outcome = !step.records.length ? "Left as it is" : again ? "Done again" : "Taken back";
+    this.say([outcome, Boolean(step.record) && [" in record ", named(step.record.id)], ": ", step.what, ".",
+      step.skipped > 0 && ` Another tab has since changed ${counted(step.skipped, "record")}, and that stays.`]);
+    this.redraw(step.records);
     if (step.record) this.go(step.record, step.pick);
   }
 
@@ -178,18 +198,25 @@ class Review {
 
   say(words) {
     refill(byId("said"), [words]);
+    this.isHinting = false;
+  }
+
+  // It goes with the next move.
+  hint(words) {
+    this.say(words);
+    this.isHinting = true;
   }
 
   showDock() {
     const { decisions, record } = this;
     const [decided, unsaved] = [decisions.decided().length + decisions.store.elsewhere.filter((item) => item.gold).length, decisions.store.unsaved().length];
     const card = this.queue.drawn(record);
-    byId("left").textContent = card ? `${count(card.open.length)} left in this record` : "";
+    byId("left").textContent = card ? `${count(card.open.length)} left here` : "";
     byId("saved").textContent = `${counted(decided, "record")} decided${unsaved ? `; ${count(unsaved)} not downloaded yet` : decided ? ", all downloaded" : ""}`;
     byId("unkept").hidden = decisions.store.isLasting;
     byId("status").textContent = this.queue.describe();
     byId("download").disabled = !decided && !unsaved;
-    byId("undo").setAttribute("aria-disabled", !decisions.done.length);
-    byId("redo").hidden = !decisions.undone.length;
+    byId("undo").setAttribute("aria-disabled", !this.steps.done.length);
+    byId("redo").hidden = !this.steps.undone.length;
   }
 }

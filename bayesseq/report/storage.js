@@ -1,8 +1,10 @@
 // Decisions in the browser's storage. Each is kept under its record's text, in offsets, so it outlasts a change
 // of the other records, of the ids and of the tokens. The types are in the key too, to keep apart two tasks on one text.
 //
-//   bayesseq:2:TEXT:TYPES:ID   { accepted, rejected, refused, confirmed, time, browser, types, corpus, isSaved, wasSaved }
+//   bayesseq:2:TEXT:TYPES:ID   { accepted, rejected, refused, confirmed, time, times, browser, types, corpus, isSaved, wasSaved, replaces }
 //   bayesseq:CORPUS:ID         format 1: { accepted, rejected, confirmed, gold }, in tokens. It is read and left as it is.
+//
+// Nothing is ever removed. A decision that was found under another key and then changed names that key as `replaces`.
 
 const ENTRY = /^bayesseq:2:(\w+):\w+:(.*)$/s;
 const OLD_ENTRY = /^bayesseq:([0-9a-f]{20}):(.*)$/s;
@@ -18,7 +20,7 @@ function hashOf(text) {
   return [one, other].map((part) => (part >>> 0).toString(36).padStart(7, "0")).join("");
 }
 
-// Storage that may be forbidden or full. `keep` tells whether it worked, and removes a key that is given no value.
+// Storage that may be forbidden or full. `keep` tells whether it worked.
 function recall(key) {
   try {
     return JSON.parse(localStorage.getItem(key));
@@ -29,8 +31,7 @@ function recall(key) {
 
 function keep(key, value) {
   try {
-    if (value === undefined) localStorage.removeItem(key);
-    else localStorage.setItem(key, JSON.stringify(value));
+    localStorage.setItem(key, JSON.stringify(value));
     return true;
   } catch {
     return false;
@@ -45,12 +46,12 @@ class Store {
     this.read();
   }
 
-  // For each item, the record with its text and its id; or else one with its text that no other item has claimed.
-  match(items, hashIn, idIn) {
+  // For each { hash, id }, the record with its text and its id; or else one with its text that no other item has claimed.
+  match(items) {
     if (!items.length) return [];
     this.byText ??= grouped(this.data.records, (record) => hashOf(record.text));
-    const namesakes = (item) => this.byText.get(hashIn(item)) ?? [];
-    const exact = items.map((item) => namesakes(item).find((record) => String(record.id) === String(idIn(item))));
+    const namesakes = (item) => this.byText.get(item.hash) ?? [];
+    const exact = items.map((item) => namesakes(item).find((record) => String(record.id) === String(item.id)));
     const claimed = new Set(exact);
     return items.map((item, k) => {
       const record = exact[k] ?? namesakes(item).find((each) => !claimed.has(each));
@@ -67,13 +68,17 @@ class Store {
     } catch {
       this.isUsable = false;
     }
-    const found = [...this.newer(keys), ...this.older(keys)];
-    const records = this.match(found, (item) => item.hash, (item) => item.id);
+    const all = [...this.newer(keys), ...this.older(keys)];
+    const replacedAt = new Map([...all].reverse().map(({ entry }) => [entry.replaces, entry.time]));
+    const found = all.filter(({ key, entry }) => !(replacedAt.get(key) >= entry.time));
+    const records = this.match(found);
     const entries = new Map([...this.unkept].map((record) => [record, this.entries.get(record)]));
     found.forEach(({ key, entry }, k) => {
-      if (!records[k] || entries.has(records[k])) return;
-      entries.set(records[k], withSpans(entry, (span) => onTokens(records[k], span)));
-      if (key) this.keys.set(records[k], key);
+      const record = records[k];
+      if (!record || entries.has(record)) return;
+      const hasNewType = entry.types && record.spans.some((span) => !entry.types.includes(span[2])); // which no confirmation saw
+      entries.set(record, { ...onRecord(record, entry), confirmed: entry.confirmed && !hasNewType });
+      this.keys.set(record, key);
     });
     this.entries = entries;
     // A page that is past its limits may lack records that were decided in it, or in an earlier report of its corpus.
@@ -84,7 +89,7 @@ class Store {
 
   newer(keys) {
     const found = keys.map((key) => key.match(ENTRY)).filter(Boolean).map(([key, hash, id]) => ({ key, hash, id, entry: recall(key) }));
-    const isOurs = ({ entry }) => LISTS.every((list) => Array.isArray(entry?.[list])) && this.shares(entry.types);
+    const isOurs = ({ entry }) => LISTS.every((list) => Array.isArray(entry?.[list])) && this.fits(entry);
     return found.filter(isOurs).sort((a, b) => b.entry.time - a.entry.time);
   }
 
@@ -93,8 +98,7 @@ class Store {
       try {
         const { gold, accepted, rejected, confirmed } = recall(key);
         const entry = { ...fromGold(gold, { accepted, rejected, confirmed }), corpus, browser: this.browser };
-        const types = [...accepted, ...rejected].map((span) => span[2]).filter((type) => type !== null);
-        return this.shares(types) ? [{ hash: hashOf(textOfGold(gold)), id, entry, gold }] : [];
+        return this.fits(entry) ? [{ key, hash: hashOf(textOfGold(gold)), id, entry, gold }] : [];
       } catch {
         return []; // it is not ours
       }
@@ -102,17 +106,18 @@ class Store {
     return found.sort((a, b) => (b.entry.corpus === this.data.key) - (a.entry.corpus === this.data.key));
   }
 
-  shares(types) {
-    return !types?.length || !this.types.length || types.some((type) => this.types.includes(type));
+  // Whether it is of this task: the types that it accepted are here, and the task has only gained types or only lost some.
+  fits({ accepted, types = this.types }) {
+    const isWithin = (some, all) => some.every((type) => all.includes(type));
+    return isWithin(accepted.map((span) => span[2]), this.types) && (isWithin(types, this.types) || isWithin(this.types, types));
   }
 
   // A decision that was cleared is stored too, so that an older one does not come back.
   set(record, entry) {
     const [key, before] = [`bayesseq:2:${hashOf(record.text)}:${hashOf(this.types.join("\n"))}:${record.id}`, this.keys.get(record)];
-    this.entries.set(record, (entry = { ...entry, types: this.types, corpus: this.data.key }));
-    if (!keep(key, withSpans(entry, (span) => inText(record, span)))) return void this.unkept.add(record);
-    // The entry that it had under another id goes, unless that is now another record's.
-    if (before && before !== key && ![...this.keys].some(([other, own]) => other !== record && own === before)) keep(before, undefined);
+    const replaces = before === key ? this.entries.get(record).replaces : before;
+    this.entries.set(record, (entry = { ...entry, types: this.types, corpus: this.data.key, replaces }));
+    if (!keep(key, withSpans(entry, (span) => [...inText(record, span), span[0], span[1]]))) return void this.unkept.add(record);
     this.keys.set(record, key);
     this.unkept.delete(record);
   }

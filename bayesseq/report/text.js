@@ -8,6 +8,7 @@ const RIGHT_TO_LEFT = /[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc\u{10800}-\u{10ff
 const overlap = (a, b) => a[0] < b[1] && b[0] < a[1];
 const sameSpan = (a, b) => a[0] === b[0] && a[1] === b[1] && a[2] === b[2];
 const keyOf = (span) => `${span[0]} ${span[1]} ${span[2]}`;
+const keysOf = (spans) => new Set(spans.map(keyOf));
 const byPlace = (a, b) => a[0] - b[0] || a[1] - b[1];
 const sizeOf = (record) => record.offsets.length / 2;
 const searchable = (text) => text.normalize("NFKC").toLowerCase().replace(/\s+/g, " ");
@@ -27,6 +28,16 @@ function offsetsFrom(edges) {
 const inText = (record, [start, end, type]) => [record.offsets[2 * start], record.offsets[2 * end - 1], type];
 const wordsOf = (record, span) => (span[0] < span[1] ? record.text.slice(...inText(record, span).slice(0, 2)) : "");
 const tokensOf = (record) => (record.tokens ??= Array.from({ length: sizeOf(record) }, (_, k) => wordsOf(record, [k, k + 1])));
+
+// The pieces of a span that none of the `holes` covers.
+function without([start, end, type], holes) {
+  const pieces = [];
+  for (const hole of [...holes, [end, end]].sort(byPlace)) {
+    if (start < Math.min(hole[0], end)) pieces.push([start, Math.min(hole[0], end), type]);
+    start = Math.max(start, hole[1]);
+  }
+  return pieces;
+}
 
 // The first of 0 to `size` for which `holds` does, given that it then holds for all the later ones.
 function firstWhere(size, holds) {

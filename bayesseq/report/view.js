@@ -8,6 +8,11 @@ function viewBand() {
   return [getComputedStyle(filters).position === "sticky" ? filters.offsetHeight : 0, innerHeight - byId("dock").offsetHeight];
 }
 
+function isInSight(element) {
+  const [box, [top, bottom]] = [element.getBoundingClientRect(), viewBand()];
+  return box.bottom > top && box.top < bottom;
+}
+
 // Makes a change to the page without moving `element` on the screen.
 function holding(element, change) {
   const before = element?.getBoundingClientRect().top;

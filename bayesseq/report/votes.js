@@ -17,8 +17,11 @@ class Votes {
     return this.layerOf.has(label) ? label : this.meanings.get(`${source} ${label}`) ?? null;
   }
 
+  // Bare words, and a label that stands for no type, bear on every layer.
   clash(a, b) {
-    return overlap(a, b) && this.layerOf.get(a[2]) === this.layerOf.get(b[2]);
+    if (!overlap(a, b)) return false;
+    const [one, other] = [this.layerOf.get(a[2]), this.layerOf.get(b[2])];
+    return one === other || one === undefined || other === undefined;
   }
 
   // The sources' marks on a range, as { source, span, label, score }. The span has the type that the label means.
@@ -98,24 +101,21 @@ class Votes {
     return [...found.values()].sort((a, b) => (b[3] ?? 0) - (a[3] ?? 0) || (support.get(keyOf(b)) ?? 0) - (support.get(keyOf(a)) ?? 0));
   }
 
-  // One span for each place where the sources and the consensus are not all agreed: the consensus's, or else the likeliest.
-  disagreements(record) {
-    if (this.data.checked) return record.suspects.map((each) => each.span).sort(byPlace);
-    if (!record.disagreements) {
-      const taken = this.data.layers.map(() => new Uint8Array(sizeOf(record)));
-      const take = (span) => taken[this.layerOf.get(span[2])].fill(1, span[0], span[1]);
-      const isOdd = (span) => record.odd.some((each) => sameSpan(each, span));
-      const places = record.spans.filter((span) => {
+  // Outside the gold: the consensus's spans that are `kept` against somebody or for nobody, and the other `marks`, the likeliest first.
+  contested(record) {
+    if (!record.contested) {
+      const [own, odd, suspected] = [record.spans, record.odd, record.suspects.map((each) => each.span)].map(keysOf);
+      const isContested = (span) => {
+        if (this.data.checked) return suspected.has(keyOf(span));
+        if (odd.has(keyOf(span))) return true;
+        if (!own.has(keyOf(span))) return this.marksOn(record, span).some((mark) => sameSpan(mark.span, span));
         const [backing, opposing] = this.sides(record, span);
-        return take(span) && (opposing.length || !backing.length || isOdd(span));
-      });
-      for (const span of this.candidates(record, [0, sizeOf(record)])) {
-        const isFree = !taken[this.layerOf.get(span[2])].subarray(span[0], span[1]).includes(1);
-        if (isFree && (isOdd(span) || this.marksOn(record, span).some((mark) => sameSpan(mark.span, span))) && take(span)) places.push(span);
-      }
-      record.disagreements = places.filter((span) => !this.goldCovers(record, span)).sort(byPlace);
+        return opposing.length > 0 || !backing.length;
+      };
+      const all = this.candidates(record, [0, sizeOf(record)]).filter((span) => isContested(span) && !this.goldCovers(record, span));
+      record.contested = { kept: all.filter((span) => own.has(keyOf(span))), marks: all.filter((span) => !own.has(keyOf(span))) };
     }
-    return record.disagreements;
+    return record.contested;
   }
 
   // Where a source differs from the consensus, as { kind, given, truth, sureness }.

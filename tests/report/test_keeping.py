@@ -28,9 +28,54 @@ def test_decisions_outlast_more_records_other_ids_and_other_tokens(opened, tmp_p
 
 def test_another_task_on_the_same_texts_has_decisions_of_its_own(opened):
     press(opened(TWO), "da")
-    press(page := opened([record | {"annotations": {"k": [[4, 8, "VERB"]]}} for record in TWO]), "jna")
+    other = [record | {"annotations": {"k": [[4, 8, "VERB"], [9, 17, "LOC"]]}} for record in TWO]
+    press(page := opened(other), "jna")
     assert bars(page, "accepted") == ["✓ VERB"]
     assert bars(opened(TWO), "accepted") == ["✓ LOC"]
+
+
+def test_a_confirmation_does_not_cover_a_type_that_it_never_saw(opened):
+    press(opened(TWO), "jc")
+    more = TWO[0] | {"annotations": {k: [*own, [26, 29, "DATE"]] for k, own in TWO[0]["annotations"].items()}}
+    assert [each.split()[-2] for each in bars(opened([more]), "consensus")] == ["✓", "✓", "DATE"]
+
+
+def test_a_decision_that_is_cleared_under_a_new_id_does_not_pass_to_a_twin(opened):
+    press(opened(TWO), "da")
+    page = opened([TWO[0] | {"id": name} for name in "xy"])
+    page.click("[data-action=clear]")
+    reload(page)
+    assert page.inner_text("#saved") == "0 records decided"
+
+
+def test_empty_tokens_keep_their_decisions(machine, tmp_path):
+    records = [{"id": k, "tokens": ["Ana", "", "left"], "annotations": {"k": [[k, 2, "PER"]]}} for k in range(2)]
+    press(page := machine()(records), "jcjc")
+    reload(page)
+    assert tags(sent := download(page, tmp_path)) == {0: ["B-PER", "I-PER", "O"], 1: ["O", "B-PER", "O"]}
+    upload(other := machine()(), tmp_path / "reviewed.jsonl")
+    assert tags(download(other, tmp_path)) == tags(sent)
+
+
+def test_a_clear_overrules_an_earlier_download(opened, tmp_path):
+    press(page := opened(TWO), "dr")
+    download(page, tmp_path, "1.jsonl")
+    page.click("[data-action=clear]")
+    download(page, tmp_path, "2.jsonl")
+    assert aggregate(TWO, gold=[tmp_path / "1.jsonl", tmp_path / "2.jsonl"]).tags == aggregate(TWO).tags
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_correction_of_gold_keeps_the_rest_of_that_gold(opened, tmp_path, order):
+    gold = dump(
+        tmp_path / "gold.jsonl", [{"id": "one", "text": TWO[0]["text"], "spans": [[0, 3, "ORG"], [9, 22, "LOC"]]}]
+    )
+    (page := opened(TWO, gold=gold)).select_option("#state", "gold")
+    word(page, 0).click()
+    page.locator("[data-action=type]", has_text="PER").click()
+    download(page, tmp_path)
+    result = aggregate(TWO, gold=[gold, tmp_path / "reviewed.jsonl"][::order])
+    assert (result.tags[0][:5], result[0]["reviewed"]) == (["B-PER", "O", "B-LOC", "I-LOC", "I-LOC"], True)
 
 
 def test_a_decision_hides_a_new_consensus_that_clashes_with_it(opened):
@@ -118,6 +163,26 @@ def test_loading_joins_two_peoples_decisions_and_the_later_holds_where_they_clas
     }
 
 
+@pytest.mark.parametrize("order", ["abc", "cab", "bca"])
+def test_each_span_has_its_own_time_whatever_the_order_of_loading(machine, tmp_path, order):
+    pages = {name: machine()(TWO) for name in "abc"}
+    for name, token, key in (("a", 0, "1"), ("b", 5, "r"), ("c", 0, "2"), ("a", 7, "r")):
+        word(pages[name], token).click()
+        press(pages[name], key)
+        download(pages[name], tmp_path, f"{name}.jsonl")
+    page = machine()()
+    for name in order:
+        upload(page, tmp_path / f"{name}.jsonl")
+    assert download(page, tmp_path)[0]["tags"] == ["B-ORG", None, None, None, None, "O", None, "O"]
+
+
+def test_files_without_times_are_joined_and_the_last_holds(opened, tmp_path):
+    page, head = opened(TWO), {"id": "one", "text": TWO[0]["text"], "tokens": TWO[0]["text"].split()}
+    for name, own in (("a", ["B-PER", "O", None]), ("b", ["B-ORG", None, "O"])):
+        upload(page, dump(tmp_path / f"{name}.jsonl", [head | {"tags": own + [None] * 5, "decision": "mine"}]))
+    assert download(page, tmp_path)[0]["tags"][:3] == ["B-ORG", "O", "O"]
+
+
 @pytest.mark.parametrize(
     "bad", ["{", "5", '{"text": "x"}', '{"tokens": ["a"], "tags": ["?"]}', '{"text": "a", "spans": [[0, 9, "X"]]}']
 )
@@ -135,6 +200,12 @@ def test_two_tabs_share_their_decisions(opened, tmp_path):
     press(other, "da")
     page.locator("#saved", has_text="2 records").wait_for()
     assert len(download(page, tmp_path)) == 2
+    word(other, 0).click()
+    press(other, "a")
+    page.locator(".bar.accepted", has_text="PER").wait_for()
+    press(page, "u")
+    assert "Another tab has since changed" in page.inner_text("#said")
+    assert len(bars(page, "accepted")) == 3
 
 
 def stored(version):

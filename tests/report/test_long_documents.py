@@ -21,7 +21,7 @@ def test_in_5000_tokens_two_keys_settle_a_disagreement_and_reach_the_next(machin
     page = machine(viewport=size)([long_document(), short_record()])
     press(page, "d")
     for left in range(25, 0, -1):
-        assert (picked(page), page.inner_text("#left")) == ("Ana Okabe", f"{left} left in this record")
+        assert (picked(page), page.inner_text("#left")) == ("Ana Okabe", f"{left} left here")
         assert is_ready_to_decide(page)
         press(page, ["arq"[left % 3], "d"])
     assert "York" in picked(page)
@@ -98,3 +98,31 @@ def test_the_page_holds_only_the_records_near_the_reader(opened):
     press(page, "k" * 149)
     assert "rank 1," in page.inner_text(".record.current h3")
     assert is_in_sight(page.locator(".record.current h3"))
+
+
+def test_scrolling_back_up_brings_the_earlier_records(opened):
+    press(page := opened(CROWD), "j" * 90)
+    assert page.is_visible("#earlier")
+    for _ in range(200):
+        page.evaluate("new Promise((done) => { scrollBy(0, -600); requestAnimationFrame(() => setTimeout(done)); })")
+        if not page.evaluate("scrollY"):
+            break
+    assert "rank 1," in page.locator(".record h3").first.inner_text()
+
+
+def test_a_key_confirms_no_record_that_is_out_of_sight(opened):
+    press(page := opened(CROWD), "j")
+    page.evaluate("scrollBy(0, 2000)")
+    press(page, "c")
+    assert page.inner_text("#saved") == "0 records decided"
+    press(page, "jc")
+    assert is_in_sight(page.locator(".record.current h3", has_text="confirmed"))
+
+
+def test_going_into_the_search_box_and_out_keeps_the_place(opened):
+    press(page := opened([long_document()]), "d" * 15)
+    before = page.evaluate("scrollY")
+    press(page, ["/", "Escape"])
+    assert (page.evaluate("scrollY"), picked(page)) == (before, "Ana Okabe")
+    press(page, ["/", *"zz", "Escape", "d"])
+    assert page.input_value("#search") == "zz"

@@ -82,8 +82,61 @@ def test_rejecting_a_mark_on_a_span_refuses_only_that_mark(opened, tmp_path, is_
     word(page, 2).click()
     press(page, "r")
     assert download(page, tmp_path)[0]["tags"][2:5] == ["O"] * 3
+    assert page.locator(".word.outside").all_inner_texts() == ["New", "York", "City"]
     page.click("[data-action=clear]")
     assert (len(bars(page, "consensus")), bars(page, "refused")) == (2, [])
+
+
+def test_rejecting_a_mark_whose_label_is_no_type_changes_no_gold(opened, tmp_path):
+    record = short_record()
+    record["annotations"]["mia"] = [[13, 22, "thing"]]
+    page = opened([record], types="PER,LOC")
+    page.locator(".bar.source", has_text="thing").click()
+    press(page, "r")
+    assert set(download(page, tmp_path)[0]["tags"]) == {None}
+
+
+@pytest.mark.parametrize("voters", [1, 3], ids=["dropped", "kept"])
+@pytest.mark.parametrize("key", ["r", "q"])
+def test_a_mark_over_several_others_does_not_take_them_with_it(opened, tmp_path, key, voters):
+    answers = {f"long{k}": [[0, 5, "LOC"]] for k in range(voters)} | {"kim": [[k, k + 1, "LOC"] for k in (0, 2, 4)]}
+    page = opened([{"tokens": ["Peru", ",", "Chile", ",", "Cuba"], "annotations": answers}], threshold=0.6, model="mv")
+    page.locator(".bar.source", has_text="long0").click()
+    press(page, key)
+    assert page.inner_text("#left") == f"{3 - (key == 'q')} left here"
+    press(page, "dada" + "da" * (key == "r"))
+    assert download(page, tmp_path)[0]["tags"][::2] == ["B-LOC"] * 3
+
+
+@pytest.mark.parametrize("key", ["r", "a"])
+def test_a_decision_inside_a_nested_span_waits_for_the_confirmation(opened, tmp_path, key):
+    records = [{"text": "Bank of New York", "annotations": {k: [[0, 16, "ORG"], [8, 16, "ORG"]] for k in "abc"}}]
+    word(page := opened(records), 3).click()
+    press(page, key)
+    assert "confirm the record" in page.inner_text("#said")
+    assert set(download(page, tmp_path)[0]["tags"]) == {None}
+    press(page, "c")
+    assert len(download(page, tmp_path)[0]["spans"]) == 1 + (key == "a")
+
+
+def test_all_mentions_leaves_the_other_layer_alone(opened, tmp_path):
+    records = nested_crowd()[0]
+    records[7] |= {"id": "chosen", "annotations": {k: [[4, 16, "ORG"], [12, 16, "LOC"]] for k in "abc"}}
+    (page := opened(records)).fill("#search", "chosen")
+    for label, keys in (("ORG", "a"), ("LOC", ["r", "m", "Enter"])):
+        page.locator(".bar.consensus", has_text=label).first.click()
+        press(page, keys)
+    assert bars(page, "accepted") == ["✓ ORG"]
+    download(page, tmp_path)
+    before, after = (aggregate(records, gold=gold) for gold in (None, tmp_path / "reviewed.jsonl"))
+    assert before.summary.spans["ORG"] == after.summary.spans["ORG"]
+    assert before.summary.spans["LOC"] > after.summary.spans["LOC"]
+
+
+def test_long_names_of_sources_can_be_told_apart(opened):
+    names = [f"provider/some-model/prompt_v{k}/temperature=0.0" for k in (3, 4)]
+    page = opened([{"text": "Oslo", "annotations": {name: [[0, 4, "LOC"]] for name in names}}])
+    assert [f"v{k}" in each for k, each in zip((3, 4), bars(page, "source"), strict=True)] == [True, True]
 
 
 def test_the_keyboard_reaches_every_mark_and_one_key_accepts_a_rival(opened):
