@@ -2,7 +2,7 @@
 // and a stretch of passages without a disagreement is folded away.
 
 const FOLD_FROM = { record: 150, stretch: 25 };
-const [AT_ONCE, PAUSE] = [200, 20]; // tokens, and milliseconds
+const [AT_ONCE, PAUSE] = [100, 20]; // tokens, and milliseconds
 const NEEDS_CONFIRMING = "Spans overlap here, so confirm the record for this decision to count.";
 const LONGEST_LABEL = 18;
 

@@ -1,6 +1,8 @@
 // One decision for every mention of the picked words, after a preview.
 
 const PREVIEWED = 30;
+const FEW_TOKENS = 20000;
+const SLICE = 15; // milliseconds
 
 class Mentions {
   constructor(review) {
@@ -47,22 +49,41 @@ class Mentions {
     return { now, isTicked: !under || (span[0] <= under[0] && under[1] <= span[1]) };
   }
 
+  // A common word is in thousands of records, so the search goes on between keys.
   find() {
-    const { data, record, pick } = this.review;
-    this.found = mentionsOf(data.records, tokensOf(record).slice(pick[0], pick[1]), byId("mentions-case").checked);
-    for (const mention of this.found) Object.assign(mention, this.describe(mention));
+    const { record, pick } = this.review;
+    [this.found, this.searched, this.words] = [[], 0, tokensOf(record).slice(pick[0], pick[1])];
+    this.search(this.review.data.summary.tokens < FEW_TOKENS ? Infinity : SLICE);
+    this.list();
+  }
+
+  search(milliseconds) {
+    const [{ records }, until] = [this.review.data, performance.now() + milliseconds];
+    while (this.searched < records.length && performance.now() < until) {
+      const mentions = mentionsOf(records.slice(this.searched, (this.searched += 20)), this.words, byId("mentions-case").checked);
+      this.found.push(...mentions.map((mention) => ({ ...mention, ...this.describe(mention) })));
+    }
+    clearTimeout(this.timer);
+    if (this.isSearching) this.timer = setTimeout(() => this.dialog.open && [this.search(SLICE), this.isSearching || this.list()], SLICE);
+  }
+
+  get isSearching() {
+    return this.searched < this.review.data.records.length;
+  }
+
+  list() {
     const cells = (mention) => [
       html("label", {}, html("input", { type: "checkbox", checked: mention.isTicked && "", change: (event) => [(mention.isTicked = event.target.checked), this.count()] }), " ", named(mention.record.id)),
       inContext(mention.record, mention.span), mention.now,
     ];
-    refill(byId("mentions-list"), [shortTable(null, ["record", "mention", "now"], this.found, cells, PREVIEWED, [1, 2])]);
+    refill(byId("mentions-list"), [!this.isSearching && shortTable(null, ["record", "mention", "now"], this.found, cells, PREVIEWED, [1, 2])]);
     this.count();
   }
 
   count() {
     const ticked = this.found.filter((mention) => mention.isTicked).length;
-    byId("mentions-apply").textContent = `Apply to ${count(ticked)} of ${counted(this.found.length, "mention")}`;
-    byId("mentions-apply").disabled = !ticked;
+    byId("mentions-apply").textContent = this.isSearching ? "Searching\u2026" : `Apply to ${count(ticked)} of ${counted(this.found.length, "mention")}`;
+    byId("mentions-apply").setAttribute("aria-disabled", this.isSearching || !ticked);
   }
 
   // What is to be rejected so that these words are no span. Within one layer, that is first what is shown on them.
@@ -75,6 +96,7 @@ class Mentions {
     const { review, type } = this;
     const { decisions, record, pick } = review;
     const ticked = this.found.filter((mention) => mention.isTicked);
+    if (this.isSearching || !ticked.length) return;
     const what = [type === null ? "rejecting " : "accepting ", `${counted(ticked.length, "mention")} of `, quoted(record, pick), type !== null && [" as ", named(type)]];
     this.dialog.close();
     review.decide(what, [pick[0], pick[1], type ?? pick[2]], (set) => {

@@ -3,6 +3,7 @@
 
 const BATCH = { tokens: 250, records: 20 };
 const HELD = { tokens: 1500, records: 60 };
+const SETTLED = 150; // milliseconds
 const FILTERS = ["search", "source", "differs", "type", "doubt", "state", "fold"];
 const valueOf = (control) => (control.type === "checkbox" ? control.checked : control.value);
 const searchedIn = (record) => (record.searched ??= searchable(`${record.id} ${record.text}`));
@@ -16,16 +17,24 @@ class Queue {
     fill(byId("type"), {}, options(this.data.labels));
     byId("more").addEventListener("click", () => this.extend());
     byId("earlier").addEventListener("click", () => [this.restart(0), this.focus(this.matches[0])]);
-    let height = 0;
+    let [height, timer] = [0, null];
     addEventListener("scroll", () => {
-      const { top } = byId("earlier").getBoundingClientRect();
       const isRising = scrollY < height;
-      if (isRising && this.first > 0 && top < innerHeight / 2 && top > -2 * innerHeight) this.extendUp();
       height = scrollY;
+      clearTimeout(timer);
+      // After a key, the page has moved by itself, and that key's frame comes first.
+      if (this.review.movedAt > performance.now() - SETTLED) timer = setTimeout(() => this.followScroll(isRising), SETTLED);
+      else this.followScroll(isRising);
     });
-    new IntersectionObserver(([seen]) => seen.isIntersecting && this.extend(), { rootMargin: "300px" }).observe(byId("more"));
     const prepare = (from) => from < data.records.length && setTimeout(() => [data.records.slice(from, from + 200).some((record) => searchedIn(record).includes("\n")), prepare(from + 200)]);
     prepare(0); // so that the first letter of a search is answered at once
+  }
+
+  // Adds records on the side that the reader is nearing.
+  followScroll(isRising) {
+    const [above, below] = ["earlier", "more"].map((id) => (byId(id).hidden ? NaN : byId(id).getBoundingClientRect().top));
+    if (isRising && above > -2 * innerHeight && above < innerHeight / 2) this.extendUp();
+    else if (below < 1.5 * innerHeight) this.extend();
   }
 
   get settings() {
@@ -60,6 +69,7 @@ class Queue {
     [this.first, this.cards] = [first, []];
     this.list.replaceChildren();
     this.extend();
+    setTimeout(() => this.followScroll(false), SETTLED); // a tall screen may have room for more
   }
 
   extend(most = BATCH.records) {

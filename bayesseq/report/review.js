@@ -35,6 +35,7 @@ class Review {
   // As `choose`, and brings the pick and its panel in sight.
   go(record, span, { nudge = false, staysPut = false } = {}) {
     if (this.isHinting) this.say("");
+    this.movedAt = performance.now();
     const card = this.choose(record, span);
     if (!staysPut && !this.panel.element.contains(document.activeElement) && !byId("dock").contains(document.activeElement)) card.element.focus({ preventScroll: true });
     if (span) {

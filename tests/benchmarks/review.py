@@ -155,13 +155,13 @@ _WORK = {
     "moving by spans and edges": "n.,[]o" * 20,
     "undo and redo": "u" * 40 + "y" * 40,
     "typing a search": ["/", *"patients with", *["Backspace"] * 13, "Escape"],
-    "opening all mentions": ["d", "m", "Escape"] * 20,
+    "opening all mentions": ["d", "m", "Escape", "ArrowRight", "m", "Escape"] * 20,
 }
 
 
 def keys():
     """From each key's press to the end of the frame that shows its result."""
-    header("milliseconds", "keys", "median", "99th percentile", "slowest")
+    header("milliseconds", "keys", "median", "99th percentile", "slowest", "keys over 100")
     with tempfile.TemporaryDirectory() as folder, chromium() as browser:
         work = [(PICO.crowd, f"`pico-crowd`: {name}", pressed) for name, pressed in _WORK.items()]
         work.append(([long_document(every=2)], "a document of 5,000 tokens: settling", "dadrdq" * 40))
@@ -172,7 +172,12 @@ def keys():
             page.wait_for_timeout(2000)
             for _, name, pressed in steps:
                 times = [page.keyboard.press(key) or page.evaluate("answered") for key in pressed]
-                row(name, len(times), *(f"{each:.0f}" for each in np.percentile(times, [50, 99, 100])))
+                row(
+                    name,
+                    len(times),
+                    *(f"{each:.0f}" for each in np.percentile(times, [50, 99, 100])),
+                    sum(t > 100 for t in times),
+                )
 
 
 def picture():

@@ -49,7 +49,7 @@ def test_the_actions_follow_a_click_and_the_pick_stays_where_it_is(opened):
 def test_agreement_is_folded_away_until_it_is_asked_for(opened):
     page = opened([long_document(sentences=60)])
     assert page.locator(".fold").all_inner_texts() == ["Show 190 words with 38 spans and no disagreement"] * 3
-    assert page.locator(".word").count() == 30
+    expect(page.locator(".word")).to_have_count(30)
     page.locator(".fold").first.click()
     expect(page.locator(".word")).to_have_count(220)
     press(page, "dnn")

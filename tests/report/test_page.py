@@ -7,7 +7,7 @@ from bayesseq.support import limits
 from tests.dataset.test_layers import nested_crowd
 from tests.helpers import CROWD, dump, load, spans_of
 from tests.report.browser import bars, download, picked, press, reload, word
-from tests.report.documents import short_record
+from tests.report.documents import long_document, short_record
 
 
 def test_filter_correct_download_and_aggregate_again(opened, run, tmp_path):
@@ -232,6 +232,12 @@ def test_one_decision_for_all_mentions_has_a_preview_and_one_undo(opened, tmp_pa
     press(page, ["r", "m", "Enter"])
     assert [each["tags"] for each in download(page, tmp_path) if each["id"] in (0, 4)].count(["O", None, "O"]) == 1
     assert bars(page, "consensus") == [each for each in bars(page, "consensus") if each.startswith("LOC")][:1]
+
+
+def test_all_mentions_of_a_common_word_in_a_large_corpus(opened):
+    press(page := opened([long_document(k, sentences=20) for k in range(120)]), "dm")
+    page.locator("#mentions-apply", has_text="Apply to 2,400 of 2,400").click()
+    assert page.inner_text("#saved").startswith("120 records decided")
 
 
 def test_spans_are_picked_by_touch_at_phone_width(machine, tmp_path):
