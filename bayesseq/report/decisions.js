@@ -1,6 +1,6 @@
 // What the reviewer decided. A record's decision has three lists of spans: `accepted`; `rejected`, whose words are O;
 // and `refused`, which are wrong themselves, but lie on other spans that may be right. `confirmed` makes all other words O.
-// `times` says when each span of the three lists was decided, in their order.
+// `times` says when each span of the three lists was decided, in their order, and `confirmedAt` when the record was confirmed.
 
 class Decisions {
   constructor(data, votes) {
@@ -48,9 +48,10 @@ class Decisions {
   // Tags cannot hold two overlapping spans of one layer, and only a confirmed record is written as spans.
   needsConfirming(record) {
     const { accepted, rejected, confirmed } = this.of(record);
-    const standing = this.standing(record);
-    const clashes = (spans, others) => spans.some((span) => others.some((other) => other !== span && this.votes.clash(span, other)));
-    return !confirmed && (clashes(accepted, accepted) || clashes([...accepted, ...rejected], standing));
+    const clashing = (spans, others) => spans.filter((span) => others.some((other) => other !== span && this.votes.clash(span, other)));
+    if (confirmed || !this.has(record)) return false;
+    record.nested ??= clashing(record.spans, record.spans);
+    return clashing(accepted, accepted).length + clashing([...accepted, ...rejected], record.nested).length > 0;
   }
 
   // Whether the sources have two separate spans on its words, so that its being wrong says little about those words.
@@ -111,7 +112,8 @@ class Decisions {
 
   // Two people's decisions on one record, and whether they clashed. Then the later of the two spans holds.
   merged(older, newer) {
-    const isEarlier = (item, side) => item.time <= (side === newer ? side.time : side.time - 1);
+    const confirmedAt = (side) => (side.confirmed ? side.confirmedAt ?? side.time : -1);
+    const isEarlier = (item, side) => item.time < confirmedAt(side) || (item.time === confirmedAt(side) && side === newer);
     const items = [newer, older].flatMap((side) => timed(side).map((item) => ({ ...item, side }))).sort((a, b) => b.time - a.time);
     const kept = [];
     let clashed = false;
@@ -119,23 +121,33 @@ class Decisions {
       const other = item.side === newer ? older : newer;
       const rivals = kept.filter(({ side, list, span }) => side === other &&
         (sameSpan(span, item.span) || (![list, item.list].includes("refused") && [list, item.list].includes("accepted") && this.votes.clash(span, item.span))));
-      const isRuledOut = item.list === "accepted" && other.confirmed && isEarlier(item, other) && !other.accepted.some((span) => sameSpan(span, item.span));
+      const isRuledOut = item.list === "accepted" && isEarlier(item, other) && !other.accepted.some((span) => sameSpan(span, item.span));
       const isAgreed = (list) => other[list].some((span) => sameSpan(span, item.span));
       clashed ||= isRuledOut || (rivals.length > 0 && !isAgreed(item.list) && (item.list === "accepted" || isAgreed("accepted")));
       if (!rivals.length && !isRuledOut) kept.push(item);
     }
     const lists = LISTS.map((list) => kept.filter((item) => item.list === list));
     const spans = Object.fromEntries(LISTS.map((list, k) => [list, lists[k].map((item) => item.span)]));
-    const both = { ...spans, times: lists.flat().map((item) => item.time), confirmed: older.confirmed || newer.confirmed, time: newer.time, browser: null };
-    return [both, clashed];
+    const times = { times: lists.flat().map((item) => item.time), confirmedAt: Math.max(confirmedAt(older), confirmedAt(newer)) };
+    return [{ ...spans, ...times, confirmed: older.confirmed || newer.confirmed, browser: null }, clashed];
   }
 
-  // A decision from a file keeps its `origin`. Any other is made here and now.
+  // It is made here and now, except as far as its `origin` says otherwise: a file, or the past.
   write(record, { accepted, rejected, refused, confirmed, origin }) {
     const before = this.of(record);
     const decision = withSpans({ accepted, rejected, refused, confirmed }, (span) => span.slice(0, 3));
     const [time, known] = [Math.max(Date.now(), (before.time ?? 0) + 1), new Map(timed(before).map((item) => [item.key, item.time]))];
-    const stamp = origin ?? { time, times: timed(decision).map((item) => known.get(item.key) ?? time), browser: this.store.browser, isSaved: false };
-    this.store.set(record, { ...decision, ...stamp, wasSaved: Boolean(before.isSaved || before.wasSaved) });
+    const stamp = {
+      time, times: timed(decision).map((item) => known.get(item.key) ?? time), confirmedAt: before.confirmed ? before.confirmedAt : time,
+      browser: this.store.browser, isSaved: false, wasSaved: Boolean(before.isSaved || before.wasSaved), downloadedAt: before.downloadedAt,
+    };
+    this.store.set(record, { ...decision, ...stamp, ...origin });
+  }
+
+  // Puts back an earlier decision with its times. If a download has been made since, it must be newer than that.
+  restore(record, decision) {
+    const { time = 0, times, confirmedAt, browser, isSaved, wasSaved, downloadedAt } = decision;
+    const isAsBefore = downloadedAt === this.of(record).downloadedAt;
+    this.write(record, { ...decision, origin: { times, confirmedAt, ...(isAsBefore && { time, browser, isSaved, wasSaved }) } });
   }
 }

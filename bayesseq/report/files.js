@@ -3,12 +3,12 @@
 // A record that was cleared after a download is written without tags, so that this file overrules that one.
 function download(decisions) {
   const { store } = decisions;
-  const own = [...store.entries].filter(([record, entry]) => decisions.has(record) || entry.wasSaved).map(([record]) => decisions.gold(record));
-  const lines = [...own, ...store.elsewhere.flatMap((item) => item.gold ?? [])].map((gold) => `${JSON.stringify(gold)}\n`);
+  const own = [...store.entries].filter(([record, entry]) => decisions.has(record) || entry.wasSaved).map(([record]) => record);
+  const lines = [...own.map((record) => decisions.gold(record)), ...store.elsewhere.flatMap((item) => item.gold ?? [])].map((gold) => `${JSON.stringify(gold)}\n`);
   const link = html("a", { href: URL.createObjectURL(new Blob(lines, { type: "application/x-ndjson" })), download: "reviewed.jsonl" });
   link.click();
   setTimeout(() => URL.revokeObjectURL(link.href), 60000);
-  for (const record of store.unsaved()) store.set(record, { ...decisions.of(record), isSaved: true });
+  for (const record of own) store.set(record, { ...decisions.of(record), isSaved: true, downloadedAt: Date.now() });
   return `Downloaded ${counted(lines.length, "record")}. Give the file to bayesseq aggregate --gold.`;
 }
 
@@ -33,7 +33,10 @@ function load(review, name, text) {
     const isOneHistory = isUndecided(older) || (older.browser && older.browser === newer.browser);
     const [both, clashed] = isOneHistory ? [newer, false] : decisions.merged(older, newer);
     if (clashed) clashes.push(record);
-    set(record, { ...both, origin: { time: both.time, times: both.times, browser: both.browser, isSaved: sameDecision(both, theirs) } });
+    // What is more than the file's own, or overrules something later, is new: the next download must win against them all.
+    const isTheirs = sameDecision(both, theirs) && theirs.time >= (mine.time ?? 0);
+    const { times = timed(both).map((item) => item.time), confirmedAt = both.time, browser } = both;
+    set(record, { ...both, origin: { times, confirmedAt, browser, ...(isTheirs && { time: theirs.time, isSaved: true }) } });
   }));
   const missing = records.filter((record) => !record).length;
   const link = (record, k) => [k ? ", " : "", html("button", { class: "link", click: () => review.go(record, null) }, named(record.id))];

@@ -11,8 +11,10 @@ const timed = (decision) => LISTS.flatMap((list) => decision[list].map((span) =>
 
 // Outside the page a span is [from, to, type, start, end]: in offsets of its text, and in the tokens that it had.
 // Those tokens still count if they lie where they did, since an empty token has no offsets of its own.
+// A confirmation does not cover a type that was not among its `types`.
 function onRecord(record, decision) {
-  return withSpans(decision, (span) => {
+  const hasNewType = decision.types && record.spans.some((span) => !decision.types.includes(span[2]));
+  return withSpans({ ...decision, confirmed: decision.confirmed && !hasNewType }, (span) => {
     const own = [span[3], span[4], span[2]];
     const [start, end] = sameSpan(inText(record, own), span) ? own : onTokens(record, span);
     return [Math.min(start, end - 1), end, span[2]];
@@ -21,7 +23,7 @@ function onRecord(record, decision) {
 
 // `outside` are the ranges whose words are O. Unless the record `isWhole`, the other tokens have no tag.
 function asGold(record, decision, { spans: kept, outside, isWhole }, layers) {
-  const { accepted, rejected, refused, confirmed, time, times, browser } = decision;
+  const { accepted, rejected, refused, confirmed, time, times, confirmedAt, browser } = decision;
   const tokens = tokensOf(record);
   const longestLast = [...kept].sort((a, b) => a[1] - a[0] - (b[1] - b[0]));
   const flat = longestLast.filter((span, k) => !longestLast.some((other, later) => later > k && overlap(span, other)));
@@ -33,7 +35,7 @@ function asGold(record, decision, { spans: kept, outside, isWhole }, layers) {
   };
   const gold = {
     id: record.id, ...(record.hasText ? { text: record.text } : {}), tokens, tags: tagsOf(flat, outside),
-    decision: { time: new Date(time).toISOString(), browser, accepted, rejected, refused, times, confirmed },
+    decision: { time: new Date(time).toISOString(), browser, accepted, rejected, refused, times, confirmed, confirmedAt, types: layers.flat() },
   };
   if (isWhole) {
     const points = (offset) => [...record.text.slice(0, offset)].length; // records with text count code points

@@ -26,7 +26,7 @@ class Steps {
     const step = (again ? this.undone : this.done).pop();
     if (!step) return null;
     const own = [...step.changes].filter(([record, states]) => sameDecision(states[again ? 0 : 1], this.decisions.of(record)));
-    for (const [record, states] of own) this.decisions.write(record, states[again ? 1 : 0]);
+    for (const [record, states] of own) this.decisions.restore(record, states[again ? 1 : 0]);
     if (own.length) (again ? this.done : this.undone).push({ ...step, changes: new Map(own) });
     return { ...step, records: own.map(([record]) => record), skipped: step.changes.size - own.length };
   }

@@ -1,7 +1,7 @@
 // Decisions in the browser's storage. Each is kept under its record's text, in offsets, so it outlasts a change
 // of the other records, of the ids and of the tokens. The types are in the key too, to keep apart two tasks on one text.
 //
-//   bayesseq:2:TEXT:TYPES:ID   { accepted, rejected, refused, confirmed, time, times, browser, types, corpus, isSaved, wasSaved, replaces }
+//   bayesseq:2:TEXT:TYPES:ID   a decision as decisions.js writes it, with its `types`, its `corpus` and `replaces`
 //   bayesseq:CORPUS:ID         format 1: { accepted, rejected, confirmed, gold }, in tokens. It is read and left as it is.
 //
 // Nothing is ever removed. A decision that was found under another key and then changed names that key as `replaces`.
@@ -76,8 +76,7 @@ class Store {
     found.forEach(({ key, entry }, k) => {
       const record = records[k];
       if (!record || entries.has(record)) return;
-      const hasNewType = entry.types && record.spans.some((span) => !entry.types.includes(span[2])); // which no confirmation saw
-      entries.set(record, { ...onRecord(record, entry), confirmed: entry.confirmed && !hasNewType });
+      entries.set(record, onRecord(record, entry));
       this.keys.set(record, key);
     });
     this.entries = entries;
@@ -115,7 +114,7 @@ class Store {
   // A decision that was cleared is stored too, so that an older one does not come back.
   set(record, entry) {
     const [key, before] = [`bayesseq:2:${hashOf(record.text)}:${hashOf(this.types.join("\n"))}:${record.id}`, this.keys.get(record)];
-    const replaces = before === key ? this.entries.get(record).replaces : before;
+    const replaces = before === key ? this.entries.get(record)?.replaces : before;
     this.entries.set(record, (entry = { ...entry, types: this.types, corpus: this.data.key, replaces }));
     if (!keep(key, withSpans(entry, (span) => [...inText(record, span), span[0], span[1]]))) return void this.unkept.add(record);
     this.keys.set(record, key);

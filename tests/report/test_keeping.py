@@ -34,10 +34,14 @@ def test_another_task_on_the_same_texts_has_decisions_of_its_own(opened):
     assert bars(opened(TWO), "accepted") == ["✓ LOC"]
 
 
-def test_a_confirmation_does_not_cover_a_type_that_it_never_saw(opened):
-    press(opened(TWO), "jc")
+def test_a_confirmation_does_not_cover_a_type_that_it_never_saw(machine, tmp_path):
+    press(page := (opened := machine())(TWO), "jc")
+    download(page, tmp_path)
     more = TWO[0] | {"annotations": {k: [*own, [26, 29, "DATE"]] for k, own in TWO[0]["annotations"].items()}}
-    assert [each.split()[-2] for each in bars(opened([more]), "consensus")] == ["✓", "✓", "DATE"]
+    page = opened([more])
+    upload(other := machine()(), tmp_path / "reviewed.jsonl")
+    for each in (page, other):
+        assert [bar.split()[-2] for bar in bars(each, "consensus")] == ["✓", "✓", "DATE"]
 
 
 def test_a_decision_that_is_cleared_under_a_new_id_does_not_pass_to_a_twin(opened):
@@ -174,6 +178,52 @@ def test_each_span_has_its_own_time_whatever_the_order_of_loading(machine, tmp_p
     for name in order:
         upload(page, tmp_path / f"{name}.jsonl")
     assert download(page, tmp_path)[0]["tags"] == ["B-ORG", None, None, None, None, "O", None, "O"]
+
+
+def test_undoing_a_load_leaves_no_trace(machine, tmp_path):
+    word(page := machine()(TWO), 0).click()
+    press(page, "1")
+    word(other := machine()(), 0).click()
+    press(other, "2dadr")
+    download(other, tmp_path, "sent.jsonl")
+    upload(page, tmp_path / "sent.jsonl")
+    press(page, "u")
+    assert tags(download(page, tmp_path)) == {"one": ["B-LOC"] + [None] * 7}
+    page.evaluate("document.getElementById('said').replaceChildren()")
+    upload(page, tmp_path / "sent.jsonl")
+    assert tags(download(page, tmp_path))["one"][0] == "B-ORG"
+
+
+def test_the_latest_download_wins_against_those_that_it_was_made_from(machine, tmp_path):
+    press(page := machine()(TWO), "dr")
+    download(page, tmp_path, "1.jsonl")
+    press(page, "u")
+    download(page, tmp_path, "2.jsonl")
+    word(other := machine()(), 0).click()
+    press(other, "r")
+    download(other, tmp_path, "3.jsonl")
+    for name in ("1.jsonl", "3.jsonl"):
+        upload(page, tmp_path / name)
+    download(page, tmp_path, "0.jsonl")
+    assert set(aggregate(TWO, gold=sorted(tmp_path.glob("?.jsonl"))).tags[0]) == {"O"}
+
+
+def test_a_later_span_holds_against_a_confirmation_that_was_edited_elsewhere(machine, tmp_path):
+    press(page := machine()(TWO), "jc")
+    word(other := machine()(), 6).click()
+    press(other, "2")
+    download(other, tmp_path, "sent.jsonl")
+    press(page, "n1")
+    upload(page, tmp_path / "sent.jsonl")
+    assert download(page, tmp_path)[0]["tags"] == ["B-LOC", "O", "B-LOC", "I-LOC", "O", "O", "B-ORG", "O"]
+
+
+def test_deciding_goes_on_after_another_tab_has_emptied_the_storage(opened, tmp_path):
+    press(page := opened(TWO), "da")
+    show(page.context.new_page(), tmp_path / "report.html").evaluate("localStorage.clear()")
+    page.locator("#saved", has_text="0 records").wait_for()
+    press(page, "a")
+    assert page.inner_text("#saved").startswith("1 record decided")
 
 
 def test_files_without_times_are_joined_and_the_last_holds(opened, tmp_path):

@@ -117,6 +117,9 @@ def test_a_decision_inside_a_nested_span_waits_for_the_confirmation(opened, tmp_
     assert set(download(page, tmp_path)[0]["tags"]) == {None}
     press(page, "c")
     assert len(download(page, tmp_path)[0]["spans"]) == 1 + (key == "a")
+    page.click("[data-action=clear]")
+    press(page, "nrnr")
+    assert (bars(page, "consensus"), "confirm the record" in page.inner_text("#said")) == ([], True)
 
 
 def test_all_mentions_leaves_the_other_layer_alone(opened, tmp_path):
