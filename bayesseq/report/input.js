@@ -121,7 +121,7 @@ function listenToControls(review) {
     const hit = card?.hits[0] && card.columns[card.hits[0][0]];
     if (record) review.go(record, pick, { staysPut: target === document.activeElement });
     else if (byId("status").getBoundingClientRect().top < viewBand()[0]) reveal(byId("status"), true);
-    if (hit && !record) reveal(hit, true);
+    if (hit && !record) reveal(hit, false);
     review.showDock();
   });
   // A list that was used with the pointer lets go of the keyboard, so that the keys work again.

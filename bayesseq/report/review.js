@@ -181,9 +181,10 @@ class Review {
     if (step.record) this.go(step.record, step.pick);
   }
 
-  // What must not move when the page changes: the pick if that is in sight, or else the first passage that is.
+  // What must not move when the page changes: the pick or a search's first hit if that is in sight, or else the first passage that is.
   anchor() {
-    const [word, [top, bottom]] = [this.queue.drawn(this.record)?.picked[0], viewBand()];
+    const [[first], [top, bottom]] = [this.queue.cards, viewBand()];
+    const word = this.queue.drawn(this.record)?.picked[0] ?? first?.columns[first.hits[0]?.[0]];
     const height = word?.getBoundingClientRect().top;
     return height >= top && height <= bottom ? word.closest(".passage") : passageInView(this.queue.inView())?.element;
   }

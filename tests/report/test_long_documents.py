@@ -66,6 +66,7 @@ def test_a_search_while_scrolled_down_shows_its_first_hit(opened):
     press(page, "d" * 24)
     page.fill("#search", "night  tr")
     assert page.locator(".word mark").all_inner_texts() == ["Night", "Train"]
+    expect(page.locator(".passage:empty")).to_have_count(0)  # those above it are drawn later, and must not move it
     assert is_in_sight(page.locator(".word mark").first)
     page.fill("#search", "york")
     assert is_in_sight(page.locator(".word mark").first)
