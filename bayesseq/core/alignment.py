@@ -32,6 +32,10 @@ class TokenGrid:
         index = bisect_right(self.ends, position)
         return index if index < len(self.starts) and self.starts[index] < position else None
 
+    def cutting(self, spans: Iterable[Span]) -> int:
+        """How many of `spans` begin or end inside a token."""
+        return sum(self.split_by(start) is not None or self.split_by(end) is not None for start, end, _ in spans)
+
     def exactly(self, labels: Labels) -> Labels | None:
         """`labels` in token indices, if they are flat, have no gaps and cut no token. That is the usual case."""
         starts, ends, spans, reached = self.starts, self.ends, [], 0
@@ -137,7 +141,7 @@ def on_tokens(labels: Labels, record: Record, notes: Notes) -> Labels:
         grid = TokenGrid(record)
         covers = grid.spans(spans)
         notes.repair("span that touches no token dropped", record.where, len(spans) - len(covers))
-        widened = sum(grid.split_by(a) is not None or grid.split_by(b) is not None for a, b, _ in spans)
+        widened = grid.cutting(spans)
         notes.repair("span widened to whole words", record.where, widened)
         flat = flatten(sorted(covers)) if widened else covers
         dropped += len(covers) - len(flat)

@@ -51,7 +51,7 @@ def cuts_tokens(record: Record) -> int:
     """How many spans begin or end inside a token."""
     grid = TokenGrid(record)
     answers = filter(None, [*record.annotations.values(), record.labels])
-    return sum(any(grid.split_by(edge) is not None for edge in span[:2]) for each in answers for span in each.spans)
+    return sum(grid.cutting(each.spans) for each in answers)
 
 
 def without_text(record: Record) -> Record:

@@ -70,8 +70,7 @@ class Labellers:
         if not (labels.spans or labels.gaps):
             return labels
         grid = TokenGrid(placed)
-        cut = sum(any(grid.split_by(edge) is not None for edge in span[:2]) for span in labels.spans)
-        self.notes.repair("span widened to whole words", placed.where, cut)
+        self.notes.repair("span widened to whole words", placed.where, grid.cutting(labels.spans))
         return grid.placed(labels)
 
     def _declare(self, record: Record, field: str, new: Mapping[str, Any]) -> None:

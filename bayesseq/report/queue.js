@@ -27,7 +27,7 @@ class Queue {
       else this.followScroll(isRising);
     });
     const prepare = (from) => from < data.records.length && setTimeout(() => [data.records.slice(from, from + 200).some((record) => searchedIn(record).includes("\n")), prepare(from + 200)]);
-    prepare(0); // so that the first letter of a search is answered at once
+    prepare(0); // one search of every text, for what none holds, so that the first letter of a real one is answered at once
   }
 
   // Adds records on the side that the reader is nearing.
