@@ -28,7 +28,7 @@ def test_every_public_name_is_there():
 
 def test_kernels_run_when_no_cache_can_be_written():
     program = (
-        "from bayesseq.kernels.jit import kernel\n"
+        "from bayesseq.support.compiling import kernel\n"
         "def double(x): return 2 * x\n"  # defined in no file, so numba has nowhere to cache it
         "print(kernel(double)(21))"
     )

@@ -26,6 +26,20 @@ class Labelling:
     type: Ints
     probability: Floats
 
+    def __getitem__(self, index: np.ndarray | slice) -> "Labelling":
+        return Labelling(self.start[index], self.end[index], self.type[index], self.probability[index])
+
+    def moved(self, by: int) -> "Labelling":
+        return Labelling(self.start + by, self.end + by, self.type, self.probability)
+
+    def within(self, first: int, stop: int, types: Sequence[str]) -> tuple[list[Span], list[float]]:
+        """The spans that start between these tokens, counted from the `first`, and their probabilities."""
+        own = slice(*self.start.searchsorted([first, stop]).tolist())
+        columns = self.start[own].tolist(), self.end[own].tolist(), self.type[own].tolist()
+        return [(a - first, b - first, types[k]) for a, b, k in zip(*columns, strict=True)], self.probability[
+            own
+        ].tolist()
+
     def path(self, n_tokens: int) -> Ints:
         """[token]: the IOB2 tag numbers."""
         tags = np.zeros(n_tokens, dtype=np.int64)

@@ -58,8 +58,7 @@ class Record:
 
     @property
     def key(self) -> str:
-        """What records are joined by: 7 and "7" are the same id."""
-        return composed(str(self.id).strip())
+        return key_of(self.id)
 
     @property
     def doc(self) -> str | None:
@@ -106,6 +105,11 @@ class Record:
         if self.starts is None or self.ends is None:
             self.starts, self.ends = locate(tokens, self.text or "")
         return self.starts, self.ends
+
+
+def key_of(name: str | int) -> str:
+    """What records are joined by: 7 and "7" are the same id."""
+    return composed(str(name).strip())
 
 
 def documents_of(records: Iterable[Record]) -> list[int]:

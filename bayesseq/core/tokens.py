@@ -57,31 +57,42 @@ def tokenize(text: str) -> tuple[list[str], Offsets, Offsets]:
     character as a reader sees it: a punctuation mark, a joined emoji, a Chinese or Thai letter.
     """
     tokens = words_in(text)
-    places = _IS_SOLID.take(_codes(text), mode="clip").nonzero()[0].astype(np.int32)  # the tokens cover just these
+    places = _IS_SOLID.take(codes_of(text), mode="clip").nonzero()[0].astype(np.int32)  # the tokens cover just these
     lengths = np.fromiter(map(len, tokens), np.int32, len(tokens))
     starts = places.take(lengths.cumsum() - lengths)
     return tokens, starts, starts + lengths
 
 
-def _codes(text: str) -> NDArray[np.uint32]:
+def codes_of(text: str) -> NDArray[np.uint32]:
     return np.frombuffer(text.encode("utf-32-le", "surrogatepass"), dtype=np.uint32)
 
 
-def spaced_tokens(text: str) -> tuple[str, Offsets, Offsets]:
-    """As `tokenize`, with the tokens as one string that has a space before each. It is quicker on a long text."""
-    roles = _ROLES.take(codes := _codes(text))
-    if not roles.all():
-        for code in np.unique(codes[roles == 0]).tolist():
+def roles_of(codes: NDArray[np.uint32]) -> tuple[np.ndarray, np.ndarray]:
+    """What `edges_in` needs to know of each character, and whether that is too little to tell its token."""
+    if not (roles := _ROLES.take(codes)).all():
+        for code in np.flatnonzero(np.bincount(codes[roles == 0])).tolist():
             _ROLES[code] = _role_of(chr(code))
         roles = _ROLES.take(codes)
-    if roles.max(initial=0) == _JOINING:
+    return roles, roles == _JOINING
+
+
+def edges_in(roles: np.ndarray) -> tuple[Offsets, Offsets]:
+    """The starts and ends that `tokenize` gives. It is quicker on a long text."""
+    solid, is_letter = roles != _SPACE, roles == _LETTER
+    edge = np.concatenate([[True], ~(is_letter[:-1] & is_letter[1:]), [True]])[: len(roles) + 1]
+    starts, lasts = (np.flatnonzero(solid & side).astype(np.int32) for side in (edge[:-1], edge[1:]))
+    return starts, lasts + 1
+
+
+def spaced_tokens(text: str) -> tuple[str, Offsets, Offsets]:
+    """As `tokenize`, with the tokens as one string that has a space before each."""
+    roles, is_unsure = roles_of(codes := codes_of(text))
+    if is_unsure.any():
         tokens, starts, ends = tokenize(text)
         return " ".join(["", *tokens]), starts, ends
-    solid, is_letter = roles != _SPACE, roles == _LETTER
-    edge = np.concatenate([[True], ~(is_letter[:-1] & is_letter[1:]), [True]])[: len(codes) + 1]
-    starts, ends = (np.flatnonzero(solid & side).astype(np.int32) for side in (edge[:-1], edge[1:]))
-    spaced = np.insert(codes[solid], np.cumsum(ends - starts + 1) - (ends - starts + 1), ord(" "))
-    return spaced.tobytes().decode("utf-32-le", "surrogatepass"), starts, ends + 1
+    starts, ends = edges_in(roles)
+    spaced = np.insert(codes[roles != _SPACE], np.cumsum(ends - starts) - (ends - starts), ord(" "))
+    return spaced.tobytes().decode("utf-32-le", "surrogatepass"), starts, ends
 
 
 def _role_of(character: str) -> int:

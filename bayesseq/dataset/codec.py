@@ -22,17 +22,12 @@ T = TypeVar("T")
 
 _CLASSES: dict[str, Any] = {kind.__name__: kind for kind in (Counts, Labels, Note, Notes, Record)}
 _CONTAINERS: dict[str, Any] = {"tuple": tuple, "set": set, "Counter": lambda pairs: Counter(dict(pairs))}
-_TEXT_FIELDS = ("id", "where", "text", "tokens", "starts", "ends")
 
 
 def storable(kind: type[T]) -> type[T]:
     """Let this dataclass or named tuple be written to the work folder."""
     assert _CLASSES.setdefault(kind.__name__, kind).__module__ == kind.__module__
     return kind
-
-
-class Texts(list[Record]):
-    """Records of which the output needs only the text and the fields. On disk they lose their answers."""
 
 
 def encode(value: Any) -> bytes:
@@ -53,9 +48,6 @@ def _extension(value: Any) -> Any:
         name, parts = "array", [saved.tobytes(), saved.dtype.str, value.dtype.str, list(value.shape)]
     elif name in _CONTAINERS:
         parts = list(value.items() if name == "Counter" else value)
-    elif name == "Texts":
-        parts = [[getattr(record, key) for record in value] for key in _TEXT_FIELDS]
-        parts.append([plain_json(record.fields) if record.fields else {} for record in value])
     elif _CLASSES.get(name) is type(value):
         value = replace(value, fields=plain_json(value.fields)) if name == "Record" else value
         parts = list(value) if isinstance(value, tuple) else [getattr(value, each.name) for each in fields(value)]
@@ -79,8 +71,6 @@ def _restored(code: int, data: bytes) -> Any:
         return np.frombuffer(parts[0], parts[1]).astype(parts[2]).reshape(parts[3])
     if name in _CONTAINERS:
         return _CONTAINERS[name](parts)
-    if name == "Texts":
-        return [Record(*row[:-1], fields=row[-1]) for row in zip(*parts, strict=True)]  # type: ignore[misc]
     if name == "sparse":
         return scipy.sparse.csr_array(tuple(parts[:3]), shape=parts[3])
     return int(parts[0], 16) if name == "int" else (slice if name == "slice" else _CLASSES[name])(*parts)

@@ -16,6 +16,8 @@ from bayesseq.dataset.codec import storable
 from bayesseq.dataset.corpus import Census, Corpus
 from bayesseq.dataset.layers import Nested
 from bayesseq.dataset.numbering import draft
+from bayesseq.dataset.sheets import Sheet
+from bayesseq.dataset.sheets import Sheet, Texts
 from bayesseq.dataset.stores import Store
 from bayesseq.support.memory import Last
 from bayesseq.support.notes import Notes
@@ -120,7 +122,10 @@ class Dataset:
         """One shard, with all its records."""
 
         def opened() -> Layout:
-            corpus = self._corpus(shard, self.store.get(f"texts-{shard}"))
+            records = self.store.get(f"texts-{shard}")
+            if isinstance(records, Texts):
+                records = Sheet(records, partial(self.store.get, f"answers-{shard}"))
+            corpus = self._corpus(shard, records)
             return Layout(corpus, self.cells, self._blocks("blocks", shard))
 
         return self._open.get(shard, opened)

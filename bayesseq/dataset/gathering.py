@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import accumulate, groupby
 
@@ -10,10 +10,11 @@ from bayesseq.core.records import Record
 from bayesseq.core.spans import Labels
 from bayesseq.dataset.codec import storable
 from bayesseq.formats import strangers
+from bayesseq.formats.batch import Batch
 from bayesseq.formats.choices import Choices
 from bayesseq.formats.gold import NOT_CORRECTED, match_labelled, note_cut_words, note_slips, read_labelled
 from bayesseq.formats.join import Lines
-from bayesseq.formats.reading import Inputs, load
+from bayesseq.formats.reading import Inputs, load_batches
 from bayesseq.support.errors import InputError, quote
 from bayesseq.support.notes import Notes
 
@@ -70,9 +71,9 @@ def _weight(record: Record) -> int:
     return len(record.text or "") + 8 * len(record.tokens or ()) + 20 * (1 + spans)
 
 
-def gather(request: Request, notes: Notes) -> tuple[Gathered, int]:
+def gather(request: Request, batches: Iterable[Batch], notes: Notes) -> tuple[Gathered, int]:
     """All the records, and how many are the input's. Those after them come from the gold or `dev` alone."""
-    records = load(request.inputs, notes, request.choices).records
+    records = load_batches(batches, notes, request.choices).records
     n_records, choices = len(records), request.choices
     if request.needs_answers and not any(record.annotations for record in records):
         raise no_answers(records[0], any(r.source_counts for r in records), any(r.imported for r in records))

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Self
 
 from bayesseq.core.alignment import TokenGrid, split_tokens
@@ -77,18 +78,20 @@ def in_layers(
 
     `later` has the types of each layer after the first, and `known` all the target types if they were named.
     """
-    layer_of = {name: number for number, own in enumerate(later, 1) for name in own}
     for record in gathered.records:
         split_tokens(record, gathered.gold[record.key].labels if record.key in gathered.gold else None, notes)
     for number in range(1 + len(later)):
-
-        def own(record: Record, number: int = number) -> Record:
-            return only_types(record, lambda label: layer_of.get(label, 0) == number) if later else replace(record)
-
+        own: Callable[[Record], Record] = partial(only_types, wanted=of_layer(later, number)) if later else replace
         gold = {key: own(record) for key, record in gathered.gold.items()}
         part = Gathered(list(map(own, gathered.records)), gold, list(map(own, gathered.dev)))
         found = (take_nested(r, gold.get(r.key), lambda name: not known or name in known) for r in part.records)
         yield part, {index: spans for index, spans in enumerate(found) if spans}
+
+
+def of_layer(later: Sequence[Sequence[str]], layer: int) -> Callable[[str], bool]:
+    """Tells whether a label belongs to this one."""
+    layers = {name: number for number, own in enumerate(later, 1) for name in own}
+    return lambda label: layers.get(label, 0) == layer
 
 
 def only_types(record: Record, wanted: Callable[[str], bool]) -> Record:

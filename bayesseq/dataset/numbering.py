@@ -7,14 +7,13 @@ A `Draft` numbers the words, sources and labels that one shard holds. Once the n
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import chain, count
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from bayesseq.core.alignment import answers_on_tokens, on_tokens
-from bayesseq.core.arrays import OPEN, Ints, offsets_of
+from bayesseq.core.arrays import OPEN, Ints, expand, offsets_of
 from bayesseq.core.records import Counts, Record, kinds_of, scopes_of
 from bayesseq.core.schema import Schema
 from bayesseq.core.spans import Labels
@@ -22,6 +21,7 @@ from bayesseq.core.tags import number_tags
 from bayesseq.core.tokens import composed
 from bayesseq.dataset.codec import storable
 from bayesseq.dataset.corpus import Corpus, Marks, Reports
+from bayesseq.dataset.sheets import Answers, Texts, counter, numbered
 from bayesseq.support.errors import InputError, quote
 from bayesseq.support.notes import Notes
 
@@ -107,83 +107,92 @@ def _numbers(names: Sequence[str], among: Sequence[str]) -> Ints:
     return np.array([*(number.get(name, OPEN) for name in names), OPEN], dtype=np.int64)
 
 
-def draft(records: Sequence[Record], gold: Mapping[str, Record], notes: Notes, *, split: bool) -> tuple[Draft, Names]:
+class Plain(NamedTuple):
+    """The records of a shard that were only scanned, and the numbers of the others."""
+
+    texts: list[tuple[Ints, Texts]]
+    answers: Answers
+    others: Ints
+
+    @classmethod
+    def none_of(cls, n_records: int) -> Self:
+        return cls([], Answers.of([]), np.arange(n_records))
+
+
+def draft(
+    records: Sequence[Record], gold: Mapping[str, Record], notes: Notes, *, split: bool, plain: Plain | None = None
+) -> tuple[Draft, Names, Texts]:
     """`gold` holds, by record key, the records whose labels are held fixed. A record's own labels are never used.
 
-    Without `split`, the tokens are taken to be final.
+    Without `split`, the tokens are taken to be final. `plain` has the shard's other records.
     """
+    plain = plain or Plain.none_of(len(records))
     answers: list[dict[str, Labels]] = []
-    fixed: dict[int, Labels] = {}
-    given: dict[str, set[str]] = defaultdict(set)
+    fixed: dict[int, tuple[Labels, bool]] = {}
     counted: dict[str, set[str]] = defaultdict(set)
-    for index, record in enumerate(records):
-        exact = gold[record.key].labels if gold and record.key in gold else None
-        answers.append(answers_on_tokens(record, exact, notes, split=split))
-        for name, labels in answers[-1].items():
-            used = given[name]
-            for span in labels.spans:
-                used.add(span[2])
+    reports = []
+    for index, record in zip(plain.others.tolist(), records, strict=True):
+        own = gold.get(record.key) if gold else None
+        answers.append(answers_on_tokens(record, own and own.labels, notes, split=split))
         for name, counts in record.source_counts.items():
             counted[name].update(label for label, n in counts.by_type.items() if n)
-        if exact is not None:
-            fixed[index] = on_tokens(exact, record, notes)
+        if record.source_counts:
+            reports.append((index, record.where, record.source_counts))
+        if own and own.labels is not None:
+            fixed[index] = on_tokens(own.labels, record, notes), own.fields.get("whole_spans") is True
 
-    gold_types = {label for labels in fixed.values() for _, _, label in labels.spans}
+    texts = Texts.joined([*plain.texts, (plain.others, Texts.of(records))])
+    offsets, n_records = texts.offsets, len(texts.ids)
+    every = Answers.joined([(np.arange(n_records), plain.answers), (plain.others, Answers.of(answers))])
+    given, gold_types = every.labels_used(), {label for labels, _ in fixed.values() for _, _, label in labels.spans}
     sources, types = sorted(given), sorted(gold_types.union(*given.values()))
-    offsets = offsets_of([len(record.words()) for record in records])
-    answered = [record for k, record in enumerate(records) if answers[k] or record.source_counts or k in fixed]
-    vocabulary, n_known, words = _number_words(records, int(offsets[-1]), answered)
+    is_answered = np.bincount(every.record, minlength=n_records) > 0
+    is_answered[[*fixed, *(index for index, *_ in reports)]] = True
+    vocabulary, n_known, words = _number_words(texts, is_answered)
     held, closed = np.full(len(words), OPEN, dtype=np.int16), list[int]()
-    for index, labels in fixed.items():
-        held[offsets[index] : offsets[index + 1]] = tags = number_tags(labels, len(records[index].words()), types)
-        if gold[records[index].key].fields.get("whole_spans") is True:
+    for index, (labels, are_whole) in fixed.items():
+        held[offsets[index] : offsets[index + 1]] = tags = number_tags(
+            labels, offsets[index + 1] - offsets[index], types
+        )
+        if are_whole:
             closed += [offsets[index] + end for _, end, _ in labels.spans if end < len(tags) and tags[end] == OPEN]
     arrays = {"offsets": offsets, "words": words, "gold": held, "closed": np.array(closed, dtype=np.int64)}
-    reports = [(k, record.where, record.source_counts) for k, record in enumerate(records) if record.source_counts]
     known, others = dict.fromkeys(vocabulary[:n_known]), dict.fromkeys(vocabulary[n_known:])
-    names = Names(dict(given), dict(counted), gold_types, known, others, scopes_of(records), kinds_of(records))
-    return Draft(sources, types, vocabulary, arrays | _number_marks(answers, offsets, sources, types), reports), names
+    declaring = [Record("", "", fields=own) for own in texts.fields if "scopes" in own or "kinds" in own]
+    names = Names(given, dict(counted), gold_types, known, others, scopes_of(declaring), kinds_of(declaring))
+    return (
+        Draft(sources, types, vocabulary, arrays | _number_marks(every, offsets, sources, types), reports),
+        names,
+        texts,
+    )
 
 
-def _number_words(
-    records: Sequence[Record], n_tokens: int, answered: Sequence[Record]
-) -> tuple[list[str], int, NDArray[np.int32]]:
-    """The vocabulary, how much of it the `answered` records use, and each token's number."""
-    spellings: dict[str, int] = defaultdict(count().__next__)
-    if len(answered) < len(records):
-        spellings.update({token: spellings[token] for record in answered for token in record.words()})
-    n_first = len(spellings) if len(answered) < len(records) else None
-    tokens = chain.from_iterable(record.words() for record in records)
-    as_spelled = np.fromiter(map(spellings.__getitem__, tokens), np.int32, n_tokens)
-    numbers: dict[str, int] = {}
-    word = np.array([numbers.setdefault(composed(spelling), len(numbers)) for spelling in spellings], dtype=np.int32)
-    return list(numbers), int(word[:n_first].max(initial=-1)) + 1, word[as_spelled]
+def _number_words(texts: Texts, is_answered: np.ndarray) -> tuple[list[str], int, NDArray[np.int32]]:
+    """The vocabulary, how much of it the answered records use, and each token's number."""
+    size = len(texts.spelled)
+    turn, first = np.arange(size, dtype=np.uint32), np.full(len(texts.spellings), 2 * size, np.uint32)
+    if not is_answered.all():
+        turn[np.repeat(~is_answered, np.diff(texts.offsets))] += size
+    np.minimum.at(first, texts.spelled, turn)
+    order, numbers = np.argsort(first)[: np.count_nonzero(first < 2 * size)], counter()
+    word = np.zeros(len(first), np.int32)
+    word[order] = numbered((composed(texts.spellings[k]) for k in order.tolist()), numbers)
+    return list(numbers), int(word[first < size].max(initial=-1)) + 1, word[texts.spelled]
 
 
-def _number_marks(
-    answers: list[dict[str, Labels]], offsets: Ints, sources: list[str], labels: list[str]
-) -> dict[str, Any]:
-    source_number, label_number = ({name: index for index, name in enumerate(names)} for names in (sources, labels))
-    pair_source: list[int] = []
-    rows: list[int] = []
-    scores: dict[int, float] = {}
-    for answer, base in zip(answers, offsets.tolist(), strict=False):
-        for name in sorted(answer):
-            pair = len(pair_source)
-            pair_source.append(source_number[name])
-            if given := answer[name].scores:
-                scores.update(enumerate((given.get(span, 1.0) for span in answer[name].spans), len(rows) // 4))
-            for start, end, label in answer[name].spans:
-                rows += pair, base + start, base + end, label_number[label]
-            for start, end in answer[name].gaps:
-                rows += pair, base + start, base + end, OPEN
-    score = np.ones(len(rows) // 4, dtype=np.float32)
-    score[list(scores)] = list(scores.values())
-    pairs, starts, ends, numbers = np.ascontiguousarray(np.array(rows, dtype=np.int64).reshape(-1, 4).T)
+def _number_marks(answers: Answers, offsets: Ints, sources: list[str], labels: list[str]) -> dict[str, Any]:
+    """The pairs are put in the order of their records, and then of their sources."""
+    source, marks = _numbers(answers.sources, sources)[answers.source], answers.marks
+    order = np.argsort(answers.record * np.int64(len(sources)) + source, kind="stable")
+    bounds = offsets_of(np.bincount(marks.pair, minlength=len(order)))
+    sizes, marks = np.diff(bounds)[order], marks[expand(bounds[order], bounds[order + 1])]
+    base, label = offsets[answers.record[marks.pair]], _numbers(answers.labels, labels)[marks.label]
     return {
-        "pair_offsets": offsets_of([len(answer) for answer in answers]),
-        "pair_source": np.array(pair_source, dtype=np.int64),
-        "marks": Marks(pairs, starts, ends, numbers, score),
+        "pair_offsets": offsets_of(np.bincount(answers.record, minlength=len(offsets) - 1)),
+        "pair_source": source[order],
+        "marks": Marks(
+            np.repeat(np.arange(len(order)), sizes), base + marks.start, base + marks.end, label, marks.score
+        ),
     }
 
 

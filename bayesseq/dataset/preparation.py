@@ -8,29 +8,26 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cache, partial
-from typing import NamedTuple, Self
+from itertools import chain, islice
+from typing import NamedTuple
 
-from bayesseq.core.records import Record
 from bayesseq.core.schema import Schema, make_schema
-from bayesseq.core.tags import check_type_count
-from bayesseq.dataset.budget import LONG_RECORD, Resources, input_bytes, shard_bytes
+from bayesseq.dataset.budget import Resources, input_bytes, shard_bytes
 from bayesseq.dataset.cluster import DaskStore
-from bayesseq.dataset.codec import Texts, storable
 from bayesseq.dataset.dataset import Dataset, Shelved, shelve
+from bayesseq.dataset.drafting import Drafted, Drafter
 from bayesseq.dataset.gathering import Gathered, Request, gather, no_answers
-from bayesseq.dataset.layers import Overlaps, in_layers
-from bayesseq.dataset.numbering import Names, draft
-from bayesseq.dataset.spool import SPOOL, Extract, NotRecords, Spool
-from bayesseq.dataset.stores import DiskStore, Folder, Store
+from bayesseq.dataset.numbering import Names
+from bayesseq.dataset.spool import Extract, NotRecords, Spool
+from bayesseq.dataset.stores import SPOOL, DiskStore, Store
 from bayesseq.dataset.tag_sets import outside_labels
 from bayesseq.dataset.workspace import Workspace, fingerprint
 from bayesseq.formats import editing
-from bayesseq.formats.choices import Choices
-from bayesseq.formats.reading import Inputs, files_in
+from bayesseq.formats.reading import Inputs, batches_of, files_in
+from bayesseq.formats.registry import OWN
 from bayesseq.support.errors import InputError, quote, quote_some
-from bayesseq.support.memory import paused_collector
 from bayesseq.support.notes import Notes
 from bayesseq.support.output import is_stream
 
@@ -94,7 +91,7 @@ def prepare(request: Request, target: Target | None = None, store: Store | None 
         editing.Editor(request.choices, notes, found.labels, found.sources).check_names()
         editing.check_source_names(sorted(found.layers[0].given), notes)
     if request.needs_answers and not found.layers[0].given:
-        raise no_answers(store.get("texts-0")[0], bool(found.layers[0].counted))
+        raise no_answers(store.get("texts-0").record(0), bool(found.layers[0].counted))
     _check_scopes(found.layers, target, notes)
     store.discard(SPOOL)
     layers = [_layer(k, names, later, target, store, range(n_shards), notes) for k, names in enumerate(found.layers)]
@@ -107,111 +104,46 @@ def _read(request: Request, store: Store) -> tuple[int, int, int, Notes, list[in
     """The numbers of shards, of the input's own records and of bytes streamed; the notes; and the audited records."""
     notes, n_bytes, audited = Notes(), 0, list[int]()
     shards: Iterator[Extract | Gathered]
-    if store.memory and isinstance(store, Folder):
+    batches = batches_of(request.inputs, notes, request.choices)
+    can_reread = not (isinstance(request.inputs, Iterator) or any(map(is_stream, files_in(request.inputs))))
+    is_spooled = bool(store.memory)
+    if store.in_memory and can_reread and _is_files(request.inputs) and request.dev is request.audit is None:
+        first = list(islice(batches, 1))
+        batches, is_spooled = chain(first, batches), any(batch.format == OWN for batch in first)
+    if is_spooled:
         try:
-            spool = Spool(request, store.path, notes)
-            (shards, n_records), n_bytes = spool.shards(store.memory), spool.ends[-1]
+            with store.spool(new=True) as stream:
+                spool = Spool(request, batches, stream, notes)
+                (shards, n_records), n_bytes = spool.shards(store.memory), spool.ends[-1]
         except NotRecords:
-            if isinstance(request.inputs, Iterator) or any(map(is_stream, files_in(request.inputs))):
+            if not can_reread:
                 raise InputError("only records can be streamed. Turn other formats into them with convert.") from None
-            notes = Notes()
-            notes.warn("other tools' formats are read whole first; convert --to jsonl, file by file, avoids it")
+            batches = batches_of(request.inputs, notes := Notes(), request.choices)
+            if store.memory:
+                notes.warn("other tools' formats are read whole first; convert --to jsonl, file by file, avoids it")
     if not n_bytes:
-        gathered, n_records = gather(request, notes)
+        gathered, n_records = gather(request, batches, notes)
         shards, audited = gathered.in_shards(store.memory and shard_bytes(store.memory)), gathered.audited
     for number, shard in enumerate(shards):
         store.put(f"read-{number}", shard)
     return number + 1, n_records, n_bytes, notes, audited
 
 
-@storable
-@dataclass
-class _Drafted:
-    """What is known of some shards once they are drafted."""
-
-    layers: list[Names] = field(default_factory=list)
-    overlaps: Overlaps = field(default_factory=Overlaps)
-    n_nested: int = 0
-    notes: Notes = field(default_factory=Notes)
-    labels: set[str] = field(default_factory=set)
-    """These and the `sources` are the names that were met before any renaming."""
-    sources: set[str] = field(default_factory=set)
-
-    def add(self, other: Self) -> None:
-        self.layers += [Names() for _ in other.layers[len(self.layers) :]]
-        for mine, theirs in zip(self.layers, other.layers, strict=False):
-            mine.add(theirs)
-            check_type_count(mine.gold.union(*mine.given.values()))
-        self.overlaps.absorb(other.overlaps)
-        self.notes.add(other.notes)
-        self.n_nested += other.n_nested
-        self.labels |= other.labels
-        self.sources |= other.sources
-
-
-@dataclass(frozen=True)
-class _Drafter:
-    """A task: saves a shard's texts, and a draft of each of its layers."""
-
-    store: Store
-    choices: Choices
-    flat: bool
-    types: Sequence[str] | None
-    later: Sequence[Sequence[str]] | None
-    """The types of each layer after the first. While that is `None`, a shard that would have layers is put off."""
-
-    def __call__(self, shard: int) -> _Drafted:
-        name = f"drafted-{len(self.later or ())}-{self.later is None}-{shard}"
-        with paused_collector():
-            return self.store.once(name, lambda: self._draft(shard))
-
-    def _draft(self, shard: int) -> _Drafted:
-        store, found = self.store, _Drafted()
-        gathered = store.get(f"read-{shard}")
-        editor = editing.Editor(self.choices, found.notes, found.labels, found.sources)
-        if isinstance(store, Folder) and isinstance(gathered, Extract):
-            gathered = gathered.gathered(store.path, editor, found.notes)
-        found.overlaps.add(() if self.flat else gathered.answers())
-        if self.later is None and found.overlaps.layers(self.types):
-            return _Drafted(overlaps=found.overlaps)
-        in_parts = bool(self.later or found.overlaps.found)
-        with _naming_long_records(gathered.records):
-            parts = in_layers(gathered, self.later or (), self.types, found.notes) if in_parts else [(gathered, {})]
-            for layer, (part, nested) in enumerate(parts):
-                own, names = draft(part.records, part.gold, found.notes, split=not in_parts)
-                store.put(f"draft-{layer}-{shard}", own)
-                store.put(f"aside-{layer}-{shard}", (nested, part.dev))
-                found.layers.append(names)
-                found.n_nested += sum(map(len, nested.values()))
-            store.put(f"texts-{shard}", Texts(gathered.records))
-        return found
-
-
-@contextmanager
-def _naming_long_records(records: Sequence[Record]) -> Iterator[None]:
-    try:
-        yield
-    except MemoryError as error:
-        if long := next((each for each in records if len(each.text or each.tokens or ()) > LONG_RECORD), None):
-            error.add_note(f"The record at {long.where} is such a one.")
-        raise
-
-
-def _draft_all(request: Request, target: Target, store: Store, shards: range) -> tuple[list[list[str]], _Drafted]:
+def _draft_all(request: Request, target: Target, store: Store, shards: range) -> tuple[list[list[str]], Drafted]:
     """The types of each layer after the first, and what the drafts found."""
 
-    def drafted(later: list[list[str]] | None) -> Iterable[_Drafted]:
+    def drafted(later: list[list[str]] | None) -> Iterable[Drafted]:
         types = [name for schema, _ in target.fitted for name in schema.types] or target.types
-        task = _Drafter(store, request.choices, target.flat, types, later)
+        task = Drafter(store, request.choices, target.flat, types, later)
         return store.track(store.map(task, shards), "Numbering the records", shards)
 
     later = [list(schema.types) for schema, _ in target.fitted[1:]]
-    found, put_off = _Drafted(), False
+    found, put_off = Drafted(), False
     for each in drafted(later if target.fitted else None):
         found.add(each)
         put_off |= not each.layers
     if not target.fitted and ((later := found.overlaps.layers(target.types)) or put_off):
-        found = _Drafted()
+        found = Drafted()
         for each in drafted(later):
             found.add(each)
     return later, found
@@ -258,7 +190,9 @@ def _layer(
 def _shelve(store: Store, layer: int, schema: Schema, words: dict[str, int], shard: int) -> tuple[Shelved, Notes]:
     def work() -> tuple[Shelved, Notes]:
         own, notes, texts = store.get(f"draft-{layer}-{shard}"), Notes(), cache(lambda: store.get(f"texts-{shard}"))
-        return shelve(store, layer, shard, own.corpus(schema, words, notes, lambda number: texts()[number])), notes
+        return shelve(
+            store, layer, shard, own.corpus(schema, words, notes, lambda number: texts().record(number))
+        ), notes
 
     return store.once(f"shelved-{layer}-{len(schema.outside)}-{shard}", work)
 

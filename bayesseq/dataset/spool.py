@@ -1,4 +1,4 @@
-"""Input that is too large to hold: copied into one file of lines, joined by hashes, and read a shard at a time."""
+"""Records as lines of JSON, copied end to end and joined by hashes. They are read from there a shard at a time."""
 
 import json
 from array import array
@@ -6,19 +6,18 @@ from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, pairwise
-from pathlib import Path
 from typing import IO, Any, NamedTuple
 
 import msgspec
 import numpy as np
 
-from bayesseq.core.arrays import Ints
-from bayesseq.core.records import Record
+from bayesseq.core.arrays import Ints, offsets_of, runs_of
+from bayesseq.core.records import Record, key_of
 from bayesseq.core.tags import check_type_count, clean_label
-from bayesseq.core.tokens import composed, squeezed
+from bayesseq.core.tokens import squeezed
 from bayesseq.dataset.budget import LONG_RECORD, needed_for, shard_bytes
 from bayesseq.dataset.codec import storable
-from bayesseq.dataset.gathering import Gathered, Request, note_own_labels, read_gold
+from bayesseq.dataset.gathering import Gathered, Request, read_gold
 from bayesseq.formats import editing
 from bayesseq.formats.batch import Batch
 from bayesseq.formats.choices import Choices
@@ -27,39 +26,46 @@ from bayesseq.formats.join import SUFFIXED, Join, Lines, Twins, suffixes
 from bayesseq.formats.json_stream import object_in
 from bayesseq.formats.merging import merged
 from bayesseq.formats.native import parse_record
-from bayesseq.formats.reading import GIVEN, NO_RECORDS, batches_of
+from bayesseq.formats.reading import GIVEN, NO_RECORDS
 from bayesseq.formats.registry import OWN
+from bayesseq.formats.values import plain_name
 from bayesseq.support import limits
 from bayesseq.support.errors import InputError
 from bayesseq.support.json_lines import plain_json
 from bayesseq.support.notes import Notes
 
-SPOOL = "spool"
+_RUN_BYTES = 2**22
 
 
 class NotRecords(Exception):
     """A file is in another tool's format. Naming its sources takes all the input at once."""
 
 
-class _Skim(msgspec.Struct):
+class _Named(msgspec.Struct):
     id: str | int
+
+
+class _Contents(msgspec.Struct):
     text: str | None = None
     tokens: list[str] | None = None
     annotations: dict[str, msgspec.Raw] = {}
 
 
-_skim = msgspec.json.Decoder(_Skim).decode
+_named, _contents = (msgspec.json.Decoder(kind).decode for kind in (_Named, _Contents))
+_members = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 
 
-def _skimmed(line: str) -> tuple[bytes, str, str, Iterable[str]] | None:
-    """A line that is JSON with an id and a text needs no parsing yet: its bytes, key, text key and sources."""
+def _skimmed(line: str | bytes) -> tuple[bytes, str | None] | None:
+    """A line that is a JSON object needs no parsing yet. Gives its bytes, and its key if it has an id."""
     try:
-        found = _skim(encoded := line.encode())
+        if len(encoded := line.encode() if isinstance(line, str) else line) > limits.RECORD_BYTES:
+            return None
+        try:
+            return (encoded, key) if (key := key_of(_named(encoded).id)) else None
+        except msgspec.ValidationError:
+            return None if "id" in map(plain_name, _members(encoded)) else (encoded, None)
     except (ValueError, RecursionError):
         return None
-    key = composed(str(found.id).strip())
-    text = squeezed("".join(found.tokens or ()) if found.text is None else found.text)
-    return (encoded, key, text, found.annotations) if key and text and len(encoded) <= limits.RECORD_BYTES else None
 
 
 @storable
@@ -71,27 +77,50 @@ class Extract(NamedTuple):
     rows: Ints
     """[line, (start, size, file, its number and its place there, the line that it joins, its id's suffix or 0)]"""
     gold: Sequence[Record] = ()
+    more: Sequence[Record] = ()
+    """The records of the gold that are in no line, and follow them."""
 
-    def where(self, file: int, place: int) -> str:
-        return f"{self.files[file]}, line {place}" if self.files[file] else f"record {place}"
+    sizes = property(lambda self: self.rows[:, 1])
+    numbers = property(lambda self: self.rows[:, 3])
 
-    def gathered(self, folder: Path, editor: editing.Editor, notes: Notes) -> Gathered:
-        note_own_labels(records := self.records(folder, editor, notes), notes)
-        return Gathered(records, {record.key: record for record in self.gold})
+    def wheres(self) -> list[str]:
+        starts = {file: f"{name}, line " if name else "record " for file, name in self.files.items()}
+        return [f"{starts[file]}{place}" for file, place in zip(*self.rows[:, [2, 4]].T.tolist(), strict=True)]
 
-    def records(self, folder: Path, editor: editing.Editor, notes: Notes) -> list[Record]:
-        copies, labels, rows = [], set[str](), self.rows.tolist()
-        with open(folder / SPOOL, "rb") as stream:
-            for start, size, file, number, place, _, suffix in rows:
-                where = self.where(file, place)
-                stream.seek(start)
-                copies.append(record := parse_record(object_in(stream.read(size), where), number, where, notes))
-                editor.edit_labels(record)
-                labels |= editing.labels_in(record)
-                check_type_count(labels, where)
-                if suffix:
-                    record.id = f"{record.key}#{suffix}"
-                    notes.repair(SUFFIXED, where)
+    def record_numbers(self) -> Ints:
+        """[line]: which of the records it is a copy of."""
+        return np.cumsum(np.diff(self.rows[:, 5], prepend=-1) != 0) - 1
+
+    def lines(self, chosen: np.ndarray) -> "Extract":
+        return self._replace(rows=self.rows[chosen])
+
+    def data(self, spool: IO[bytes]) -> bytes:
+        """The lines, end to end. Those that follow each other are read at once."""
+        starts, ends, parts = self.rows[:, 0], self.rows[:, 0] + self.sizes, []
+        for first, stop in pairwise([*np.flatnonzero(starts != np.append(-1, ends[:-1])).tolist(), len(starts)]):
+            spool.seek(starts[first])
+            parts.append(spool.read(ends[stop - 1] - starts[first]))
+        return b"".join(parts)
+
+    def single_runs(self, spool: IO[bytes]) -> Iterator[tuple[Ints, "Extract", bytes]]:
+        """The records that are one line each, a few megabytes at a time: their numbers, lines and `data`."""
+        numbers = self.record_numbers()
+        single = np.flatnonzero((np.bincount(numbers)[numbers] == 1) & (self.rows[:, 6] == 0))
+        for first, stop in runs_of(offsets_of(self.sizes[single]), _RUN_BYTES):
+            own = self.lines(single[first:stop])
+            yield numbers[single[first:stop]], own, own.data(spool)
+
+    def records(self, spool: IO[bytes], editor: editing.Editor, notes: Notes) -> list[Record]:
+        copies, labels = [], set[str]()
+        for (start, size, _, number, _, _, suffix), where in zip(self.rows.tolist(), self.wheres(), strict=True):
+            spool.seek(start)
+            copies.append(record := parse_record(object_in(spool.read(size), where), number, where, notes))
+            editor.edit_labels(record)
+            labels |= editing.labels_in(record)
+            check_type_count(labels, where)
+            if suffix:
+                record.id = f"{record.key}#{suffix}"
+                notes.repair(SUFFIXED, where)
         records = merged(copies, self.rows[:, 5].tolist(), notes)
         for record in records:
             editor.edit_sources(record)
@@ -101,62 +130,82 @@ class Extract(NamedTuple):
 class Spool:
     """It copies the input as it is made. Of each line it holds a few numbers."""
 
-    def __init__(self, request: Request, folder: Path, notes: Notes) -> None:
-        self.request, self.folder, self.notes = request, folder, notes
+    def __init__(self, request: Request, batches: Iterable[Batch], stream: IO[bytes], notes: Notes) -> None:
+        """`stream` takes the copy, and must stay open for reading while the spool is used."""
+        self.request, self.stream, self.notes = request, stream, notes
         self.names: list[str] = []
-        self.bounds, self.sources, self.marked = [0], list[set[str]](), set[str]()
+        self.bounds, self.marked = [0], set[str]()
         self.ends, self.places = array("q", [0]), array("I")
-        self.ids, self.texts, self.local = array("q"), array("q"), array("b")
-        with open(folder / SPOOL, "wb", buffering=2**20) as stream:
-            for batch in batches_of(request.inputs, notes, request.choices, plain_text=request.choices.is_raw):
-                self._copy(batch, stream)
+        self.ids, self.local = array("q"), array("b")
+        for batch in batches:
+            self._copy(batch)
         if not self.ids:
             raise InputError(NO_RECORDS)
         self.suffix = np.zeros(len(self.ids), dtype=np.int32)
 
-    def _copy(self, batch: Batch, stream: IO[bytes]) -> None:
+    def _copy(self, batch: Batch) -> None:
         if batch.format != OWN:
             raise NotRecords
-        sources, end = set[str](), self.ends[-1]
+        end, is_given = self.ends[-1], batch.file.name == GIVEN
         if not batch.choices.is_raw:  # whose objects are changed as they are read
             batch.skim = _skimmed
         for number, (data, where) in enumerate(batch.objects, 1):
-            place, is_local = int(where.rpartition(" ")[2]), False
-            if batch.file.name != GIVEN and isinstance(data, tuple):
-                line, key, text, named = data
+            place = int(where.rpartition(" ")[2])
+            if not is_given and (skimmed := data if isinstance(data, tuple) else _skimmed(_encoded(data))):
+                line, key, is_local = skimmed[0], skimmed[1] or str(number), skimmed[1] is None
             else:
-                record = parse_record(data, place if batch.file.name == GIVEN else number, where, Notes())
-                key, text, is_local = record.key, text_key(record), record.local_id
-                line, named = _encoded(data), (*record.annotations, *record.source_counts)
-            sources.update(named)
-            self.ends.append(end := end + stream.write(line))
+                record = parse_record(data, place if is_given else number, where, Notes())
+                line, key, is_local = _encoded(data), record.key, record.local_id
+            self.ends.append(end := end + self.stream.write(line))
             self.places.append(place)
             self.ids.append(hash(key))
-            self.texts.append(hash(text))
             self.local.append(is_local)
             if "#" in key:
                 self.marked.add(key)
         self.names.append(batch.file.name)
         self.bounds.append(len(self.ids))
-        self.sources.append(set(map(clean_label, sources)))
+
+    def _contents(self) -> tuple[Ints, list[set[str]]]:
+        """[line]: the hash of its text; and [file]: its sources."""
+        texts, sources = np.zeros(len(self.ids), np.int64), []
+        for start, stop in pairwise(self.bounds):
+            names = set[str]()
+            for line in range(start, stop):
+                self.stream.seek(self.ends[line])
+                try:
+                    found = _contents(self.stream.read(self.ends[line + 1] - self.ends[line]))
+                except (ValueError, RecursionError):
+                    found = _Contents()
+                if text := squeezed("".join(found.tokens or ()) if found.text is None else found.text):
+                    names.update(found.annotations)
+                else:
+                    text = text_key(record := self._record(np.array([line])))
+                    names.update(record.annotations, record.source_counts)
+                texts[line] = hash(text)
+            sources.append(set(map(clean_label, names)))
+        return texts, sources
 
     def _extract(self, lines: np.ndarray, first: np.ndarray) -> Extract:
         ends, file = np.frombuffer(self.ends, np.int64), np.searchsorted(self.bounds, lines, side="right") - 1
         names = {k: self.names[k] if self.names[k] != GIVEN else "" for k in set(file.tolist())}
         place = np.frombuffer(self.places, np.uint32)[lines].astype(np.int64)
-        number = np.where([bool(names[k]) for k in file.tolist()], lines - np.take(self.bounds, file) + 1, place)
+        number = np.where(
+            np.array([name != GIVEN for name in self.names])[file], lines - np.take(self.bounds, file) + 1, place
+        )
         columns = ends[lines], ends[lines + 1] - ends[lines], file, number, place, first, self.suffix[lines]
         return Extract(names, np.column_stack(columns))
 
     def _record(self, lines: np.ndarray) -> Record:
         """The one that these lines make."""
         editor = editing.Editor(Choices(), Notes())
-        return self._extract(lines, 0 * lines).records(self.folder, editor, Notes())[0]
+        return self._extract(lines, 0 * lines).records(self.stream, editor, Notes())[0]
 
-    def shards(self, memory: int) -> tuple[Iterator[Extract | Gathered], int]:
-        """The shards for a run that has this much `memory`, and how many records in them are the input's."""
-        ids, texts, local = (np.frombuffer(*each) for each in ((self.ids, "q"), (self.texts, "q"), (self.local, "?")))
-        lines = Lines(self.bounds, ids, texts, local, lambda line: self._record(np.array([line])), self.sources)
+    def shards(self, memory: int | None) -> tuple[Iterator[Extract | Gathered], int]:
+        """The shards for a run with this much `memory`, or else one; and how many of the records are the input's."""
+        ids, local = np.frombuffer(self.ids, "q"), np.frombuffer(self.local, "?")
+        is_joined = len(self.names) > 1 or self.request.gold is not None or not np.diff(np.sort(ids)).all()
+        texts, sources = self._contents() if is_joined else (ids, [set()])
+        lines = Lines(self.bounds, ids, texts, local, lambda line: self._record(np.array([line])), sources)
         join = Join(lines, self.request.choices.join)
         join.report(self.names, self.notes)
         first, order = join.first, np.argsort(join.first, kind="stable").astype(np.int32)
@@ -171,12 +220,16 @@ class Spool:
             known = Lines([0, len(heads)], *columns, lambda k: self._record(order[starts[k] : starts[k + 1]]), [set()])
             gold, partners = read_gold(self.request, known, self.notes)
 
+        if memory is None:
+            alone = [record for record, partner in zip(gold, partners, strict=True) if partner is None]
+            return iter([self._extract(order, first[order])._replace(gold=gold, more=alone)]), len(heads)
+
         sizes, size = np.diff(np.frombuffer(self.ends, np.int64)), shard_bytes(memory)
         for line in np.flatnonzero(sizes > LONG_RECORD).tolist():
             if needed_for(sizes[line]) > memory:
                 extract = self._extract(np.array([line]), first[[line]])
                 advice = 'a record needs more than --memory by itself; split it into records that share a "doc"'
-                self.notes.warn(advice, extract.where(*extract.rows[0, [2, 4]].tolist()))
+                self.notes.warn(advice, extract.wheres()[0])
         ends = sizes[order].cumsum()[starts[1:] - 1]
         cuts = np.unique([*np.searchsorted(ends, np.arange(0, ends[-1], size), side="right"), len(heads)]).tolist()
         by_shard: dict[int | None, list[Record]] = defaultdict(list)
@@ -190,12 +243,12 @@ class Spool:
     def _make_ids_distinct(self, heads: np.ndarray, lines: Lines) -> None:
         repeated = heads[Twins(lines.ids[heads]).earliest != np.arange(len(heads))]
 
-        def key_of(line: int) -> str:
+        def key_at(line: int) -> str:
             file = bisect_right(self.bounds, line) - 1
             is_numbered = self.local[line] and self.names[file] != GIVEN
             return str(line - self.bounds[file] + 1) if is_numbered else lines.record(line).key
 
-        numbers = suffixes(map(key_of, repeated.data), self.marked.__contains__)
+        numbers = suffixes(map(key_at, repeated.data), self.marked.__contains__)
         for line, (key, number) in zip(repeated.data, numbers, strict=True):
             self.suffix[line], lines.ids[line] = number, hash(f"{key}#{number}")
 

@@ -3,6 +3,7 @@
 A task is a function of a shard's number. Results come, and are added, in the order of the shards.
 """
 
+import io
 import os
 import secrets
 import shutil
@@ -11,7 +12,7 @@ import time
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from functools import partial
 from pathlib import Path
 from typing import IO, Any, TypeVar
@@ -26,6 +27,7 @@ from bayesseq.support.output import new_file, remove_drafts
 
 T = TypeVar("T")
 
+SPOOL = "spool"
 _DISK_FOR_A_BYTE = 6
 _WORTH_PROCESSES = 2**24
 
@@ -49,6 +51,12 @@ class Store:
 
     def discard(self, name: str) -> None:
         self._held.pop(name, None)
+
+    def spool(self, *, new: bool = False) -> AbstractContextManager[IO[bytes]]:
+        """The copy of the input, to be read or, if `new`, also written. It is kept under the name `SPOOL`."""
+        if new:
+            self.put(SPOOL, io.BytesIO())
+        return nullcontext(self.get(SPOOL))
 
     def once(self, name: str, compute: Callable[[], T]) -> T:
         """What `compute` gives, or gave under this name in a run that was cut short."""
@@ -116,6 +124,9 @@ class Folder(Store):
 
     def discard(self, name: str) -> None:
         (self.path / name).unlink(missing_ok=True)
+
+    def spool(self, *, new: bool = False) -> AbstractContextManager[IO[bytes]]:
+        return open(self.path / SPOOL, "w+b" if new else "rb", buffering=2**16)
 
     def once(self, name: str, compute: Callable[[], T]) -> T:
         with suppress(FileNotFoundError, OutputError):

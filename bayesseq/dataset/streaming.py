@@ -3,8 +3,7 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import chain
-from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import TemporaryFile
 
 from bayesseq.core.records import Record
 from bayesseq.dataset.gathering import Request
@@ -73,7 +72,8 @@ def _whole(batches: Iterable[Batch], notes: Notes, choices: Choices) -> Iterator
 
 
 def _joined_on_disk(inputs: Inputs, notes: Notes, choices: Choices) -> Iterator[Record]:
-    with TemporaryDirectory(prefix="bayesseq-") as name:
-        for shard in Spool(Request(inputs, choices=choices), Path(name), notes).shards(_MEMORY)[0]:
+    with TemporaryFile(prefix="bayesseq-") as stream:
+        batches = batches_of(inputs, notes, choices, plain_text=choices.is_raw)
+        for shard in Spool(Request(inputs, choices=choices), batches, stream, notes).shards(_MEMORY)[0]:
             assert isinstance(shard, Extract), "there is no gold"
-            yield from shard.records(Path(name), Editor(choices, notes), notes)
+            yield from shard.records(stream, Editor(choices, notes), notes)

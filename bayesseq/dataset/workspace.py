@@ -21,7 +21,7 @@ from bayesseq.support.errors import BayesseqError, OutputError
 from bayesseq.support.version import __version__
 
 _MARK = "bayesseq-work"
-_LAYOUT = 3
+_LAYOUT = 4
 """Raise it when what the folder holds changes, so that an older run is not resumed."""
 
 

@@ -39,6 +39,11 @@ class Editor:
     labels: set[str] = field(default_factory=set)
     sources: set[str] = field(default_factory=set)
 
+    @property
+    def has_work(self) -> bool:
+        own = self.choices
+        return bool(own.rename_labels or own.drop_labels or own.rename_sources or own.drop_sources)
+
     def edit_labels(self, record: Record) -> None:
         names, dropped = self.choices.rename_labels, self.choices.drop_labels
         if not (names or dropped):

@@ -17,6 +17,7 @@ from bayesseq.support.notes import Notes
 KEYS = frozenset(
     {"id", "doc", "text", "tokens", "annotations", "tags", "spans", "counts", "outside_runs", "probabilities"}
 )
+OPENS_WITH_I = "span that opens with I read as opening with B"
 _MISCOUNT = 10
 """A count may be wrong. One above twice the tokens plus this is no count of them at all."""
 _SPAN_KEYS = frozenset({"start", "end", "label", "text"})
@@ -225,7 +226,7 @@ def tags_on(tags: list[Any], record: Record, notes: Notes) -> Labels:
         remedy = "Give one tag for each token." if record.text is None else 'Give "tokens" to match, or spans.'
         raise InputError(f"there are {len(tags):,} tags for {length:,} tokens. {remedy}")
     labels, strays = read_tags(tags)
-    notes.repair("span that opens with I read as opening with B", record.where, strays)
+    notes.repair(OPENS_WITH_I, record.where, strays)
     return labels if record.text is None else in_characters(labels, *record.offsets())
 
 

@@ -14,6 +14,7 @@ from bayesseq.support.errors import quote
 from bayesseq.support.notes import Notes
 
 CODE_POINTS, UTF_16 = "code-points", "utf-16"
+TRIMMED = "span trimmed of white space"
 UNITS = (CODE_POINTS, UTF_16, "graphemes", "utf-8")
 _SIDE_EFFECTS = (
     "code-points with CRLF as one",
@@ -113,7 +114,7 @@ def trimmed(span: Span, text: str, notes: Notes, where: str) -> Span | None:
         notes.repair("span of white space alone dropped", where)
         return None
     if len(inner) < len(piece):
-        notes.repair("span trimmed of white space", where)
+        notes.repair(TRIMMED, where)
         start += len(piece) - len(piece.lstrip())
     return start, start + len(inner), label
 

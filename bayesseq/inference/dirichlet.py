@@ -6,8 +6,9 @@ import numpy as np
 
 from bayesseq.core.arrays import Floats, Ints
 from bayesseq.kernels.gamma import digamma_and_log_gamma
-from bayesseq.kernels.jit import kernel, width_of
+from bayesseq.kernels.jit import width_of
 from bayesseq.kernels.rows import add_rows
+from bayesseq.support.compiling import kernel
 
 
 def sum_by(index: Ints, values: Any, size: int) -> Floats:

@@ -3,15 +3,16 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from itertools import islice
+from itertools import islice, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from bayesseq.core.arrays import OPEN, Floats, Ints, span_ids
-from bayesseq.core.labelling import by_record
+from bayesseq.core.labelling import Labelling
 from bayesseq.core.spans import Span, first_come
-from bayesseq.core.tags import tag_names, write_tags
+from bayesseq.core.tags import tag_names
+from bayesseq.dataset.sheets import counter, numbered
 from bayesseq.formats.native_writer import output_record, token_probabilities
 from bayesseq.inference.decode import Decoder
 from bayesseq.support.memory import paused_collector
@@ -39,10 +40,13 @@ class Found:
 
     def __init__(self, decoder: Decoder, shard: int, threshold: float | None) -> None:
         self.decoder, self.layout, self.nested = decoder, decoder.data.layout(shard), decoder.data.aside(shard)[0]
-        self.corpus = corpus = self.layout.corpus
+        self.corpus = self.layout.corpus
         self.threshold = threshold
         self.labelling, self.repairs = decoder.decode(self.layout, threshold)
-        self.spans = list(by_record(self.labelling, corpus.offsets, corpus.schema.types))
+
+    def spans_in(self, index: int) -> tuple[list[Span], list[float]]:
+        first, stop = self.corpus.offsets[index : index + 2].tolist()
+        return self.labelling.within(first, stop, self.corpus.schema.types)
 
     def marginals(self) -> Iterator[Floats]:
         for inferred in self.decoder.posteriors(self.layout):
@@ -51,13 +55,13 @@ class Found:
     def unmarked(self, size: int) -> int:
         """In the first `size` records. A label that is no target type may stand for any."""
         found, given, corpus = self.labelling, self.corpus.spans, self.corpus
-        n_types, unknown = len(corpus.schema.types), np.full(len(found.start), len(corpus.schema.types))
-        ids = span_ids(
-            np.concatenate([found.start, found.start, given.start]),
-            np.concatenate([found.end, found.end, given.end]),
-            np.concatenate([found.type, unknown, np.minimum(given.label, n_types)]),
-        )[0]
-        is_given = np.isin(ids[: 2 * len(unknown)], ids[2 * len(unknown) :]).reshape(2, -1).any(axis=0)
+        if not len(found.start):
+            return 0
+        starting = np.zeros(corpus.n_tokens, np.int32)
+        starting[found.start] = np.arange(len(found.start))
+        own, is_given = starting[given.start], np.zeros(len(found.start), np.bool_)
+        is_alike = (given.label == found.type[own]) | (given.label >= len(corpus.schema.types))
+        is_given[own[is_alike & (given.start == found.start[own]) & (given.end == found.end[own])]] = True
         return int((~is_given & (corpus.gold[found.start] == OPEN) & (found.start < corpus.offsets[size])).sum())
 
     def taught(self, size: int) -> Ints:
@@ -86,16 +90,35 @@ class Page:
 
     def spans_in(self, index: int) -> tuple[Sequence[Span], Sequence[float], Sequence[Span]]:
         """A record's spans in token indices, their probabilities, and those of them that make its tags."""
-        spans, probabilities = self.layers[0].spans[index]
+        spans, probabilities = self.layers[0].spans_in(index)
         if len(self.layers) == 1 and index not in self.layers[0].nested:
             return spans, probabilities, spans
-        found = {span: p for layer in self.layers for span, p in zip(*layer.spans[index], strict=True)}
+        found = {span: p for layer in self.layers for span, p in zip(*layer.spans_in(index), strict=True)}
         for layer in self.layers:
             for span, probability in layer.nested.get(index, {}).items():
                 if probability >= self._threshold:
                     found.setdefault(span, probability)
         flat = list(first_come(found, int(self.corpus.lengths[index])))
         return sorted(found), [found[span] for span in sorted(found)], flat
+
+    @cached_property
+    def merged(self) -> tuple[Labelling, np.ndarray, list[str]]:
+        """`spans_in` for all the records: their spans, which of those make the tags, and the types' names."""
+        first, *later = self.layers
+        corpus, own, labels = self.corpus, first.labelling, counter()
+        numbered(corpus.schema.types, labels)
+        mixed = {*first.nested}.union(*((*k.nested, *corpus.record_of(k.labelling.start).tolist()) for k in later))
+        rows = []
+        for index in mixed:
+            (spans, probabilities, flat), base = self.spans_in(index), corpus.offsets[index]
+            each, is_flat = zip(spans, probabilities, strict=True), set(flat).__contains__
+            rows += [(base + span[0], base + span[1], labels[span[2]], p, is_flat(span)) for span, p in each]
+        own = own[~np.isin(corpus.record_of(own.start), list(mixed))]
+        columns = [*vars(own).values(), np.ones(len(own.start), np.bool_)]
+        if rows:
+            columns = list(map(np.append, columns, zip(*rows, strict=True)))
+        order = np.argsort(columns[0], kind="stable")[: np.count_nonzero(columns[0] < corpus.offsets[self.size])]
+        return Labelling(*columns[:4])[order], columns[4][order], list(labels)
 
     def record(self, index: int) -> dict[str, Any]:
         return output_record(self.corpus.records[index], *self.spans_in(index), reviewed=self.is_reviewed[index])
@@ -110,8 +133,9 @@ class Page:
         return np.flatnonzero(~np.any([layer.corpus.gold_tokens()[: self.size] for layer in self.layers], axis=0))
 
     def tags(self) -> list[list[str]]:
-        lengths = self.corpus.lengths.tolist()
-        return [write_tags(self.spans_in(index)[2], lengths[index]) for index in range(self.size)]
+        (spans, is_flat, labels), offsets = self.merged, self.corpus.offsets[: self.size + 1].tolist()
+        tags = np.array(tag_names(labels), object)[spans[is_flat].path(offsets[-1])].tolist()
+        return [tags[first:stop] for first, stop in pairwise(offsets)]
 
     def marginals(self) -> Iterator[Floats]:
         """As in the tags, a later layer has a token only where the earlier ones say O."""
@@ -132,9 +156,10 @@ class Page:
         corpus, size, notes = self.corpus, self.size, Notes()
         for record, what in sorted(set().union(*(layer.repairs for layer in self.layers))):
             notes.repair(what, corpus.records[record].where)
-        answered = np.union1d(corpus.pair_record, corpus.counts.record)
-        spans = Counter(span[2] for index in range(size) for span in self.spans_in(index)[0])
-        unanswered, unmarked = size - int((answered < size).sum()), sum(layer.unmarked(size) for layer in self.layers)
+        is_answered, (found, _, labels) = np.diff(corpus.pair_offsets) > 0, self.merged
+        is_answered[corpus.counts.record] = True
+        spans = +Counter(dict(zip(labels, np.bincount(found.type).tolist(), strict=False)))
+        unanswered, unmarked = size - int(is_answered[:size].sum()), sum(layer.unmarked(size) for layer in self.layers)
         with_gold = size - len(self.unreviewed()) if corpus.census.gold_tokens else 0
         taught = np.sum([layer.taught(size) for layer in self.layers], axis=0)
         return Tally(

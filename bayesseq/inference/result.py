@@ -15,6 +15,7 @@ from bayesseq.core.spans import Labels
 from bayesseq.formats.native_writer import marked
 from bayesseq.formats.outgoing import CONSENSUS, Outgoing
 from bayesseq.inference.decode import Decoder
+from bayesseq.inference.lines import lines_of
 from bayesseq.inference.model import Model
 from bayesseq.inference.page import Page, Tally
 from bayesseq.inference.surprises import surprises
@@ -80,10 +81,15 @@ class _Book:
     def write(self, probabilities: bool, stream: IO[bytes], shard: int) -> Tally:
         page = self.page(shard)
         tally = page.tally()
-        with paused_collector():
-            for index, record in enumerate(progress.track(page.records(probabilities), "Writing", page.size)):
-                if stream.write(json_line(record)) > limits.RECORD_BYTES:
-                    tally.notes.warn(_TOO_LARGE, page.corpus.records[index].where)
+        runs = ([json_line(record)] for record in page.records(True)) if probabilities else lines_of(page)
+        with paused_collector(), progress.task("Writing", page.size) as advance:
+            index = 0
+            for lines in runs:
+                if stream.write(b"".join(lines)) > limits.RECORD_BYTES:
+                    for own in np.flatnonzero([len(line) > limits.RECORD_BYTES for line in lines]).tolist():
+                        tally.notes.warn(_TOO_LARGE, page.corpus.records[index + own].where)
+                index += len(lines)
+                advance(len(lines))
         return tally
 
 

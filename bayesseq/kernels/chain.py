@@ -12,7 +12,8 @@ from typing import NamedTuple
 import numpy as np
 
 from bayesseq.core.arrays import Floats, Ints
-from bayesseq.kernels.jit import Width, add_multiple, kernel, size, vector, width_of
+from bayesseq.kernels.jit import Width, add_multiple, size, vector, width_of
+from bayesseq.support.compiling import kernel
 
 # Scaled messages lose what lies 1e-308 below their peak. Within these two bounds that loss is
 # negligible; a record that leaves them is done again in logs.

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from bayesseq.core.arrays import Floats
-from bayesseq.kernels.jit import kernel
+from bayesseq.support.compiling import kernel
 
 _SHIFT = 10
 _CHUNK = 2**13

@@ -1,10 +1,9 @@
-"""How every kernel is compiled, and how one is compiled for a fixed number of tags.
+"""How a kernel is compiled for a fixed number of tags.
 
 numba's cache does not notice an edit to this file. After one, delete the `__pycache__` beside it.
 """
 
-from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import numba
 import numpy as np
@@ -12,23 +11,10 @@ from llvmlite import ir
 from numba.core import cgutils
 from numba.extending import intrinsic, overload
 
-F = TypeVar("F", bound=Callable[..., Any])
 Width = int | tuple[int, ...]
 """A number of tags. As the length of a tuple it is part of the argument's type, and so a constant to the compiler."""
 
 _WIDEST_UNROLLED = 13
-
-
-def kernel(function: F) -> F:
-    """Compile `function` on its first call, serial and without the GIL, and keep it on disk if possible.
-
-    Fused multiply-adds are allowed, and no other liberty, since infinities occur.
-    """
-    options = {"nogil": True, "error_model": "numpy", "fastmath": {"contract"}}
-    try:
-        return numba.njit(cache=True, **options)(function)
-    except RuntimeError:  # numba found no cache folder that it can write
-        return numba.njit(**options)(function)
 
 
 def width_of(n_tags: int) -> Width:

@@ -13,7 +13,7 @@ import numpy as np
 
 from bayesseq.core.arrays import Floats, Ints, offsets_of
 from bayesseq.kernels.chain import forward_backward
-from bayesseq.kernels.jit import kernel
+from bayesseq.support.compiling import kernel
 
 LARGEST_LATTICE = 2**22
 """Tokens x cells x tags. A larger record gets the tilted approximation."""

@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bayesseq.core.arrays import Floats, Ints
-from bayesseq.kernels.jit import Width, add_multiple, kernel, size, vector
+from bayesseq.kernels.jit import Width, add_multiple, size, vector
+from bayesseq.support.compiling import kernel
 
 
 class Term(NamedTuple):

@@ -3,7 +3,7 @@
 import numpy as np
 
 from bayesseq.core.arrays import Floats, Ints
-from bayesseq.kernels.jit import kernel
+from bayesseq.support.compiling import kernel
 
 _LEAST_SCORE = -200.0
 """Beside a token's best. It keeps some path's weight above zero, however sharp the scores are."""

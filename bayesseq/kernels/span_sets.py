@@ -3,7 +3,7 @@
 import numpy as np
 
 from bayesseq.core.arrays import Floats, Ints
-from bayesseq.kernels.jit import kernel
+from bayesseq.support.compiling import kernel
 
 
 @kernel

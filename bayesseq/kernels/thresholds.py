@@ -4,7 +4,7 @@ import numpy as np
 
 from bayesseq.core.arrays import Floats, Ints
 from bayesseq.kernels.chain import Posterior
-from bayesseq.kernels.jit import kernel
+from bayesseq.support.compiling import kernel
 
 LOWEST = 0.01
 

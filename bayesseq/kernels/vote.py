@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bayesseq.core.arrays import Floats, Ints
-from bayesseq.kernels.jit import kernel
+from bayesseq.support.compiling import kernel
 
 
 class Ballots(NamedTuple):

@@ -49,14 +49,11 @@ class Queue:
 
     def options(self, index: int) -> list[dict[Span, float]]:
         """For each layer, the spans in token indices that this record of the input may have, with probabilities."""
-        result = []
-        for layer, doubts in zip(self.page.layers, self._doubts, strict=True):
-            found, (base, stop) = doubts.options, layer.corpus.offsets[index : index + 2]
-            part = slice(*np.searchsorted(found.start, [base, stop]))
-            labels = [layer.corpus.schema.types[kind] for kind in found.type[part].tolist()]
-            spans = zip((found.start[part] - base).tolist(), (found.end[part] - base).tolist(), labels, strict=True)
-            result.append(dict(zip(spans, found.probability[part].tolist(), strict=True)))
-        return result
+        first, stop = self.page.corpus.offsets[index : index + 2].tolist()
+        layers = zip(self._doubts, self.reasons, strict=True)
+        return [
+            dict(zip(*own.options.within(first, stop, reasons.schema.types), strict=True)) for own, reasons in layers
+        ]
 
     def odd(self, index: int) -> list[dict[Span, tuple[int, int]]]:
         """For each layer, the spans that go against their other mentions: how many of how many have their label."""

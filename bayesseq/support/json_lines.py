@@ -25,20 +25,29 @@ def plain_json(value: Any) -> Any:
 
 
 _encode = json.JSONEncoder(ensure_ascii=False, allow_nan=False).encode
+_encode_lines = msgspec.json.Encoder().encode_lines
 
 
-def json_line(record: Mapping[str, Any]) -> bytes:
+def json_line(record: Any) -> bytes:
     try:
-        quick = msgspec.json.format(msgspec.json.encode(record), indent=0)
-        if quick.isascii():
-            return quick + b"\n"
-        line = quick.decode()
+        line = msgspec.json.format(msgspec.json.encode(record), indent=0)
     except (TypeError, ValueError, OverflowError):
-        line = _encode(plain_json(record))
-    if not line.isascii():
-        for separator in "\x85\u2028\u2029":  # some readers end a line at these
-            line = line.replace(separator, f"\\u{ord(separator):04x}")
-    return line.encode(errors="backslashreplace") + b"\n"
+        line = _encode(plain_json(record)).encode(errors="backslashreplace")
+    return _unbroken(line) + b"\n"
+
+
+def json_scalars(values: Sequence[str | float | None]) -> list[bytes]:
+    """The JSON of each, as `json_line` would write it."""
+    try:
+        return _unbroken(_encode_lines(values)).split(b"\n")[:-1]
+    except (TypeError, ValueError, OverflowError):
+        return [json_line(value)[:-1] for value in values]
+
+
+def _unbroken(data: bytes) -> bytes:
+    for separator in "" if data.isascii() else "\x85\u2028\u2029":  # some readers end a line at these
+        data = data.replace(separator.encode(), b"\\u%04x" % ord(separator))
+    return data
 
 
 def write_jsonl(records: Iterable[Mapping[str, Any]], path: str | os.PathLike[str], inputs: Sequence[str] = ()) -> None:

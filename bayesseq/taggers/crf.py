@@ -14,8 +14,8 @@ from numpy.typing import NDArray
 from bayesseq.core.arrays import Floats, expand, offsets_of
 from bayesseq.core.tags import only_legal
 from bayesseq.core.tokens import composed, shape_of, short_shape_of
-from bayesseq.kernels.jit import kernel
 from bayesseq.support import progress
+from bayesseq.support.compiling import kernel
 from bayesseq.support.folders import require
 from bayesseq.taggers import store
 from bayesseq.taggers.protocol import ChainTagger, Sentences, shared_tags

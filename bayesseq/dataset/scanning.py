@@ -1,0 +1,197 @@
+"""Plain lines of the record format, straight to columns.
+
+A plain line has tokens or a text, and answers that are lists of tags or of [start, end, "label"] which neither overlap
+nor cut a word. `formats/native.py` defines the format, and reads every other line: all that is here only does the same
+faster. A line that is in any doubt is left to it.
+"""
+
+import json
+from collections import Counter
+from collections.abc import Container, Iterable, Sequence
+from contextlib import suppress
+from functools import lru_cache, partial
+from itertools import compress
+from typing import Any, NamedTuple
+
+import msgspec
+import numpy as np
+
+from bayesseq.core.arrays import OPEN, Ints, offsets_of
+from bayesseq.core.records import key_of
+from bayesseq.core.tags import clean_label, parse_tag
+from bayesseq.core.tokens import codes_of, edges_in, roles_of
+from bayesseq.dataset.corpus import Marks
+from bayesseq.dataset.lexing import IS_TAG, NO_TAGS, Lexed, distinct, lex
+from bayesseq.dataset.sheets import Answers, Texts, counter, numbered
+from bayesseq.dataset.spool import Extract
+from bayesseq.formats.json_stream import object_in
+from bayesseq.formats.native import KEYS, OPENS_WITH_I
+from bayesseq.formats.offsets import TRIMMED
+from bayesseq.support import limits, threads
+from bayesseq.support.errors import InputError
+
+_NO_FIELDS: dict[str, Any] = {}
+_decode_lines = msgspec.json.Decoder(dict).decode_lines
+
+
+class Scanned(NamedTuple):
+    """The plain ones of some records."""
+
+    numbers: Ints
+    """Their places among all."""
+    texts: Texts
+    answers: Answers
+    repairs: Counter[str]
+
+
+def scan(runs: Iterable[tuple[Ints, Extract, bytes]], gold: Container[str]) -> list[Scanned]:
+    """Each run has some records' numbers, their lines and the bytes of those. A record with `gold` is not plain."""
+    return list(threads.in_order(partial(_scan, gold), runs))
+
+
+def _scan(gold: Container[str], run: tuple[Ints, Extract, bytes]) -> Scanned:
+    numbers, extract, data = run[0], run[1], np.frombuffer(run[2], np.uint8)
+    lexed = lex(data, offsets_of(extract.sizes))
+    ids, fields, texts, is_plain = _heads(lexed, extract.numbers)
+    if gold:
+        is_plain &= [key_of(name) not in gold for name in ids]
+    words = _Words(data, lexed, texts, is_plain)
+    spans = _Spans(data, lexed, words, is_plain)
+    for repaired in spans.repairs.values():  # the parser notes the first of each kind, and so its place
+        is_plain[repaired[is_plain[repaired]][:1]] = False
+    repairs = Counter({what: int(is_plain[records].sum()) for what, records in spans.repairs.items()})
+    columns: Any = (list(compress(each, is_plain.tolist())) for each in (ids, extract.wheres(), fields, texts))
+    return Scanned(numbers[is_plain], Texts(*columns, *words.of(is_plain)), spans.of(is_plain), repairs)  # type: ignore[call-arg]
+
+
+def _strings(data: np.ndarray, edges: np.ndarray) -> tuple[np.ndarray, list[str]]:
+    numbers, each = distinct(data, edges)
+    return numbers, json.loads(b'["%b"]' % b'","'.join(each))[: len(each)]
+
+
+@lru_cache(maxsize=256)
+def _are_plain(keys: tuple[str, ...]) -> bool:
+    others = {key.strip().lower() for key in keys if key not in ("id", "doc", "text", "tokens", "annotations")}
+    return ("text" in keys) != ("tokens" in keys) and others.isdisjoint(KEYS | {"reviewed"})
+
+
+def _heads(lexed: Lexed, numbers: Ints) -> tuple[list[Any], list[dict[str, Any]], list[Any], np.ndarray]:
+    """Each line's id, other fields and text, and whether those are plain."""
+    heads: list[dict[str, Any]] = [{} for _ in numbers]
+    with suppress(ValueError):
+        heads = _decode_lines(lexed.heads.data)
+    if len(unsure := np.flatnonzero(list(map(len, heads)) != lexed.lines[:, 2])):  # nested, or a key may be repeated
+        lines = lexed.heads.tobytes().split(b"\n")
+        for line in unsure.tolist():
+            try:
+                heads[line] = object_in(lines[line], "")
+            except InputError:
+                heads[line] = {}
+    is_plain = np.fromiter(map(_are_plain, map(tuple, heads)), np.bool_)
+    ids = [head.pop("id") if "id" in head else str(k) for head, k in zip(heads, numbers.tolist(), strict=True)]
+    is_plain &= [type(name) is int or (type(name) is str and name != "") for name in ids]
+    texts = [head.pop("text", None) for head in heads]
+    for head in heads:
+        head.pop("tokens", None)
+        head.pop("annotations", None)
+    return ids, [head or _NO_FIELDS for head in heads], [k if type(k) is str else None for k in texts], is_plain
+
+
+class _Words:
+    """The tokens of all the lines: first the listed ones, and then those found in the texts."""
+
+    def __init__(self, data: np.ndarray, lexed: Lexed, texts: Sequence[str | None], is_plain: np.ndarray) -> None:
+        """It marks the lines that turn out not to be plain."""
+        self.sizes = np.array([len(text or "") for text in texts])
+        self.bases = offsets_of(self.sizes + 1)
+        """[line + 1]: where its text starts among all the texts."""
+        codes = codes_of(" ".join(text or "" for text in texts))
+        roles, is_unsure = roles_of(codes)
+        is_plain[self.bases.searchsorted(np.flatnonzero(is_unsure), side="right") - 1] = False
+        self.starts, self.ends = edges_in(roles)
+        self.listed, self.found = lexed.lines[:, 0], np.diff(self.starts.searchsorted(self.bases))
+        is_plain &= self.listed + self.found > 0
+        self._listed, self._spellings = _strings(data, lexed.tokens)
+        in_bytes = 4 * np.column_stack([self.starts, self.ends])
+        self._found, each = distinct(codes.view(np.uint8), in_bytes)
+        self._found += len(self._spellings)
+        self._spellings += [own.decode("utf-32-le", "surrogatepass") for own in each]
+
+    def of(self, is_plain: np.ndarray) -> tuple[Ints, list[str], np.ndarray, np.ndarray]:
+        """The last four fields of `Texts`."""
+        lengths = (self.listed + self.found)[is_plain]
+        is_found, kept = np.repeat(self.found[is_plain] > 0, lengths), np.repeat(is_plain, self.found)
+        spelled, edges = np.empty(len(is_found), np.int32), np.zeros((2, len(is_found) * is_found.any()), np.int32)
+        spelled[~is_found] = self._listed[np.repeat(is_plain, self.listed)]
+        if edges.size:
+            spelled[is_found], base = self._found[kept], np.repeat(self.bases[:-1], self.found * is_plain)
+            edges[0, is_found], edges[1, is_found] = self.starts[kept] - base, self.ends[kept] - base
+        return offsets_of(lengths), self._spellings, spelled, edges
+
+
+class _Spans:
+    """The answers of all the lines."""
+
+    def __init__(self, data: np.ndarray, lexed: Lexed, words: _Words, is_plain: np.ndarray) -> None:
+        """It marks the lines that turn out not to be plain."""
+        self._is_plain, self._sources, self._labels = is_plain, counter(), counter()
+        self.repairs: dict[str, Ints] = {}
+        """By its kind, the line of each repair."""
+        self._line = line = np.repeat(np.arange(len(lexed.lines)), lexed.lines[:, 1])
+        named, names = _strings(data, lexed.answers[:, :2])
+        self._source = numbered(map(clean_label, names), self._sources)[named]
+        pairs = np.sort(line * len(names) + self._source)
+        is_plain[pairs[1:][pairs[1:] == pairs[:-1]] // max(1, len(names))] = False
+        n_tags = lexed.answers[:, 2]
+        is_plain[line[(n_tags != NO_TAGS) & (n_tags != words.listed[line])]] = False
+
+        (string, strings), (pair, start, end) = _strings(data, lexed.items[:, :2]), lexed.items[:, 2:].T
+        tags, spans = np.flatnonzero(end == IS_TAG), np.flatnonzero(end != IS_TAG)
+        of_tags = self._of_tags(pair[tags], start[tags], string[tags], strings)
+        of_spans = self._of_spans(pair[spans], start[spans], end[spans], string[spans], strings, words)
+        rows = np.concatenate([of_tags, of_spans], axis=1, dtype=np.int32)
+        self._rows = pair, start, end, _ = rows.take(np.argsort(rows[0] * np.int64(2**31) + rows[1], kind="stable"), 1)
+        self._doubt(pair[1:][(pair[1:] == pair[:-1]) & (start[1:] < end[:-1])])
+        is_plain &= len(self._labels) <= limits.SPAN_TYPES
+
+    def _doubt(self, pairs: Ints) -> None:
+        self._is_plain[self._line[pairs]] = False
+
+    def _of_tags(self, pair: Ints, token: Ints, string: Ints, strings: list[str]) -> Any:
+        """[(pair, start, end, label), span], as `read_tags` finds them."""
+        labels, is_inside, is_open = np.full(len(strings), OPEN), *np.zeros((2, len(strings)), np.bool_)
+        for k in np.flatnonzero(np.bincount(string)).tolist():
+            with suppress(InputError):
+                role, name = parse_tag(strings[k])
+                labels[k], is_inside[k], is_open[k] = self._labels[name] if name else OPEN, role in "IE", role in "BI"
+        self._doubt(pair[(label := labels[string]) == OPEN])
+        goes_on = np.zeros(len(pair) + 1, np.bool_)
+        follows = (pair[1:] == pair[:-1]) & (token[1:] == token[:-1] + 1) & (label[1:] == label[:-1])
+        goes_on[1:-1] = follows & is_open[string[:-1]] & is_inside[string[1:]]
+        first, last = np.flatnonzero(~goes_on[:-1]), np.flatnonzero(~goes_on[1:])
+        self.repairs[OPENS_WITH_I] = self._line[pair[first[is_inside[string[first]]]]]
+        return pair[first], token[first], token[last] + 1, label[first]
+
+    def _of_spans(self, pair: Ints, start: Ints, end: Ints, string: Ints, strings: list[str], words: _Words) -> Any:
+        """The same. A span on a text gets the tokens that it covers."""
+        labels, line = np.full(len(strings), OPEN), self._line[pair]
+        for k in np.flatnonzero(np.bincount(string)).tolist():
+            labels[k] = self._labels[name] if (name := clean_label(strings[k])) else OPEN
+        self._doubt(pair[(labels[string] == OPEN) | (start >= end) | (end > (words.listed + words.sizes)[line])])
+        own = np.flatnonzero(words.found[line])
+        base = words.bases[line[own]]
+        left, right = base + start[own], base + end[own]
+        first, stop = words.ends.searchsorted(left, side="right"), words.starts.searchsorted(right)
+        starts, ends = words.starts.take(first, mode="clip"), words.ends.take(stop - 1, mode="clip")
+        self._doubt(pair[own[(first >= stop) | (starts < left) | (ends > right)]])
+        self.repairs[TRIMMED] = line[own[(starts > left) | (ends < right)]]
+        before = offsets_of(words.found)[line[own]]
+        start[own], end[own] = first - before, stop - before
+        return pair, start, end, labels[string]
+
+    def of(self, is_plain: np.ndarray) -> Answers:
+        kept = is_plain[self._line]
+        pair, start, end, label = self._rows.compress(kept[self._rows[0]], axis=1)
+        marks = Marks(offsets_of(kept).astype(np.int32)[pair], start, end, label, np.ones(len(pair), np.float32))
+        record = offsets_of(is_plain)[self._line[kept]].astype(np.int32)
+        return Answers(list(self._sources), list(self._labels), record, self._source[kept], marks)
