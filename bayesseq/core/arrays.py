@@ -17,7 +17,19 @@ OPEN = -1
 
 def offsets_of(lengths: Sequence[int] | np.ndarray) -> Ints:
     """Where each of these runs starts when they are laid end to end, and where the last ends."""
-    return np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)]).astype(np.int64)
+    offsets = np.zeros(len(lengths) + 1, np.int64)
+    np.cumsum(lengths, dtype=np.int64, out=offsets[1:])
+    return offsets
+
+
+def ranked(keys: Ints) -> tuple[Ints, np.ndarray]:
+    """The sorted distinct ones of `keys`, which are not negative, and where each key is among them."""
+    size = keys.max(initial=-1) + 1
+    if size > 4 * len(keys):
+        return np.unique(keys, return_inverse=True)
+    occurs = np.zeros(size, np.bool_)
+    occurs[keys] = True
+    return np.flatnonzero(occurs), (occurs.cumsum(dtype=np.int32) - 1).take(keys)
 
 
 def span_ids(*columns: Ints) -> tuple[Ints, int]:

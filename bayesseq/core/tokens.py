@@ -2,7 +2,7 @@
 
 import unicodedata
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, lru_cache
 from itertools import chain, groupby
 from typing import Any
 
@@ -125,19 +125,27 @@ def composed(text: str) -> str:
     return text if text.isascii() else unicodedata.normalize("NFC", text)
 
 
-@cache
-def _kind_of(character: str) -> str:
-    return _SHAPES.get(unicodedata.category(character), character)
+class _Kinds(dict[int, str]):
+    def __missing__(self, code: int) -> str:
+        return self.setdefault(code, _SHAPES.get(unicodedata.category(chr(code)), chr(code)))
+
+
+_KINDS = _Kinds()
 
 
 def shape_of(word: str) -> str:
     """The kinds of a word's first 30 characters, as in "Xxxx-dd". Saved models and taggers depend on it."""
-    return "".join(map(_kind_of, word[:30]))
+    return word[:30].translate(_KINDS)
 
 
 def short_shape_of(word: str) -> str:
     """Its shape with each run cut to one character, as in "Xx-d"."""
-    return "".join([kind for kind, _ in groupby(shape_of(word))])
+    return _without_runs(shape_of(word))
+
+
+@lru_cache(maxsize=2**14)
+def _without_runs(shape: str) -> str:
+    return "".join([kind for kind, _ in groupby(shape)])
 
 
 def same_tokens(left: Sequence[str], right: Sequence[str]) -> bool:

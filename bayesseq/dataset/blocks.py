@@ -12,10 +12,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bayesseq.core.arrays import OPEN, Ints, expand, offsets_of, runs_of
+from bayesseq.core.arrays import OPEN, Ints, offsets_of, ranked, runs_of
 from bayesseq.core.schema import Schema
 from bayesseq.dataset.codec import storable
 from bayesseq.dataset.corpus import Corpus, Marks, Reports
+from bayesseq.support.compiling import kernel
 
 _BLOCK_SCORES = 2**16
 
@@ -126,7 +127,7 @@ def lay_out(corpus: Corpus, cells: Cells | None = None) -> Layout:
                 words=corpus.words[tokens],
                 pair_offsets=pair_offsets - pair_offsets[0],
                 pair_source=corpus.pair_source[pair_offsets[0] : pair_offsets[-1]],
-                event_token=(event_token[events] - tokens.start).astype(np.int32),
+                event_token=event_token[events] - tokens.start,
                 event_cell=event_cell[events],
                 marks=_marks_within(corpus.marks, pair_offsets[0], pair_offsets[-1], tokens.start),
                 unjudged=_within(unjudged, tokens),
@@ -150,30 +151,48 @@ def _marks_within(marks: Marks, first_pair: int, stop_pair: int, first_token: in
     return Marks(pair, start, end, label, own.score)
 
 
-def _events(corpus: Corpus, cells: Cells | None) -> tuple[Cells, Ints, Ints, NDArray[np.int32]]:
-    """The cells, where each record's events start, and each event's token and cell.
-
-    A span is four runs of one cell each, some of them empty: its B, its first I, its other I's, and the O after it.
-    """
+def _events(corpus: Corpus, cells: Cells | None) -> tuple[Cells, Ints, NDArray[np.int32], NDArray[np.int32]]:
+    """The cells, where each record's events start, and each event's token and cell."""
     n_sources, radix = len(corpus.schema.sources), corpus.schema.n_source_tags
     marks = corpus.marks[np.lexsort((corpus.marks.start, corpus.marks.pair))] if len(corpus.gaps) else corpus.marks
-    is_span, length, record = marks.label != OPEN, marks.end - marks.start, corpus.pair_record[marks.pair]
-    begin, source = 2 * marks.label + 1, corpus.pair_source[marks.pair]
-    last_tag = np.where(is_span, begin + (length > 1), 0)
-    # touches[m]: mark m starts where mark m - 1 of the same pair ends.
-    touches = np.zeros(len(marks) + 1, dtype=np.bool_)
-    touches[1:-1] = (marks.pair[1:] == marks.pair[:-1]) & (marks.start[1:] == marks.end[:-1])
-    closes = ~touches[1:] & (marks.end < corpus.offsets[record + 1])
+    most, offsets = (marks.end - marks.start).sum() + len(marks), np.zeros(corpus.n_records + 1, np.int64)
+    token, key = np.empty(most, np.int32), np.empty(most, np.int64)
+    columns = corpus.offsets, corpus.pair_offsets, corpus.pair_source, marks.pair, marks.start, marks.end, marks.label
+    _list_events(*columns, radix, offsets, token, key)
+    keys, index = ranked(key[: offsets[-1]])
+    source, is_gap = keys // radix**2, keys % radix**2 == 0
+    cells = Cells.of(keys[~is_gap], corpus.schema) if cells is None else cells
+    cell = np.where(is_gap, len(cells) + source, n_sources + np.searchsorted(cells.keys(corpus.schema), keys))
+    return cells, offsets, token[: offsets[-1]], cell.astype(np.int32).take(index)
 
-    starts = np.column_stack([marks.start, marks.start + 1, marks.start + 2, marks.end])
-    sizes = np.column_stack([np.ones_like(length), length > 1, np.maximum(length - 2, 0), closes]) * is_span[:, None]
-    previous = np.column_stack([np.where(touches[:-1], np.roll(last_tag, 1), 0), begin, begin + 1, last_tag])
-    tag = np.column_stack([begin, begin + 1, begin + 1, 0 * begin])
-    used = sizes > 0
-    keys = ((source[:, None] * radix + previous) * radix + tag)[used]
-    cells = Cells.of(keys, corpus.schema) if cells is None else cells
-    cell = np.zeros(sizes.shape, dtype=np.int32)
-    cell[used] = n_sources + np.searchsorted(cells.keys(corpus.schema), keys)
-    sizes[~is_span, 0], cell[~is_span, 0] = length[~is_span], len(cells) + source[~is_span]
-    offsets = offsets_of(sizes.sum(axis=1))[np.searchsorted(record, np.arange(corpus.n_records + 1))]
-    return cells, offsets, expand(starts.ravel(), (starts + sizes).ravel()), np.repeat(cell.ravel(), sizes.ravel())
+
+@kernel
+def _list_events(
+    offsets: Ints,
+    pair_offsets: Ints,
+    pair_source: Ints,
+    pair: Ints,
+    start: Ints,
+    end: Ints,
+    label: Ints,
+    radix: int,
+    event_offsets: Ints,
+    tokens: NDArray[np.int32],
+    keys: Ints,
+) -> None:
+    """An event is a token in a mark, or the O after a span. An unjudged token gets the key of "O after O"."""
+    mark = count = previous = 0
+    for record in range(len(offsets) - 1):
+        while mark < len(pair) and pair[mark] < pair_offsets[record + 1]:
+            row = pair_source[pair[mark]] * radix
+            for token in range(start[mark], end[mark]):
+                tag = 0 if label[mark] == OPEN else 2 * label[mark] + 1 + (token > start[mark])
+                tokens[count], keys[count] = token, (row + (previous if tag else 0)) * radix + tag
+                count, previous = count + 1, tag
+            mark += 1
+            if mark == len(pair) or pair[mark] != pair[mark - 1] or start[mark] != end[mark - 1]:
+                if previous and end[mark - 1] < offsets[record + 1]:
+                    tokens[count], keys[count] = end[mark - 1], (row + previous) * radix
+                    count += 1
+                previous = 0
+        event_offsets[record + 1] = count

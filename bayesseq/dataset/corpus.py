@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from bayesseq.core.arrays import OPEN, Ints, coverage, expand, offsets_of, sparse
+from bayesseq.core.arrays import OPEN, Ints, coverage, expand, offsets_of, runs_of, sparse
 from bayesseq.core.records import Record
 from bayesseq.core.schema import Schema
 from bayesseq.dataset.codec import storable
@@ -140,7 +140,7 @@ class Corpus:
 
     @cached_property
     def spans(self) -> Marks:
-        return self.marks[self.marks.label != OPEN]
+        return self.marks[self.marks.label != OPEN] if len(self.gaps) else self.marks
 
     @cached_property
     def gaps(self) -> Marks:
@@ -198,6 +198,26 @@ class Corpus:
     def labelled(self) -> Corpus:
         """The corpus without its `unlabelled` records."""
         return self.select(np.delete(np.arange(self.n_records), self.unlabelled)) if len(self.unlabelled) else self
+
+    def parts(self, size: int) -> Iterator[Corpus]:
+        """Runs of whole records with about `size` tokens each. They have only the numbers."""
+        for first, stop in runs_of(self.offsets, size):
+            (base, end), pairs = self.offsets[[first, stop]], self.pair_offsets[[first, stop]]
+            marks, told = self.marks[slice(*self.marks.pair.searchsorted(pairs))], self.counts
+            own = slice(*told.record.searchsorted([first, stop]))
+            yield Corpus(
+                (),
+                self.schema,
+                self.vocabulary,
+                self.offsets[first : stop + 1] - base,
+                self.words[base:end],
+                self.pair_offsets[first : stop + 1] - pairs[0],
+                self.pair_source[slice(*pairs)],
+                Marks(marks.pair - pairs[0], marks.start - base, marks.end - base, marks.label, marks.score),
+                self.gold[base:end],
+                Reports(told.record[own] - first, told.source[own], told.reports[own]),
+                self.closed[slice(*self.closed.searchsorted([base, end]))] - base,
+            )
 
     def select(self, records: Ints) -> Corpus:
         """The corpus of these records alone, in ascending order, with the same schema and vocabulary."""

@@ -16,13 +16,16 @@ from bayesseq.dataset.codec import storable
 from bayesseq.dataset.corpus import Census, Corpus
 from bayesseq.dataset.layers import Nested
 from bayesseq.dataset.numbering import draft
-from bayesseq.dataset.sheets import Sheet
 from bayesseq.dataset.sheets import Sheet, Texts
 from bayesseq.dataset.stores import Store
+from bayesseq.support import threads
 from bayesseq.support.memory import Last
 from bayesseq.support.notes import Notes
 
 T = TypeVar("T")
+
+_PART = 2**19
+"""The tokens that a tally is given at a time."""
 
 
 @storable
@@ -109,7 +112,8 @@ class Dataset:
 
     def _tally(self, tally: Callable[[Corpus], T], shards: Sequence[int]) -> T:
         corpora = (self._corpus(shard, ()) for shard in shards)
-        return reduce(added, (tally(corpus if self.of_labelled else corpus.labelled()) for corpus in corpora))
+        parts = (part for each in corpora for part in (each.parts(_PART) if each.n_tokens > _PART else [each]))
+        return reduce(added, threads.in_order(lambda part: tally(part if self.of_labelled else part.labelled()), parts))
 
     def sweep(self, function: Callable[[Iterable[Block]], T]) -> T:
         """The same for a `function` that adds up over blocks. It is given those of the labelled records."""

@@ -197,7 +197,7 @@ def _number_strings(
         start, size, code = edges[string, 0], edges[string, 1] - edges[string, 0], np.uint64(0xCBF29CE484222325)
         for place in range(start, start + size):
             code = (code ^ data[place]) * np.uint64(0x100000001B3)
-        slot = np.int64(code >> np.uint64(20)) & (len(slots) - 1)
+        slot = np.int64(code * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(32)) & (len(slots) - 1)
         while slots[slot] >= 0:
             first = firsts[slots[slot]]
             same = edges[first, 1] - edges[first, 0] == size

@@ -82,7 +82,7 @@ class Draft(NamedTuple):
         renumbered = {
             "words": np.array([words[word] for word in self.vocabulary], dtype=np.int32)[own["words"]],
             "pair_source": pair_source,
-            "marks": replace(marks, label=np.where(placed, label, OPEN))[~outside],
+            "marks": replace(marks, label=np.where(placed, label, OPEN))[~outside if outside.any() else slice(None)],
             "gold": self._gold(schema, record),
             "counts": _number_counts(self.counted, schema, notes),
         }

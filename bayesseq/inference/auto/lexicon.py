@@ -1,6 +1,7 @@
 """What a word's spelling says about its tag, learned from the word's other mentions and from words of its shape."""
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import lru_cache
 from typing import Self
 
 import numpy as np
@@ -8,6 +9,7 @@ import numpy as np
 from bayesseq.core.arrays import Floats
 from bayesseq.core.tokens import short_shape_of
 from bayesseq.dataset.blocks import Block
+from bayesseq.dataset.sheets import counter, numbered
 from bayesseq.inference.dirichlet import sum_by
 from bayesseq.inference.factors.base import Factor, Learned, saved
 from bayesseq.kernels.jit import width_of
@@ -19,10 +21,15 @@ VIEWS: dict[str, Callable[[str], str]] = {"lower": str.lower, "shape": short_sha
 Classes = Mapping[str, tuple[np.ndarray, int]]
 
 
+@lru_cache(maxsize=len(VIEWS))
+def _classes(name: str, vocabulary: tuple[str, ...]) -> np.ndarray:
+    """A fit, its decoder and the ratings all ask for those of the same words."""
+    return numbered(map(VIEWS[name], vocabulary), counter())
+
+
 def view_classes(name: str, vocabulary: Sequence[str], n_known: int) -> tuple[np.ndarray, int]:
     """[word]: its class in a view, and how many classes the first `n_known` words have. Those come first."""
-    numbers: dict[str, int] = {}
-    classes = np.array([numbers.setdefault(VIEWS[name](word), len(numbers)) for word in vocabulary], dtype=np.int32)
+    classes = _classes(name, tuple(vocabulary))
     return classes, int(classes[:n_known].max(initial=-1)) + 1
 
 
