@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from functools import reduce
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import scipy
@@ -13,6 +13,19 @@ Ints = NDArray[np.int64]
 Floats = NDArray[np.float64]
 OPEN = -1
 """In place of a tag or a label: no judgement."""
+
+
+class InPlay(NamedTuple):
+    """The only types that some records may have. Those of a token's record are `types[first[token] : stop[token]]`."""
+
+    first: Ints
+    stop: Ints
+    types: Ints
+    """Sorted within a record."""
+
+    @classmethod
+    def every(cls, n_tokens: int, n_types: int) -> Self:
+        return cls(np.zeros(n_tokens, np.int64), np.full(n_tokens, n_types), np.arange(n_types))
 
 
 def offsets_of(lengths: Sequence[int] | np.ndarray) -> Ints:

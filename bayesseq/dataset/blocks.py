@@ -12,13 +12,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bayesseq.core.arrays import OPEN, Ints, offsets_of, ranked, runs_of
+from bayesseq.core.arrays import OPEN, InPlay, Ints, offsets_of, ranked, runs_of
 from bayesseq.core.schema import Schema
 from bayesseq.dataset.codec import storable
 from bayesseq.dataset.corpus import Corpus, Marks, Reports
 from bayesseq.support.compiling import kernel
 
 _BLOCK_SCORES = 2**16
+_FEWEST_TOKENS = 1000
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,6 +75,8 @@ class Block:
     closed: Ints
     """The tokens, open in the gold, at which no span may go on."""
     counts: Reports
+    in_play: InPlay | None = None
+    """A model may set it. Scores of other types are then ignored, so they need not be worked out."""
 
     @property
     def n_tokens(self) -> int:
@@ -115,7 +118,7 @@ def lay_out(corpus: Corpus, cells: Cells | None = None) -> Layout:
     cells, event_offsets, event_token, event_cell = _events(corpus, cells)
     unjudged, gold_token = np.flatnonzero(corpus.judges == 0), np.flatnonzero(corpus.gold != OPEN)
     blocks, counts = [], corpus.counts
-    for first, stop in runs_of(corpus.offsets, max(1, _BLOCK_SCORES // corpus.schema.n_tags)):
+    for first, stop in runs_of(corpus.offsets, max(_FEWEST_TOKENS, _BLOCK_SCORES // corpus.schema.n_tags)):
         tokens = slice(int(corpus.offsets[first]), int(corpus.offsets[stop]))
         pair_offsets, events = corpus.pair_offsets[first : stop + 1], slice(event_offsets[first], event_offsets[stop])
         gold, told = _within(gold_token, tokens), slice(*np.searchsorted(counts.record, [first, stop]))

@@ -141,4 +141,4 @@ class Decoder:
             # A kept span must also end where it does: the token after it may not go on with it.
             last = np.flatnonzero((kept[:-1, 0] > 0) & (kept[1:, 0] < 0))
             scores[last + 1, kept[last, 0] + kept[last, 0] % 2] -= _OVERRULE
-        return viterbi(scores, steps, block.offsets)
+        return viterbi(scores, steps, block.offsets, block.in_play)

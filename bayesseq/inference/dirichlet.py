@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from bayesseq.core.arrays import Floats, Ints
+from bayesseq.core.arrays import Floats, Ints, sparse
 from bayesseq.kernels.gamma import digamma_and_log_gamma
 from bayesseq.kernels.jit import width_of
 from bayesseq.kernels.rows import add_rows
@@ -19,8 +19,7 @@ def sum_by(index: Ints, values: Any, size: int) -> Floats:
         taken = np.arange(len(index), dtype=np.int32)
         add_rows(width_of(values.shape[1]), values, taken, index.astype(np.int32), totals)
     else:
-        entries = values.tocoo()
-        np.add.at(totals, (index[entries.row], entries.col), entries.data)
+        totals = (sparse(1, index, np.arange(len(index)), (size, len(index))) @ values).toarray()
     return totals
 
 

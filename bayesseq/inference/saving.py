@@ -25,8 +25,9 @@ from bayesseq.support.output import saved_kind
 from bayesseq.taggers.choosing import TAGGER_FOLDER, load_tagger
 from bayesseq.taggers.protocol import require_methods
 
-FORMAT_VERSION = 6
-"""2 adds `layers`, 3 `sparse`, 4 the `trust` of `auto`, 5 `program` and a tagger that only stands in, and 6 `lessons`.
+FORMAT_VERSION = 7
+"""2 adds `layers`, 3 `sparse`, 4 the `trust` of `auto`, 5 `program` and a tagger that only stands in, 6 `lessons`, and
+7 `narrowing`.
 
 A model takes the lowest that holds it.
 """

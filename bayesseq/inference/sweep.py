@@ -1,12 +1,12 @@
 """The one routine that combines the factors on a block, and the pass that a fit makes with it."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 import numpy as np
 
-from bayesseq.core.arrays import Floats
+from bayesseq.core.arrays import Floats, InPlay
 from bayesseq.dataset.blocks import Block, Layout
 from bayesseq.inference.factors.base import Factor, Inferred, RecordFactor
 from bayesseq.kernels.chain import forward_backward
@@ -24,6 +24,16 @@ def over_blocks(work: Callable[[Block], T], blocks: Iterable[Block], factors: It
     return map(work, blocks) if record_factor(factors) else threads.in_order(work, blocks)
 
 
+def narrowed(block: Block, factors: Iterable[Factor]) -> Block:
+    """The block with the types that a factor leaves in play."""
+    in_play = _in_play(block, factors)
+    return block if in_play is block.in_play else replace(block, in_play=in_play)
+
+
+def _in_play(block: Block, factors: Iterable[Factor]) -> InPlay | None:
+    return next(filter(None, (factor.in_play(block) for factor in factors)), None)
+
+
 def block_scores(block: Block, factors: Iterable[Factor], n_tags: int) -> Floats:
     """[token, tag]: the sum of every factor's scores."""
     scores = np.zeros((block.n_tokens, n_tags))
@@ -38,10 +48,10 @@ def all_scores(layout: Layout, factors: Sequence[Factor]) -> Floats:
 
 
 def infer(block: Block, factors: Sequence[Factor], steps: Floats, *, spans: bool = False) -> Inferred:
-    scores = block_scores(block, factors, len(steps))
     if whole := record_factor(factors):
-        return whole.condition(block, scores, steps)
-    return Inferred(block, scores, forward_backward(scores, steps, block.offsets, spans=spans))
+        return whole.condition(block, block_scores(block, factors, len(steps)), steps)
+    scores = block_scores(block := narrowed(block, factors), factors, len(steps))
+    return Inferred(block, scores, forward_backward(scores, steps, block.offsets, spans=spans, in_play=block.in_play))
 
 
 class FixedScores(Factor):
@@ -59,6 +69,9 @@ class Tempered(Factor):
 
     def __init__(self, evidence: Sequence[Factor], power: float) -> None:
         self.evidence, self.power = evidence, power
+
+    def in_play(self, block: Block) -> InPlay | None:
+        return _in_play(block, self.evidence)
 
     def add_scores(self, block: Block, scores: Floats) -> None:
         own = block_scores(block, self.evidence, scores.shape[1])

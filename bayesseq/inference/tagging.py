@@ -49,6 +49,16 @@ class StandIn(Factor):
         scores[block.unjudged] = np.where(is_ruled_out, -np.inf, self.scores[block.tokens][block.unjudged])
 
 
+class Whole(Factor):
+    """Other evidence with every type in play, since a tagger may find any."""
+
+    def __init__(self, evidence: list[Factor]) -> None:
+        self.evidence = evidence
+
+    def add_scores(self, block: Block, scores: Floats) -> None:
+        scores += block_scores(block, self.evidence, scores.shape[1])
+
+
 class Blended(Factor):
     def __init__(self, evidence: list[Factor], opinion: Opinion, blend: Blend) -> None:
         self.evidence, self.opinion, self.blend = evidence, opinion, blend
@@ -102,7 +112,11 @@ class Tagging:
         opinion = self._in_loop(corpus) or self.opinion(corpus)
         if blend.stands_in:
             stand_in = StandIn(safe_log(opinion.probabilities) / assembly.temperature)
-            return plain, [*assembly.evidence, stand_in], assembly.temperature
+            return (
+                plain,
+                [Whole(assembly.evidence), *filter(None, [record_factor(assembly.evidence)]), stand_in],
+                assembly.temperature,
+            )
         source = SoftSource(opinion.probabilities, learned, sequential=blend.sequential)
         steps = blend.crowd * plain + (blend.tagger * opinion.steps if blend.tagger else 0)
         alone = None if blend.sequential else StandIn(safe_log(opinion.probabilities))

@@ -7,11 +7,12 @@ numba's cache misses an edit to a callee elsewhere.
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from bayesseq.core.arrays import Floats, Ints
+from bayesseq.core.arrays import Floats, InPlay, Ints
+from bayesseq.kernels.elementary import exp_in_place
 from bayesseq.kernels.jit import Width, add_multiple, size, vector, width_of
 from bayesseq.support.compiling import kernel
 
@@ -20,6 +21,7 @@ from bayesseq.support.compiling import kernel
 _SMALLEST_SCALE = 1e-100
 _LARGEST_MESSAGE = 1e150
 _DRIFT = 1e-30
+_LANES = 4
 
 
 class Posterior(NamedTuple):
@@ -36,36 +38,36 @@ class Posterior(NamedTuple):
 
 
 def forward_backward(
-    scores: Floats, steps: Floats, offsets: Ints, *, spans: bool = False, counting: Floats | None = None
+    scores: Floats,
+    steps: Floats,
+    offsets: Ints,
+    *,
+    spans: bool = False,
+    counting: Floats | None = None,
+    in_play: InPlay | None = None,
 ) -> Posterior:
-    """The posterior over paths.
+    """The posterior over paths, or over those that keep to the types `in_play`.
 
     `spans` adds what `span_probabilities` needs. `counting`, [record], weighs each record's step counts.
     """
     counting = np.ones(len(offsets) - 1) if counting is None else np.ascontiguousarray(counting)
     scores, steps = np.ascontiguousarray(scores), np.ascontiguousarray(steps)
-    log_z = np.zeros(len(offsets) - 1)
-    weights = np.empty_like(scores)
-    width = width_of(len(steps))
-    _subtract_peaks(width, scores, offsets, weights, log_z)
-    np.exp(weights, out=weights)
-    result = Posterior(
-        log_z, np.empty_like(scores), np.zeros_like(steps), np.zeros_like(scores[: None if spans else 0])
-    )
-    solved = np.zeros(len(log_z), dtype=np.bool_)
-    _scaled_pass(width, weights, np.exp(steps), offsets, counting, solved, *result)
-    for record in np.flatnonzero(~solved):
-        tokens = slice(offsets[record], offsets[record + 1])
-        counts = np.zeros_like(steps)
-        log_z[record] = _log_pass(scores[tokens], steps, result.marginals[tokens], counts, result.extends[tokens])
-        result.step_counts[:] += counting[record] * counts
+    marginals, extends = np.zeros(scores.shape), np.zeros((len(scores) * spans, len(steps)))
+    result = Posterior(np.zeros(len(offsets) - 1), marginals, np.zeros(steps.shape), extends)
+    if in_play:
+        _narrow_pass(in_play, scores, steps, offsets, counting, *result)
+    else:
+        _pass(width_of(len(steps)), scores, steps, offsets, counting, *result)
     return result
 
 
-def viterbi(scores: Floats, steps: Floats, offsets: Ints) -> Ints:
+def viterbi(scores: Floats, steps: Floats, offsets: Ints, in_play: InPlay | None = None) -> Ints:
     """[token]: the tags of each record's heaviest path."""
-    path = np.zeros(len(scores), dtype=np.int64)
-    _viterbi(width_of(len(steps)), np.ascontiguousarray(scores), np.ascontiguousarray(steps.T), offsets, path)
+    path, scores = np.zeros(len(scores), dtype=np.int64), np.ascontiguousarray(scores)
+    if in_play:
+        _narrow_viterbi(in_play, scores, np.ascontiguousarray(steps), offsets, path)
+    else:
+        _viterbi(width_of(len(steps)), scores, np.ascontiguousarray(steps.T), offsets, path)
     return path
 
 
@@ -74,6 +76,90 @@ def span_probabilities(posterior: Posterior, starts: Ints, ends: Ints, types: In
     result = np.empty(len(starts))
     _span_probabilities(posterior.marginals, posterior.extends, starts, ends, types, result)
     return result
+
+
+@kernel
+def _pass(
+    width: Width,
+    scores: Floats,
+    steps: Floats,
+    offsets: Ints,
+    counting: Floats,
+    log_z: Floats,
+    marginals: Floats,
+    step_counts: Floats,
+    extends: Floats,
+) -> None:
+    weights, step_weights, solved = np.empty_like(scores), steps.copy(), np.zeros(len(log_z), np.bool_)
+    _subtract_peaks(width, scores, offsets, weights, log_z)
+    exp_in_place(weights.ravel())
+    exp_in_place(step_weights.ravel())
+    _scaled_pass(width, weights, step_weights, offsets, counting, solved, log_z, marginals, step_counts, extends)
+    for record in range(len(log_z)):
+        if not solved[record]:
+            own = slice(offsets[record], offsets[record + 1])
+            log_z[record] = _log_pass(scores[own], steps, counting[record], marginals[own], step_counts, extends[own])
+
+
+@kernel
+def _gather(in_play: InPlay, scores: Floats, steps: Floats, first: int, stop: int, multiple: int) -> tuple[Any, ...]:
+    """A record's tags, and its scores and steps for those alone. Forbidden tags pad them to a `multiple`."""
+    tags = np.zeros(1 + 2 * (in_play.stop[first] - in_play.first[first]), np.int64)
+    for slot in range(1, len(tags)):
+        tags[slot] = 2 * in_play.types[in_play.first[first] + (slot - 1) // 2] + 2 - slot % 2
+    width = -(-len(tags) // multiple) * multiple
+    own_scores, own_steps = np.full((stop - first, width), -math.inf), np.full((width, width), -math.inf)
+    for token in range(first, stop):
+        for slot in range(len(tags)):
+            own_scores[token - first, slot] = scores[token, tags[slot]]
+    for previous in range(len(tags)):
+        for slot in range(len(tags)):
+            own_steps[previous, slot] = steps[tags[previous], tags[slot]]
+    return tags, own_scores, own_steps
+
+
+@kernel
+def _narrow_pass(
+    in_play: InPlay,
+    scores: Floats,
+    steps: Floats,
+    offsets: Ints,
+    counting: Floats,
+    log_z: Floats,
+    marginals: Floats,
+    step_counts: Floats,
+    extends: Floats,
+) -> None:
+    bounds = np.zeros(2, np.int64)
+    for record in range(len(offsets) - 1):
+        first, stop = offsets[record], offsets[record + 1]
+        if first == stop:
+            continue
+        tags, own, own_steps = _gather(in_play, scores, steps, first, stop, _LANES)
+        shares, counts, goes_on = np.zeros(own.shape), np.zeros(own_steps.shape), np.zeros(own.shape)
+        bounds[1], one, wanted = stop - first, slice(record, record + 1), goes_on[: len(extends)]
+        _pass(len(own_steps), own, own_steps, bounds, counting[one], log_z[one], shares, counts, wanted)
+        for token in range(first, stop):
+            for slot in range(len(tags)):
+                marginals[token, tags[slot]] = shares[token - first, slot]
+                if len(extends):
+                    extends[token, tags[slot]] = goes_on[token - first, slot]
+        for previous in range(len(tags)):
+            for slot in range(len(tags)):
+                step_counts[tags[previous], tags[slot]] += counts[previous, slot]
+
+
+@kernel
+def _narrow_viterbi(in_play: InPlay, scores: Floats, steps: Floats, offsets: Ints, path: Ints) -> None:
+    bounds = np.zeros(2, np.int64)
+    for record in range(len(offsets) - 1):
+        first, stop = offsets[record], offsets[record + 1]
+        if first < stop:
+            tags, own, own_steps = _gather(in_play, scores, steps, first, stop, 1)
+            bounds[1] = stop - first
+            _viterbi(len(tags), own, own_steps.T.copy(), bounds, path[first:stop])
+            for token in range(first, stop):
+                path[token] = tags[path[token]]
 
 
 @kernel
@@ -188,7 +274,9 @@ def _log_sum(left: Floats, right: Floats) -> float:
 
 
 @kernel
-def _log_pass(scores: Floats, steps: Floats, marginals: Floats, step_counts: Floats, extends: Floats) -> float:
+def _log_pass(
+    scores: Floats, steps: Floats, counting: float, marginals: Floats, step_counts: Floats, extends: Floats
+) -> float:
     """One record in logs: slower than the scaled pass, and exact however sharp the scores are."""
     length, n_tags = scores.shape
     forward = np.full((length + 1, n_tags), -math.inf)
@@ -213,8 +301,9 @@ def _log_pass(scores: Floats, steps: Floats, marginals: Floats, step_counts: Flo
         for previous in range(n_tags):
             message[previous] = _log_sum(steps[previous], ahead)
             for tag in range(n_tags):
-                step_counts[previous, tag] += math.exp(forward[token, previous] + steps[previous, tag] + ahead[tag])
-            if len(extends) and token and previous and message[previous] > -math.inf:
+                share = math.exp(forward[token, previous] + steps[previous, tag] + ahead[tag])
+                step_counts[previous, tag] += counting * share
+            if len(extends) and token and previous and message[previous] > -math.inf:  # never a tag that pads
                 inside = previous + previous % 2
                 extends[token - 1, previous] = math.exp(steps[previous, inside] + ahead[inside] - message[previous])
     return log_z

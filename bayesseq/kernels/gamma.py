@@ -5,10 +5,13 @@ import math
 import numpy as np
 
 from bayesseq.core.arrays import Floats
+from bayesseq.kernels.elementary import log_in_place
+from bayesseq.support import threads
 from bayesseq.support.compiling import kernel
 
 _SHIFT = 10
-_CHUNK = 2**13
+_CHUNK, _SLICE = 2**9, 2**18
+"""The values that fit the fastest cache, and those that a thread is given."""
 
 
 def digamma_and_log_gamma(values: Floats, *, overwrite: bool = False) -> tuple[Floats, float]:
@@ -17,17 +20,27 @@ def digamma_and_log_gamma(values: Floats, *, overwrite: bool = False) -> tuple[F
     Each is Stirling's series at x + 10, brought back by the recurrence gamma(x + 1) = x gamma(x).
     """
     flat = np.ascontiguousarray(values, dtype=np.float64).ravel()
-    result, total = flat if overwrite else np.empty_like(flat), 0.0
-    shifted, products, terms = np.empty((3, min(_CHUNK, len(flat))))
-    for start in range(0, len(flat), _CHUNK):
-        part = flat[start : start + _CHUNK].copy()
-        own = (result[start : start + _CHUNK], shifted[: len(part)], products[: len(part)], terms[: len(part)])
-        _series(part, *own)
-        np.log(own[1], out=own[1])
-        np.log(own[2], out=own[2])
-        _finish(part, *own)
-        total += float(own[3].sum())
-    return result.reshape(values.shape), total
+    result = flat if overwrite else flat.copy()
+    total = sum(threads.in_order(_in_place, (result[start : start + _SLICE] for start in range(0, len(flat), _SLICE))))
+    return result.reshape(values.shape), float(total)
+
+
+@kernel
+def _in_place(values: Floats) -> float:
+    total, scratch = 0.0, np.empty((3, _CHUNK))
+    for start in range(0, len(values), _CHUNK):
+        digamma = values[start : start + _CHUNK]
+        part, shifted, products = digamma.copy(), scratch[0, : len(digamma)], scratch[1, : len(digamma)]
+        terms = scratch[2, : len(digamma)]
+        _series(part, digamma, shifted, products, terms)
+        log_in_place(shifted)
+        log_in_place(products)
+        _finish(part, digamma, shifted, products, terms)
+        own = 0.0
+        for term in terms:
+            own += term
+        total += own
+    return total
 
 
 @kernel

@@ -11,8 +11,12 @@ from llvmlite import ir
 from numba.core import cgutils
 from numba.extending import intrinsic, overload
 
+from bayesseq.core.arrays import Floats, InPlay
+
 Width = int | tuple[int, ...]
 """A number of tags. As the length of a tuple it is part of the argument's type, and so a constant to the compiler."""
+Columns = Width | InPlay
+"""The tags on which a kernel works: all of them, or those that are in play at each token."""
 
 _WIDEST_UNROLLED = 13
 
@@ -91,9 +95,35 @@ def _add_multiple(width: Any, target: Any, row: Any, factor: Any, source: Any, t
         here, there = np.intp(row) * width, np.intp(taken) * width
         for step in range(width >> 3):
             _add_lanes((0, 0, 0, 0, 0, 0, 0, 0), target, here + 8 * step, factor, source, there + 8 * step)
-        for tag in range(width & ~7, width):
+        if width & 4:
+            _add_lanes((0, 0, 0, 0), target, here + (width & ~7), factor, source, there + (width & ~7))
+        for tag in range(width & ~3, width):
             _add_lanes((0,), target, here + tag, factor, source, there + tag)
 
     if not all(array.layout == "C" and array.dtype == numba.float64 for array in (target, source)):
         return None
     return at_once if isinstance(width, numba.types.BaseTuple) else by_eights
+
+
+def add_at(columns: Columns, token: Any, target: Floats, row: Any, factor: float, source: Floats, taken: Any) -> None:
+    """`add_multiple` on the `columns` of a token."""
+    if not isinstance(columns, InPlay):
+        return add_multiple(columns, target, row, factor, source, taken)
+    types = columns.types[columns.first[token] : columns.stop[token]]
+    tags = [0, *(2 * types + 1), *(2 * types + 2)]
+    target[row, tags] += factor * source[taken, tags]
+
+
+@overload(add_at, strict=False, jit_options={"forceinline": True, "_nrt": False})
+def _add_at(columns: Any, token: Any, target: Any, row: Any, factor: Any, source: Any, taken: Any) -> Any:
+    def on_all(columns: Any, token: Any, target: Any, row: Any, factor: Any, source: Any, taken: Any) -> None:
+        add_multiple(columns, target, row, factor, source, taken)
+
+    def on_some(columns: Any, token: Any, target: Any, row: Any, factor: Any, source: Any, taken: Any) -> None:
+        here, there = np.intp(row) * target.shape[1], np.intp(taken) * source.shape[1]
+        _add_lanes((0,), target, here, factor, source, there)
+        for place in range(columns.first[token], columns.stop[token]):
+            begin = 2 * columns.types[place] + 1
+            _add_lanes((0, 0), target, here + begin, factor, source, there + begin)
+
+    return on_some if isinstance(columns, numba.types.BaseNamedTuple) else on_all

@@ -53,6 +53,9 @@ def best_first(starts: Ints, ends: Ints, merit: Floats, is_wanted: np.ndarray) -
 def without_overlaps(starts: Ints, ends: Ints, order: Ints, n_tokens: int) -> np.ndarray:
     taken, kept = np.zeros(n_tokens, dtype=np.bool_), np.zeros(len(starts), dtype=np.bool_)
     for span in order:
-        if not taken[starts[span] : ends[span]].any():
+        token = starts[span]
+        while token < ends[span] and not taken[token]:
+            token += 1
+        if token == ends[span]:
             taken[starts[span] : ends[span]] = kept[span] = True
     return kept

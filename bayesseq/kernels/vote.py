@@ -1,11 +1,11 @@
 """A weighted vote on spans, as scores of the chain's tags. docs/auto.md gives the formulas."""
 
-import math
 from typing import NamedTuple
 
 import numpy as np
 
-from bayesseq.core.arrays import Floats, Ints
+from bayesseq.core.arrays import Floats, InPlay, Ints
+from bayesseq.kernels.elementary import log_in_place
 from bayesseq.support.compiling import kernel
 
 
@@ -17,6 +17,8 @@ class Ballots(NamedTuple):
     pair_offsets: Ints
     """[record + 1]: where its sources start in `pair_source`."""
     pair_source: Ints
+    mark_offsets: Ints
+    """[record + 1]: where its marks start."""
     source: Ints
     """[mark], as are the rest."""
     start: np.ndarray
@@ -30,6 +32,7 @@ class Ballots(NamedTuple):
 @kernel
 def add_vote(
     ballots: Ballots,
+    in_play: InPlay,
     mark: Floats,
     silence: Floats,
     unseen: Floats,
@@ -44,93 +47,119 @@ def add_vote(
     where it said O. Before any source speaks, `unseen`, [type], votes are for a span, `doubt` are against it, and
     `edge` are both for ending it and for going on. A span's scores add up to one term, however long it is.
     """
-    n_tokens, n_types = len(scores), len(unseen)
-    votes = np.zeros((n_tokens + 1, 4, n_types))
-    opening, going_on, speaking, away = 0, 1, 2, 3
-    touched = np.zeros(n_tokens + 1, dtype=np.bool_)
-    for index in range(len(ballots.source)):
-        source, kind, amount = ballots.source[index], ballots.type[index], ballots.amount[index]
-        start, end = ballots.start[index], ballots.end[index]
-        touched[start : end + 1] = True
-        for token in range(start, end):
-            for other in range(n_types):
-                votes[token, away if kind < 0 else speaking, other] += amount * silence[source, other]
-            if kind >= 0:
-                votes[token, opening if token == start else going_on, kind] += amount * mark[source, kind]
-
-    present, odds, plain = np.empty(n_types), np.empty(n_types), np.empty(2 * n_types + 1)
+    longest = widest = 0
     for record in range(len(ballots.offsets) - 1):
         first, stop = ballots.offsets[record], ballots.offsets[record + 1]
-        if ballots.pair_offsets[record] == ballots.pair_offsets[record + 1]:
+        if first < stop:
+            longest, widest = max(longest, stop - first), max(widest, in_play.stop[first] - in_play.first[first])
+    votes, touched = np.zeros((longest + 1, widest, 4)), np.zeros(longest + 1, dtype=np.bool_)
+    opening, going_on, speaking, away = 0, 1, 2, 3
+    slot_of, present, odds = np.zeros(len(unseen), np.int64), np.empty(widest), np.empty(widest)
+    weights = np.empty((longest + 1) * 2 * widest)  # of B and I by slot: at a plain token, and at each touched one
+
+    for record in range(len(ballots.offsets) - 1):
+        first, length = ballots.offsets[record], ballots.offsets[record + 1] - ballots.offsets[record]
+        if ballots.pair_offsets[record] == ballots.pair_offsets[record + 1] or not length:
             continue
-        present[:] = 0.0
-        for pair in range(ballots.pair_offsets[record], ballots.pair_offsets[record + 1]):
-            for kind in range(n_types):
-                present[kind] += silence[ballots.pair_source[pair], kind]
-        total = 1.0
-        for kind in range(n_types):
-            odds[kind] = unseen[kind] / (doubt + present[kind])
-            total += odds[kind]
-            plain[2 * kind + 1] = power * math.log(odds[kind] / 2)
-        plain[2::2] = power * math.log(total / 2)
-        for token in range(first, stop):
+        types = in_play.types[in_play.first[first] : in_play.stop[first]]
+        total, size = 1.0, 2 * len(types)
+        for slot in range(len(types)):
+            slot_of[types[slot]], present[slot] = slot, 0.0
+            for pair in range(ballots.pair_offsets[record], ballots.pair_offsets[record + 1]):
+                present[slot] += silence[ballots.pair_source[pair], types[slot]]
+            weights[2 * slot] = unseen[types[slot]] / (doubt + present[slot]) / 2
+            total += 2 * weights[2 * slot]
+        for slot in range(len(types)):
+            weights[2 * slot + 1] = total / 2
+
+        for index in range(ballots.mark_offsets[record], ballots.mark_offsets[record + 1]):
+            source, kind, amount = ballots.source[index], ballots.type[index], ballots.amount[index]
+            start, end = ballots.start[index] - first, ballots.end[index] - first
+            touched[end] = True
+            for token in range(start, end):
+                touched[token] = True
+                for slot in range(len(types)):
+                    votes[token, slot, away if kind < 0 else speaking] += amount * silence[source, types[slot]]
+                if kind >= 0:
+                    votes[token, slot_of[kind], opening if token == start else going_on] += amount * mark[source, kind]
+
+        for token in range(length):
             if not touched[token]:
-                for tag in range(1, len(plain)):
-                    scores[token, tag] += plain[tag]
                 continue
             total = 1.0
-            for kind in range(n_types):
-                silent = max(0.0, present[kind] - votes[token, speaking, kind] - votes[token, away, kind])
-                odds[kind] = (unseen[kind] + votes[token, opening, kind]) / (doubt + silent)
-                total += odds[kind]
-            for kind in range(n_types):
-                cover = votes[token, opening, kind] + votes[token, going_on, kind]
-                ends = (edge + max(0.0, cover - votes[token + 1, going_on, kind])) / (cover + 2 * edge)
-                scores[token, 2 * kind + 1] += power * math.log(odds[kind] * ends)
-                goes_on = 1.0
-                if token > first:
-                    before = votes[token - 1, opening, kind] + votes[token - 1, going_on, kind]
-                    staying = votes[token, going_on, kind]
+            for slot in range(len(types)):
+                silent = max(0.0, present[slot] - votes[token, slot, speaking] - votes[token, slot, away])
+                odds[slot] = (unseen[types[slot]] + votes[token, slot, opening]) / (doubt + silent)
+                total += odds[slot]
+            for slot in range(len(types)):
+                cover = votes[token, slot, opening] + votes[token, slot, going_on]
+                ends, goes_on = 0.5, 1.0
+                if cover:
+                    ends = (edge + max(0.0, cover - votes[token + 1, slot, going_on])) / (cover + 2 * edge)
+                if token and touched[token - 1]:
+                    before = votes[token - 1, slot, opening] + votes[token - 1, slot, going_on]
+                    staying = votes[token, slot, going_on]
                     goes_on = (edge + staying) / (edge + max(0.0, before - staying))
                     # A source that abstained where the span began, and now says O, is heard here.
-                    returned = votes[token - 1, away, kind] - votes[token, away, kind]
+                    returned = votes[token - 1, slot, away] - votes[token, slot, away]
                     if returned > 0.0:
-                        silent = present[kind] - votes[token - 1, speaking, kind] - votes[token - 1, away, kind]
-                        against = returned - max(0.0, votes[token, speaking, kind] - votes[token - 1, speaking, kind])
+                        silent = present[slot] - votes[token - 1, slot, speaking] - votes[token - 1, slot, away]
+                        against = returned - max(0.0, votes[token, slot, speaking] - votes[token - 1, slot, speaking])
                         goes_on /= 1.0 + max(0.0, against) / (doubt + max(0.0, silent))
-                scores[token, 2 * kind + 2] += power * math.log(goes_on * ends * total)
+                weights[size], weights[size + 1] = odds[slot] * ends, goes_on * ends * total
+                size += 2
+
+        log_in_place(weights[:size])
+        size = 0
+        for token in range(length):
+            size += 2 * len(types) * touched[token]
+            own = size * touched[token]
+            for slot in range(len(types)):
+                scores[first + token, 2 * types[slot] + 1] += power * weights[own + 2 * slot]
+                scores[first + token, 2 * types[slot] + 2] += power * weights[own + 2 * slot + 1]
+            for slot in range(len(types) * touched[token]):
+                for part in range(4):
+                    votes[token, slot, part] = 0.0
+            touched[token] = False
+        touched[length] = False
 
 
 @kernel
-def check_marks(ballots: Ballots, marginals: Floats, tallies: Floats) -> None:
+def check_marks(ballots: Ballots, in_play: InPlay, marginals: Floats, tallies: Floats) -> None:
     """Add to `tallies`, [4, source, type], how each source fares under `marginals`.
 
     They are its marks, those of them whose edges are both right, the true spans that start on tokens that it judged,
     and those of them that start within a mark of its own of their type.
     """
-    n_tokens, n_types = len(marginals), tallies.shape[2]
-    begun = np.zeros((n_tokens + 1, n_types))
-    for token in range(n_tokens):
-        for kind in range(n_types):
-            begun[token + 1, kind] = begun[token, kind] + marginals[token, 2 * kind + 1]
     for record in range(len(ballots.offsets) - 1):
         first, stop = ballots.offsets[record], ballots.offsets[record + 1]
-        for pair in range(ballots.pair_offsets[record], ballots.pair_offsets[record + 1]):
-            for kind in range(n_types):
-                tallies[2, ballots.pair_source[pair], kind] += begun[stop, kind] - begun[first, kind]
-    for index in range(len(ballots.source)):
-        source, kind, amount = ballots.source[index], ballots.type[index], ballots.amount[index]
-        start, end = ballots.start[index], ballots.end[index]
-        if kind < 0:
-            for other in range(n_types):
-                tallies[2, source, other] -= begun[end, other] - begun[start, other]
-            continue
-        ends = marginals[end - 1, 2 * kind + 1] + marginals[end - 1, 2 * kind + 2]
-        if end < n_tokens:
-            ends -= marginals[end, 2 * kind + 2]
-        tallies[0, source, kind] += amount
-        tallies[1, source, kind] += amount * max(0.0, min(marginals[start, 2 * kind + 1], ends))
-        tallies[3, source, kind] += amount * min(1.0, begun[end, kind] - begun[start, kind])
+        types = in_play.types[in_play.first[first] : in_play.stop[first]] if first < stop else in_play.types[:0]
+        for kind in types:
+            begun = _begun(marginals, first, stop, kind)
+            for pair in range(ballots.pair_offsets[record], ballots.pair_offsets[record + 1]):
+                tallies[2, ballots.pair_source[pair], kind] += begun
+        for index in range(ballots.mark_offsets[record], ballots.mark_offsets[record + 1]):
+            source, kind, amount = ballots.source[index], ballots.type[index], ballots.amount[index]
+            start, end = ballots.start[index], ballots.end[index]
+            if kind < 0:
+                for other in types:
+                    tallies[2, source, other] -= _begun(marginals, start, end, other)
+                continue
+            ends = marginals[end - 1, 2 * kind + 1] + marginals[end - 1, 2 * kind + 2]
+            if end < stop:
+                ends -= marginals[end, 2 * kind + 2]
+            tallies[0, source, kind] += amount
+            tallies[1, source, kind] += amount * max(0.0, min(marginals[start, 2 * kind + 1], ends))
+            tallies[3, source, kind] += amount * min(1.0, _begun(marginals, start, end, kind))
+
+
+@kernel
+def _begun(marginals: Floats, start: int, end: int, kind: int) -> float:
+    """How many spans of a type are expected to start on these tokens."""
+    total = 0.0
+    for token in range(start, end):
+        total += marginals[token, 2 * kind + 1]
+    return total
 
 
 @kernel

@@ -86,7 +86,8 @@ class Chooser(Decoder):
         inferred.revise(self.steps, spans, probability)
         is_possible, probability = probability >= self.least, poll.of_spans(spans, probability)
         if threshold is None:
-            merit = self.poll(inferred, decisive=True).of_spans(spans, self._conviction(inferred, keys))
+            decisive = self.poll(inferred, decisive=True) if self.trust.meanings.shape[1] else poll
+            merit = decisive.of_spans(spans, self._conviction(inferred, keys))
             needs_less = np.isin(keys, keys_of(block, self.n_types, poll.given)) | self.tagged
             is_likely = probability >= np.where(needs_less, self.floor, self.trust.cut)
             is_wanted = is_settled | (merit > self.trust.cut) & is_likely
@@ -103,7 +104,8 @@ class Chooser(Decoder):
         """
         block, spans = inferred.block, spans_with(inferred.block, self.n_types, keys)
         scores, steps = inferred.scores / self.temperature, self.steps / self.temperature
-        shares = span_probabilities(forward_backward(scores, steps, block.offsets, spans=True), *spans)
+        posterior = forward_backward(scores, steps, block.offsets, spans=True, in_play=block.in_play)
+        shares = span_probabilities(posterior, *spans)
         if self.has_tagger:
             is_best = np.isin(keys, keys_of(block, self.n_types, spans_of(self._path(inferred, None))))
             shares[is_best & (self.tagged | np.isin(spans[0], block.unjudged))] = 1

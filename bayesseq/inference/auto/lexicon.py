@@ -1,5 +1,6 @@
 """What a word's spelling says about its tag, learned from the word's other mentions and from words of its shape."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
 from typing import Self
@@ -12,8 +13,9 @@ from bayesseq.dataset.blocks import Block
 from bayesseq.dataset.sheets import counter, numbered
 from bayesseq.inference.dirichlet import sum_by
 from bayesseq.inference.factors.base import Factor, Learned, saved
-from bayesseq.kernels.jit import width_of
+from bayesseq.kernels.jit import add_multiple, width_of
 from bayesseq.kernels.rows import count_words, look_up
+from bayesseq.support.compiling import kernel
 from bayesseq.support.folders import require
 
 VIEWS: dict[str, Callable[[str], str]] = {"lower": str.lower, "shape": short_shape_of}
@@ -37,21 +39,48 @@ def classes_in(vocabulary: Sequence[str], n_known: int) -> Classes:
     return {name: view_classes(name, vocabulary, n_known) for name in VIEWS}
 
 
-def log_ratios(counts: Floats, strength: float) -> Floats:
-    """[class, tag]: log P(tag | class) / P(tag). It is drawn toward 0 for a rare class, which mostly echoes itself."""
-    mentions, overall = counts.sum(axis=1, keepdims=True), counts.sum(axis=0) + 1e-9
-    others = np.maximum(mentions - 0.5, 0)
-    ratio = counts / np.maximum(mentions, 1e-9) / (overall / overall.sum())
-    return np.log1p(others / (others + strength) * (ratio - 1))
+def _weights(counts: Floats, strength: float, power: float, against: float) -> Floats:
+    """[class, tag]: `power` times log P(tag | class) / P(tag), less that of O; and `against` times more if below 0.
+
+    The ratio is drawn toward 1 for a rare class, which mostly echoes itself. `counts` is overwritten.
+    """
+    overall = counts.sum(axis=0) + 1e-9
+    _weigh(counts, overall / overall.sum(), float(strength), float(power), float(against))
+    return counts
+
+
+@kernel
+def _weigh(counts: Floats, overall: Floats, strength: float, power: float, against: float) -> None:
+    for row in range(len(counts)):
+        mentions = 0.0
+        for tag in range(len(overall)):
+            mentions += counts[row, tag]
+        others = max(mentions - 0.5, 0.0)
+        share, mentions = others / (others + strength), max(mentions, 1e-9)
+        unseen, outside = math.log1p(-share), math.log1p(share * (counts[row, 0] / mentions / overall[0] - 1))
+        for tag in range(len(overall)):
+            count = counts[row, tag]
+            ratio = (math.log1p(share * (count / mentions / overall[tag] - 1)) if count else unseen) - outside
+            counts[row, tag] = power * ratio + against * min(ratio, 0.0)
+
+
+@kernel
+def _by_word(lower: Floats, shape: Floats, lowers: np.ndarray, shapes: np.ndarray, logs: Floats, table: Floats) -> None:
+    for word in range(len(table)):
+        for view, own in ((lower, lowers[word]), (shape, shapes[word])):
+            if own < len(view):
+                add_multiple(table.shape[1], table, word, 1.0, view, own)
+        for tag in range(table.shape[1] if word < len(logs) else 0):
+            table[word, tag] += logs[word]
 
 
 def recurrence(classes: Classes, counts: Floats) -> float:
     """The odds that another mention of a word in a span has the same tag. A word that has none counts against."""
     each, size = classes["lower"]
     counts = sum_by(each[: len(counts)], counts, size)
-    tagged, others = counts[:, 1:], np.maximum(counts.sum(axis=1, keepdims=True) - 1, 1)
-    again = (tagged * np.maximum(tagged - 1, 0) / others).sum()
-    return float((again + 1) / (tagged.sum() - again + 1))
+    (word, tag), others = np.nonzero(counts[:, 1:] > 1), np.maximum(counts.sum(axis=1) - 1, 1)
+    again = (counts[word, tag + 1] * (counts[word, tag + 1] - 1) / others[word]).sum()
+    return float((again + 1) / (counts[:, 1:].sum() - again + 1))
 
 
 class Lexicon(Factor):
@@ -62,10 +91,10 @@ class Lexicon(Factor):
     def __init__(self, classes: Classes, views: Mapping[str, Floats], frequency: Floats) -> None:
         """`views` holds the log ratios, [class, tag], and `frequency` is [known word], also as a log."""
         self.views, self.frequency = views, frequency
-        lower, shape = (np.pad(views[k], ((0, 1), (0, 0))).take(classes[k][0], axis=0, mode="clip") for k in VIEWS)
-        self.table: Floats = lower + shape
+        self.table: Floats = np.zeros((len(classes["lower"][0]), views["lower"].shape[1]))
         """[word, tag]"""
-        self.table[: len(frequency)] += frequency[:, None]
+        lower, shape = (np.ascontiguousarray(views[name]) for name in VIEWS)
+        _by_word(lower, shape, classes["lower"][0], classes["shape"][0], frequency, self.table)
 
     @classmethod
     def read(cls, learned: Learned, vocabulary: Sequence[str], n_tags: int) -> Self:
@@ -83,13 +112,12 @@ class Lexicon(Factor):
         """From `counts`, [known word, tag]. Each ratio has a `power`, and more for a shape `against` a tag."""
         mentions, views = counts.sum(axis=1) + 1e-9, {}
         for name, (each, size) in classes.items():
-            ratios = log_ratios(sum_by(each[: len(counts)], counts, size), strength)
-            ratios = ratios - ratios[:, :1]
-            views[name] = power * ratios + against * (name == "shape") * np.minimum(ratios, 0)
+            own = sum_by(each[: len(counts)], counts, size)
+            views[name] = _weights(own, strength, power, against * (name == "shape"))
         return cls(classes, views, np.log(mentions / max(1, mentions.sum())))
 
     def add_scores(self, block: Block, scores: Floats) -> None:
-        look_up(width_of(scores.shape[1]), self.table, 1.0, block.words, scores)
+        look_up(block.in_play or width_of(scores.shape[1]), self.table, 1.0, block.words, scores)
 
     def arrays(self) -> dict[str, np.ndarray]:
         return {f"lexicon.{name}": view for name, view in self.views.items()} | {"lexicon.frequency": self.frequency}
@@ -105,4 +133,4 @@ class WordCount(Factor):
         return np.zeros(self.shape)
 
     def collect(self, block: Block, marginals: Floats, counts: Floats) -> None:
-        count_words(width_of(self.shape[1]), marginals, block.words, counts)
+        count_words(block.in_play or width_of(self.shape[1]), marginals, block.words, counts)

@@ -19,6 +19,7 @@ from bayesseq.inference.auto.choosing import TAGGER_SEATS, Chooser
 from bayesseq.inference.auto.constants import CONSTANTS, Constants
 from bayesseq.inference.auto.legacy import LEGACY, is_legacy
 from bayesseq.inference.auto.lexicon import Lexicon
+from bayesseq.inference.auto.narrowing import Narrowing, is_narrowed
 from bayesseq.inference.auto.panel import Panel
 from bayesseq.inference.auto.rates import Tallies
 from bayesseq.inference.auto.start import warmed_up
@@ -52,7 +53,7 @@ class AutoRecipe(Recipe):
     uses_words = True
 
     def format_version(self, learned: Learned) -> int:
-        return 6 if has_lessons(learned) else 4
+        return 7 if is_narrowed(learned) else 6 if has_lessons(learned) else 4
 
     def settings(self, *, kinds: Mapping[str, str] | None = None, **options: Any) -> Settings:
         plain = super().settings(**options)
@@ -72,7 +73,8 @@ class AutoRecipe(Recipe):
     def evidence(self, setup: Setup) -> list[Factor]:
         trust = Trust.read(setup.learned, setup.data)
         lexicon = Lexicon.read(setup.learned, setup.data.vocabulary, setup.data.schema.n_tags)
-        return [Sources(setup, trust.table_power), Vote(trust), lexicon, *super().evidence(setup)]
+        narrowing = Narrowing.read(setup.learned, trust.meanings)
+        return [Sources(setup, trust.table_power), Vote(trust), lexicon, *narrowing, *super().evidence(setup)]
 
     def first_guess(
         self, data: Dataset, settings: Settings, advance: progress.Advance = lambda steps: None

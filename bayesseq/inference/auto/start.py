@@ -12,6 +12,7 @@ from bayesseq.inference.assembly import Assembly
 from bayesseq.inference.auto.constants import Constants
 from bayesseq.inference.auto.kinds import described
 from bayesseq.inference.auto.lexicon import Lexicon, WordCount, classes_in, recurrence
+from bayesseq.inference.auto.narrowing import Narrowing
 from bayesseq.inference.auto.panel import Panel
 from bayesseq.inference.auto.rates import Tallies
 from bayesseq.inference.auto.unanimity import discounted, upheld_by_gold
@@ -51,7 +52,7 @@ def warmed_up(setup: Setup, c: Constants, rounds: int, advance: progress.Advance
     panel, classes = Panel(data, dict(setup.settings.kinds), c), classes_in(data.vocabulary, setup.n_words)
     sources, chain, steps, doubt = Sources(setup), Markov(n_tags, priors), any_legal(n_tags), doubt_in(data)
     upheld = upheld_by_gold(data, trust := panel.trust())
-    evidence: list[Factor] = [Vote(discounted(trust, upheld)), Gold()]
+    evidence: list[Factor] = [Vote(discounted(trust, upheld)), Gold(), *Narrowing.counted(setup, panel.meanings)]
     learners = [sources, MarkCheck(panel.meanings), WordCount(setup.n_words, n_tags)]
     for turn in range(rounds):
         _, step_counts, answers, tallies, words = data.sweep(Sweep(steps, evidence, learners, 1 if turn else doubt))
@@ -62,14 +63,15 @@ def warmed_up(setup: Setup, c: Constants, rounds: int, advance: progress.Advance
         if gold_leads(data):
             trust = replace(trust, power=0.0)
         _refit(sources, answers, trust.table_power, trust.weight, c.data)
-        evidence = [sources, Vote(trust), lexicon, Gold()]
+        narrowing = Narrowing.counted(setup, panel.meanings, words)
+        evidence = [sources, Vote(trust), lexicon, Gold(), *narrowing]
         advance(1)
     judged, gold = max(1, data.census.judges[1:].sum()), data.census.gold_tokens
     by_gold = gold / max(judged - gold, gold / 10, 1) * size / (size + c.spans)  # the tables then know who is right
     learned = size / c.seats * recurrence(classes, words) ** 0.5 + by_gold
     seats = trust.weight @ panel.overlaps.tokens / judged * learned
     trust = described(replace(trust, seats=seats), panel, Tallies(*tallies))
-    return Assembly(setup, chain, [sources, Vote(trust), lexicon])
+    return Assembly(setup, chain, [sources, Vote(trust), lexicon, *narrowing])
 
 
 def _refit(sources: Sources, answers: Any, powers: Floats, weight: Floats, strength: float) -> None:
@@ -77,7 +79,7 @@ def _refit(sources: Sources, answers: Any, powers: Floats, weight: Floats, stren
     sources.powers = powers
     for table in sources.tables().values():
         table.anchor = None
-    sources.update(answers)
+    sources.count(answers)
     for table in sources.tables().values():
         own = table.counts
         table.hold(pooled(table.rows, own, weight / np.maximum(powers, 1e-300), strength))

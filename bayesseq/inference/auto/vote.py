@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bayesseq.core.arrays import Floats
+from bayesseq.core.arrays import Floats, InPlay
 from bayesseq.dataset.blocks import Block
 from bayesseq.inference.assembly import Assembly
 from bayesseq.inference.auto.rates import Tallies
@@ -22,11 +22,16 @@ def ballots_of(block: Block, meanings: Floats, lean: Floats | None = None) -> Ba
             tilted = shares * (lean[marks.start[foreign]] + 1e-200)
             shares = tilted * (shares.sum(axis=1) / np.maximum(tilted.sum(axis=1), 1e-300))[:, None]
         row, meant = np.nonzero(shares)
-        taken = np.concatenate([own, foreign[row]])
-        kind = np.concatenate([kind[own], meant]).astype(kind.dtype)
-        amount = np.concatenate([amount[own], amount[foreign[row]] * shares[row, meant]]).astype(amount.dtype)
-        marks, source = marks[taken], source[taken]
-    return Ballots(block.offsets, block.pair_offsets, block.pair_source, source, marks.start, marks.end, kind, amount)
+        order = np.argsort(marks.pair[taken := np.concatenate([own, foreign[row]])], kind="stable")
+        kind = np.concatenate([kind[own], meant]).astype(kind.dtype)[order]
+        amount = np.concatenate([amount[own], amount[foreign[row]] * shares[row, meant]]).astype(amount.dtype)[order]
+        marks, source = marks[taken[order]], source[taken[order]]
+    by_record = block.offsets, block.pair_offsets, block.pair_source, marks.pair.searchsorted(block.pair_offsets)
+    return Ballots(*by_record, source, marks.start, marks.end, kind, amount)
+
+
+def _polled(block: Block, meanings: Floats) -> tuple[Ballots, InPlay]:
+    return ballots_of(block, meanings), block.in_play or InPlay.every(block.n_tokens, meanings.shape[2])
 
 
 class Vote(Factor):
@@ -38,7 +43,7 @@ class Vote(Factor):
     def add_scores(self, block: Block, scores: Floats) -> None:
         own = self.trust
         add_vote(
-            ballots_of(block, own.meanings), own.mark, own.silence, own.unseen, own.doubt, own.edge, own.power, scores
+            *_polled(block, own.meanings), own.mark, own.silence, own.unseen, own.doubt, own.edge, own.power, scores
         )
 
     def arrays(self) -> dict[str, np.ndarray]:
@@ -59,4 +64,4 @@ class MarkCheck(Factor):
         return np.zeros((len(Tallies._fields), len(self.meanings), self.meanings.shape[2]))
 
     def collect(self, block: Block, marginals: Floats, counts: Floats) -> None:
-        check_marks(ballots_of(block, self.meanings), marginals, counts)
+        check_marks(*_polled(block, self.meanings), marginals, counts)

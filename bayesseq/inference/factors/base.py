@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from bayesseq.core.arrays import Floats, Ints
+from bayesseq.core.arrays import Floats, InPlay, Ints
 from bayesseq.dataset.blocks import Block
 from bayesseq.dataset.dataset import Dataset
 from bayesseq.inference.settings import Settings
@@ -58,6 +58,10 @@ class Factor:
     def of(cls, setup: Setup) -> Self | None:
         """The factor for this data, at its prior or at what was learned. `None` if it does not apply."""
         return cls()
+
+    def in_play(self, block: Block) -> InPlay | None:
+        """The only types that each record may have, if it rules the others out."""
+        return None
 
     def add_scores(self, block: Block, scores: Floats) -> None:
         """Add the expected log likelihood to `scores`, [token, tag]."""

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import scipy
 
-from bayesseq.core.arrays import Floats, Ints
+from bayesseq.core.arrays import Floats, InPlay, Ints
 from bayesseq.dataset.blocks import Block
 from bayesseq.inference.dirichlet import sum_by
 from bayesseq.kernels import rows
@@ -25,8 +25,9 @@ class DenseCounts:
         self.width, self.counts = width_of(n_tags), np.zeros((len(event_source), n_tags))
 
     def collect(self, block: Block, marginals: Floats) -> None:
-        rows.count_by_record(self.width, marginals, block.offsets, block.pair_offsets, block.pair_source, self.counts)
-        rows.add_rows(self.width, marginals, block.event_token, block.event_cell, self.counts)
+        columns = block.in_play or self.width
+        rows.count_by_record(columns, marginals, block.offsets, block.pair_offsets, block.pair_source, self.counts)
+        rows.count_rows(columns, marginals, block.event_token, block.event_cell, 1.0, self.counts)
 
     def totals(self) -> Any:
         return self.counts
@@ -47,12 +48,16 @@ class SparseCounts:
         self._n_waiting = 0
 
     def collect(self, block: Block, marginals: Floats) -> None:
-        rows.count_by_record(self.width, marginals, block.offsets, block.pair_offsets, block.pair_source, self.plain)
+        columns, tokens = block.in_play or self.width, block.event_token
+        rows.count_by_record(columns, marginals, block.offsets, block.pair_offsets, block.pair_source, self.plain)
         sources = self.event_source[block.event_cell].astype(np.int32)
-        rows.add_rows(self.width, -marginals, block.event_token, sources, self.plain)
-        event, tag = np.nonzero((marginals >= LEAST_COUNT)[block.event_token])
-        self._waiting.append((marginals[block.event_token[event], tag], block.event_cell[event], tag.astype(np.int32)))
-        self._n_waiting += len(event)
+        rows.count_rows(columns, marginals, tokens, sources, -1.0, self.plain)
+        most = len(tokens) * min(marginals.shape[1], round(1 / LEAST_COUNT))
+        found, values = np.empty((2, most), np.int32), np.empty(most)
+        in_play = block.in_play or InPlay.every(block.n_tokens, marginals.shape[1] // 2)
+        size = rows.large_counts(in_play, marginals, tokens, LEAST_COUNT, found, values)
+        self._waiting.append((values[:size].copy(), block.event_cell[found[0, :size]], found[1, :size].copy()))
+        self._n_waiting += size
         if self._n_waiting > _MOST_WAITING:
             self.totals()
 

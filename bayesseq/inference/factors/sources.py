@@ -59,12 +59,13 @@ class CellScores(Factor):
         self.set_scores([Term(scipy.sparse.vstack(parts, format="csr"), vote, ones), everywhere])
 
     def add_scores(self, block: Block, scores: Floats) -> None:
-        rows.add_by_record(self._width, self._baseline, block.offsets, block.pair_offsets, block.pair_source, scores)
+        columns = block.in_play or self._width
+        rows.add_by_record(columns, self._baseline, block.offsets, block.pair_offsets, block.pair_source, scores)
         if self._corrections is not None:
-            rows.add_rows(self._width, self._corrections, block.event_cell, block.event_token, scores)
+            rows.add_rows(columns, self._corrections, block.event_cell, block.event_token, scores)
         else:
             for term in self._terms:
-                term.add(block.event_cell, block.event_token, scores)
+                term.add(block.event_cell, block.event_token, scores, block.in_play)
 
 
 class Sources(CellScores):
@@ -112,11 +113,15 @@ class Sources(CellScores):
         return counts.totals()
 
     def update(self, totals: Any) -> None:
+        self.count(totals)
+        self.refresh()
+
+    def count(self, totals: Any) -> None:
+        """Refit the tables, and leave the scores as they are."""
         counts = self._counts.by_cell(totals, self._event_source, self.n_sources)
         counts = scaled(counts, self.powers[self.cells.source, None])
         for index, annotator in self.parts:
             annotator.update(counts if len(self.parts) == 1 else counts[index])
-        self.refresh()
 
     def tables(self) -> dict[str, Any]:
         return {name: table for _, annotator in self.parts for name, table in annotator.tables.items()}
