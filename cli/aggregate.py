@@ -30,7 +30,6 @@ from bayesseq.cli.flags import (
 from bayesseq.cli.quality import audit_rows, is_quick, quality_rows
 from bayesseq.cli.running import call, check_distinct, output_for, running, without_logs
 from bayesseq.cli.summary import counted, note_rows, show_summary, written_to
-from bayesseq.formats.registry import OWN
 from bayesseq.support.errors import UsageError
 from bayesseq.support.options import choose, whole_number
 from bayesseq.support.output import check_file, check_folder, is_stream
@@ -97,7 +96,7 @@ def command(
 ) -> None:
     """Combine several sources' labels into one consensus."""
     from bayesseq.dataset.budget import Resources
-    from bayesseq.formats.writing import check_token_probabilities, target_named
+    from bayesseq.formats.writing import check_token_probabilities, is_held_whole, target_named
     from bayesseq.support.threads import using
 
     # Dask logs tracebacks of failures that are then explained in one line.
@@ -133,7 +132,11 @@ def command(
             {"--save": save, "--work": None if os.path.exists(work or ".") else work, "the output": output, **more}
         )
         Resources.of(threads, memory, work, scheduler).limit(
-            [*inputs, *(gold or ())], more | {"--to": target_named(to) != OWN}
+            [*inputs, *(gold or ())],
+            {
+                f"{flag} {name}": path and is_held_whole(path, target_named(name))
+                for flag, name, path in (("--to", to, output), ("--review-to", review_to, review))
+            },
         )
         is_file = not is_stream(output)
         consensus = call(
@@ -167,7 +170,6 @@ def command(
                 consensus.agreement.write(agreement)
             rated = not quiet and (ratings or report or is_quick(consensus))
             unrated = [("Ratings", "not worked out unasked on this much input; give --ratings FILE.csv")]
-            unrated *= consensus.in_memory
             rows = [*fit_rows(consensus), *(quality_rows(consensus) if rated else unrated), *audit_rows(consensus)]
             if review_only:
                 rows.append(("Review", f"the sources differ on {counted(len(consensus.disagreements), 'open record')}"))

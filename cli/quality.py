@@ -16,21 +16,20 @@ _ENDS = 6
 _QUICK = 20_000_000
 """Up to this many judgements times tags, rating the sources takes about a second, and is done unasked."""
 _MOST_ANSWERS = 60
-"""To one record. The pairs of sources grow with its square."""
+"""On one token. The pairs of sources grow with its square."""
 
 
 def is_quick(consensus: Consensus) -> bool:
-    if not consensus.in_memory:
-        return False
-    corpus = consensus.corpus
-    answers = corpus.pair_offsets[1:] - corpus.pair_offsets[:-1]
-    return int(corpus.lengths @ answers) * (2 * len(consensus.types) + 1) <= _QUICK and answers.max() <= _MOST_ANSWERS
+    """It goes by the size of the input, and never by where that lies."""
+    census = consensus.decoder.data.census
+    judgements = sum(n * tokens for n, tokens in enumerate(census.judges.tolist()))
+    return judgements * (2 * len(consensus.types) + 1) <= _QUICK and not census.judges[_MOST_ANSWERS + 1 :].any()
 
 
 def quality_rows(consensus: Consensus) -> Iterator[tuple[str, str]]:
     from bayesseq.support.terminal import table_lines
 
-    agreement, ratings = consensus._assessment.agreement, list(consensus.ratings.values())
+    agreement, ratings = consensus._assessment.compared.agreement, list(consensus.ratings.values())
     if agreement.f1 is not None and agreement.boundary_f1 is not None:
         f1 = f"{100 * agreement.f1:.1f} ({100 * agreement.f1_low:.1f} to {100 * agreement.f1_high:.1f})"
         yield "Agreement", f"span F1 {f1}, on boundaries alone {100 * agreement.boundary_f1:.1f}"

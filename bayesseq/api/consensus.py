@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
-from numpy.random import default_rng
+import numpy as np
 
 from bayesseq.core.arrays import Floats
 from bayesseq.core.spans import Span
@@ -16,7 +16,7 @@ from bayesseq.formats.notebook import records_html
 from bayesseq.formats.outgoing import Outgoing
 from bayesseq.formats.registry import OWN
 from bayesseq.formats.tabular import as_frame
-from bayesseq.formats.writing import check_token_probabilities, target_named, write_for_tool
+from bayesseq.formats.writing import check_token_probabilities, is_held_whole, target_named, write_for_tool
 from bayesseq.inference.decode import Decoder
 from bayesseq.inference.model import Model
 from bayesseq.inference.result import Result, Summary
@@ -76,7 +76,7 @@ class Consensus(Sequence[dict[str, Any]]):
 
     @property
     def in_memory(self) -> bool:
-        """False for one that was made from shards, which has no ratings, review or report."""
+        """False for one that was made from shards on disk."""
         return self.decoder.data.store.in_memory
 
     @property
@@ -147,10 +147,13 @@ class Consensus(Sequence[dict[str, Any]]):
         if to == OWN:
             self._result.write(path, probabilities)
         else:
-            write_for_tool(list(self._result.outgoing()), path, to, self.notes, self.input_files)
+            if is_held_whole(path, to):
+                self._result.whole(f"--to {to}")
+            write_for_tool(self._result.outgoing(np.arange(len(self))), path, to, self.notes, self.input_files)
 
     def outgoing(self, index: int, *, to_review: bool = False) -> Outgoing:
-        return next(self._result.outgoing(to_review, [index]))
+        page, number = self._result.place(index)
+        return page.outgoing(number, to_review=to_review, has_tagger=bool(self.model.tagging))
 
     @cached_property
     def _assessment(self) -> Assessment:
@@ -180,16 +183,19 @@ class Consensus(Sequence[dict[str, Any]]):
         """The same for just the records on which the sources differ, unless gold has decided them."""
         from bayesseq.api.review import Review
 
-        return Review(self, self._assessment.queue.disputed())
+        order, on = self._assessment.queue.order, self._assessment.queue.on
+        is_disputed = np.concatenate(list(self._result.map(lambda page: on(page).disputed(), "Comparing the answers")))
+        return Review(self, order[is_disputed[order]])
 
     def sample(self, size: int = 100, *, seed: int = 0) -> Review:
         """Records drawn at random from those without gold. Once they are corrected, they are an `audit`."""
         from bayesseq.api.review import Review
 
-        size, generator = whole_number("--sample-size", size), default_rng(whole_number("--seed", seed, 0))
-        if not len(rest := self._result.whole("--sample").unreviewed()):
+        size, generator = whole_number("--sample-size", size), np.random.default_rng(whole_number("--seed", seed, 0))
+        parts = self._result.map(lambda page: page.start + page.unreviewed(), "Finding the records without gold")
+        if not len(rest := np.concatenate(list(parts))):
             raise InputError("every record has gold, so there is none to draw. Drop --sample.")
-        return Review(self, generator.permutation(rest)[:size].tolist(), ranked=False)
+        return Review(self, generator.permutation(rest)[:size], ranked=False)
 
     def write_report(self, path: str | os.PathLike[str]) -> None:
         """Write one HTML page that works offline, with the ratings and the records to review."""

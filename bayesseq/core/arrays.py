@@ -1,5 +1,6 @@
 """Ragged data stored flat, with offsets."""
 
+import math
 from collections.abc import Iterator, Sequence
 from functools import reduce
 from itertools import pairwise
@@ -47,6 +48,9 @@ def ranked(keys: Ints) -> tuple[Ints, np.ndarray]:
 
 def span_ids(*columns: Ints) -> tuple[Ints, int]:
     """A number for each distinct row of these columns, in their sorted order, and how many there are."""
+    sizes = [int(column.max(initial=0)) + 1 for column in columns]
+    if math.prod(sizes) < 2**62 and all(column.min(initial=0) >= 0 for column in columns):
+        columns = (np.ravel_multi_index(columns, sizes),)
     order = np.lexsort(columns[::-1])
     new = np.zeros(len(order), dtype=np.bool_)
     for column in columns:

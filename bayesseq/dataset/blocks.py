@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bayesseq.core.arrays import OPEN, InPlay, Ints, offsets_of, ranked, runs_of
+from bayesseq.core.arrays import OPEN, InPlay, Ints, expand, offsets_of, ranked, runs_of
 from bayesseq.core.schema import Schema
 from bayesseq.dataset.codec import storable
 from bayesseq.dataset.corpus import Corpus, Marks, Reports
@@ -87,21 +87,49 @@ class Block:
         kept, closed = np.isin(self.gold_token, self.unjudged), np.intersect1d(self.closed, self.unjudged)
         return replace(self, gold_token=self.gold_token[kept], gold_tag=self.gold_tag[kept], closed=closed)
 
-    def without(self, left_out: Ints, family: Ints, cells: Cells) -> Block:
-        """The block without the answers of one family of sources in each record. `family` is [source]."""
-        sizes = np.diff(self.pair_offsets)
-        kept = family[self.pair_source] != np.repeat(left_out, sizes)
-        of_event = np.concatenate([family[cells.source], family])[self.event_cell]
-        events = of_event != np.repeat(left_out, np.diff(self.offsets))[self.event_token]
-        marks, number = self.marks[kept[self.marks.pair]], offsets_of(kept)
+    def leaving_out(self, pairs: Ints, family: Ints, of_cell: Ints) -> tuple[Block, Ints]:
+        """A block with the record of each of these `pairs`, less that source's family; and its tokens' places here.
+
+        `family` is [source], and `of_cell` is the same for each value of `event_cell`. Counts are left out too.
+        """
+        record, own = self.pair_offsets.searchsorted(pairs, side="right") - 1, family[self.pair_source[pairs]]
+        first, stop = self.offsets[record], self.offsets[record + 1]
+        tokens, offsets = expand(first, stop), offsets_of(stop - first)
+
+        def of_others(bounds: Ints, families: Ints) -> tuple[Ints, Ints]:
+            """The items that are kept, of which each record has those between its `bounds`; and the copy of each."""
+            items = expand(bounds[record], bounds[record + 1])
+            copy = np.repeat(np.arange(len(pairs)), np.diff(bounds)[record])
+            return items[kept := families[items] != own[copy]], copy[kept]
+
+        def among(places: Ints) -> Ints:
+            return np.flatnonzero(np.isin(tokens, places)) if len(places) else places
+
+        answers, copy = of_others(self.pair_offsets, family[self.pair_source])
+        bounds = self.marks.pair.searchsorted(np.arange(len(self.pair_source) + 1))
+        marks, pair = (
+            self.marks[expand(bounds[answers], bounds[answers + 1])],
+            np.repeat(np.arange(len(answers)), np.diff(bounds)[answers]),
+        )
+        shift = (offsets[:-1] - first).astype(np.int32)
+        by_record = offsets_of(np.bincount(self.event_token, minlength=self.n_tokens))[self.offsets]
+        events, of_event = of_others(by_record, of_cell[self.event_cell])
+        gold, moved = among(self.gold_token), shift[copy[pair]]
         return replace(
             self,
-            pair_offsets=number[self.pair_offsets],
-            pair_source=self.pair_source[kept],
-            event_token=self.event_token[events],
+            offsets=offsets,
+            words=self.words[tokens],
+            pair_offsets=offsets_of(np.bincount(copy, minlength=len(pairs))),
+            pair_source=self.pair_source[answers],
+            event_token=self.event_token[events] + shift[of_event],
             event_cell=self.event_cell[events],
-            marks=replace(marks, pair=number[marks.pair].astype(np.int32)),
-        )
+            marks=Marks(pair.astype(np.int32), marks.start + moved, marks.end + moved, marks.label, marks.score),
+            unjudged=among(self.unjudged),
+            gold_token=gold,
+            gold_tag=self.gold_tag[self.gold_token.searchsorted(tokens[gold])],
+            closed=among(self.closed),
+            counts=Reports(*(column[:0] for column in vars(self.counts).values())),
+        ), tokens
 
 
 @dataclass(frozen=True, eq=False)

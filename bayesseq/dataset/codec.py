@@ -12,15 +12,17 @@ import msgpack
 import numpy as np
 import scipy
 
+from bayesseq.core.labelling import Labelling
 from bayesseq.core.records import Counts, Record
 from bayesseq.core.spans import Labels
+from bayesseq.formats.outgoing import Outgoing
 from bayesseq.support.errors import ProgramError
 from bayesseq.support.json_lines import plain_json
 from bayesseq.support.notes import Note, Notes
 
 T = TypeVar("T")
 
-_CLASSES: dict[str, Any] = {kind.__name__: kind for kind in (Counts, Labels, Note, Notes, Record)}
+_CLASSES: dict[str, Any] = {kind.__name__: kind for kind in (Counts, Labelling, Labels, Note, Notes, Outgoing, Record)}
 _CONTAINERS: dict[str, Any] = {"tuple": tuple, "set": set, "Counter": lambda pairs: Counter(dict(pairs))}
 
 

@@ -104,6 +104,7 @@ class Drafter:
         for what, count in sum((each.repairs for each in scanned), Counter[str]()).items():
             found.notes.repair(what, count=count)
         note_own_labels(records, found.notes)
+        found.notes.add(shard.notes or Notes())
         answers = Answers.joined([(numbers[:0], Answers.of([])), *((each.numbers, each.answers) for each in scanned)])
         plain = Plain([(each.numbers, each.texts) for each in scanned], answers, np.flatnonzero(is_parsed))
         return Gathered([*records, *shard.more], gold), plain

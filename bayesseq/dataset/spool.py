@@ -79,6 +79,8 @@ class Extract(NamedTuple):
     gold: Sequence[Record] = ()
     more: Sequence[Record] = ()
     """The records of the gold that are in no line, and follow them."""
+    notes: Notes | None = None
+    """Those on reading the gold, which come after the input's. The last shard has them."""
 
     sizes = property(lambda self: self.rows[:, 1])
     numbers = property(lambda self: self.rows[:, 3])
@@ -215,14 +217,15 @@ class Spool:
         self._make_ids_distinct(heads, lines)
         gold: list[Record] = []
         partners: list[int | None] = []
+        on_gold = Notes()
         if self.request.gold is not None:
             columns = ids[heads], texts[heads], local[heads]
             known = Lines([0, len(heads)], *columns, lambda k: self._record(order[starts[k] : starts[k + 1]]), [set()])
-            gold, partners = read_gold(self.request, known, self.notes)
+            gold, partners = read_gold(self.request, known, on_gold)
 
         if memory is None:
             alone = [record for record, partner in zip(gold, partners, strict=True) if partner is None]
-            return iter([self._extract(order, first[order])._replace(gold=gold, more=alone)]), len(heads)
+            return iter([self._extract(order, first[order])._replace(gold=gold, more=alone, notes=on_gold)]), len(heads)
 
         sizes, size = np.diff(np.frombuffer(self.ends, np.int64)), shard_bytes(memory)
         for line in np.flatnonzero(sizes > LONG_RECORD).tolist():
@@ -236,7 +239,10 @@ class Spool:
         for record, partner in zip(gold, partners, strict=True):
             by_shard[None if partner is None else bisect_right(cuts, partner) - 1].append(record)
         parts = (order[starts[start] : starts[stop]] for start, stop in pairwise(cuts))
-        extracts = (self._extract(own, first[own])._replace(gold=by_shard[k]) for k, own in enumerate(parts))
+        extracts = (
+            self._extract(own, first[own])._replace(gold=by_shard[k], notes=on_gold if k == len(cuts) - 2 else None)
+            for k, own in enumerate(parts)
+        )
         alone = Gathered(by_shard[None], {record.key: record for record in by_shard[None]})
         return chain(extracts, alone.in_shards(size)), len(heads)
 

@@ -32,6 +32,11 @@ _DISK_FOR_A_BYTE = 6
 _WORTH_PROCESSES = 2**24
 
 
+def unique_name(what: str) -> str:
+    """For values that only this run will read."""
+    return f"{what}-{secrets.token_hex(4)}"
+
+
 class Store:
     """In memory, where all the input is one shard."""
 

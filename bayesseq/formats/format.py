@@ -47,12 +47,14 @@ class Format:
     as_document: Callable[[Batch], None] | None = None
     """Makes one record of a file's, where the folders show that each file is one document."""
 
-    to_objects: Callable[[list[Outgoing], Notes], Iterable[Object]] | None = None
+    to_objects: Callable[[Sequence[Outgoing], Notes], Iterable[Object]] | None = None
     """The JSON objects that it writes, by default one a line."""
-    to_bytes: Callable[[list[Outgoing], str, Notes], Iterable[bytes]] | None = None
+    to_bytes: Callable[[Sequence[Outgoing], str, Notes], Iterable[bytes]] | None = None
     """The content of the file of this name, in pieces."""
-    to_folder: Callable[[list[Outgoing], Path, Notes], None] | None = None
+    to_folder: Callable[[Sequence[Outgoing], Path, Notes], None] | None = None
     """Fills a new folder. A format that can also write a file does so for a name with a suffix."""
+    holds_all: Callable[[str], bool] = lambda name: False
+    """Whether it keeps all the records to write the file of this name. Otherwise they may be more than memory holds."""
 
 
 def format_of(name: str) -> Format:

@@ -24,13 +24,17 @@ def marked(fields: dict[str, Any], reviewed: bool) -> dict[str, Any]:
     return fields | {"reviewed": True} if reviewed and given is False else fields
 
 
-def as_object(record: Record, *, scores: bool = False) -> dict[str, Any]:
+def answers_of(record: Record, *, scores: bool = False) -> dict[str, Any]:
     """With `scores`, a source that says how sure it is has its spans written as objects."""
     answers = {
         source: _spans(own, own.scores) if scores and own.scores and not own.gaps else answer_of(own, record)
         for source, own in record.annotations.items()
     }
-    answers |= {source: counts_fields(counts) for source, counts in record.source_counts.items()}
+    return answers | {source: counts_fields(counts) for source, counts in record.source_counts.items()}
+
+
+def as_object(record: Record, *, scores: bool = False) -> dict[str, Any]:
+    answers = answers_of(record, scores=scores)
     own: dict[str, Any] = {}
     if labels := record.labels:
         own = {"tags": _tags(labels, record)} if labels.gaps else {"spans": _spans(labels, record.scores)}

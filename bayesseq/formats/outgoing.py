@@ -2,7 +2,7 @@
 
 import re
 from bisect import bisect_left
-from collections.abc import Container, Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
@@ -100,11 +100,11 @@ def lost(what: str, outcome: str) -> str:
     return f"the format cannot hold {what}: {outcome}"
 
 
-def sources_of(items: list[Outgoing]) -> list[str]:
+def sources_of(items: Sequence[Outgoing]) -> list[str]:
     return list(dict.fromkeys(source for item in items for source in item.answers))
 
 
-def document_paths(items: list[Outgoing], folder: Path, notes: Notes) -> Iterator[tuple[Outgoing, str, Path]]:
+def document_paths(items: Sequence[Outgoing], folder: Path, notes: Notes) -> Iterator[tuple[Outgoing, str, Path]]:
     """For a format with a file for each document: each answer's path without a suffix. Sources get a folder each."""
     sources = sources_of(items)
     folders = dict(zip(sources, _file_names(sources, notes), strict=True)) if len(sources) > 1 else {}

@@ -27,6 +27,11 @@ def _is_folder(path: str, target: Format) -> bool:
     return target.to_folder is not None and not (names_a_file and (target.to_bytes or target.to_objects))
 
 
+def is_held_whole(path: str | os.PathLike[str], to: str) -> bool:
+    """Whether writing this holds all the records in memory."""
+    return format_of(to).holds_all(os.fspath(path))
+
+
 def check_target(path: str | os.PathLike[str], to: str, inputs: Sequence[str] = ()) -> None:
     """Refuse now what could not be written later."""
     if not _is_folder(as_path("the output", path), format_of(to)):
@@ -38,7 +43,7 @@ def check_target(path: str | os.PathLike[str], to: str, inputs: Sequence[str] = 
 
 
 def write_for_tool(
-    items: list[Outgoing], path: str | os.PathLike[str], to: str, notes: Notes, inputs: Sequence[str] = ()
+    items: Sequence[Outgoing], path: str | os.PathLike[str], to: str, notes: Notes, inputs: Sequence[str] = ()
 ) -> None:
     check_target(path, to, inputs)
     name, target = os.fspath(path), format_of(to)

@@ -2,20 +2,22 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
 from itertools import islice, pairwise
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from bayesseq.core.arrays import OPEN, Floats, Ints, span_ids
-from bayesseq.core.labelling import Labelling
-from bayesseq.core.spans import Span, first_come
+from bayesseq.core.labelling import Labelling, in_record_unit
+from bayesseq.core.spans import Labels, Span, first_come
 from bayesseq.core.tags import tag_names
+from bayesseq.dataset.corpus import Corpus
 from bayesseq.dataset.sheets import counter, numbered
-from bayesseq.formats.native_writer import output_record, token_probabilities
+from bayesseq.formats.native_writer import marked, output_record, token_probabilities
+from bayesseq.formats.outgoing import CONSENSUS, Outgoing
 from bayesseq.inference.decode import Decoder
-from bayesseq.support.memory import paused_collector
 from bayesseq.support.notes import Notes
 
 
@@ -38,11 +40,22 @@ class Tally(NamedTuple):
 class Found:
     """What one layer's decoder found in a shard."""
 
-    def __init__(self, decoder: Decoder, shard: int, threshold: float | None) -> None:
+    def __init__(self, decoder: Decoder, shard: int, threshold: float | None, name: str) -> None:
+        """On disk the spans are kept under this `name`, so that every later pass finds them."""
         self.decoder, self.layout, self.nested = decoder, decoder.data.layout(shard), decoder.data.aside(shard)[0]
-        self.corpus = self.layout.corpus
-        self.threshold = threshold
-        self.labelling, self.repairs = decoder.decode(self.layout, threshold)
+        self.corpus, self.threshold, self._name = self.layout.corpus, threshold, f"{name}-{decoder.data.layer}-{shard}"
+
+    @cached_property
+    def _decoded(self) -> tuple[Labelling, set[tuple[int, str]]]:
+        return self.decoder.data.store.once(self._name, lambda: self.decoder.decode(self.layout, self.threshold))
+
+    @property
+    def labelling(self) -> Labelling:
+        return self._decoded[0]
+
+    @property
+    def repairs(self) -> set[tuple[int, str]]:
+        return self._decoded[1]
 
     def spans_in(self, index: int) -> tuple[list[Span], list[float]]:
         first, stop = self.corpus.offsets[index : index + 2].tolist()
@@ -82,11 +95,22 @@ class Found:
 
 
 class Page:
-    def __init__(self, decoders: Sequence[Decoder], shard: int, size: int, threshold: float | None) -> None:
-        """The shard may end with records that only informed the fit; `size` leaves them out."""
-        with paused_collector():
-            self.layers = [Found(decoder, shard, threshold) for decoder in decoders]
-        self.corpus, self.size, self._threshold = self.layers[0].corpus, size, threshold or 0.0
+    def __init__(self, layers: Sequence[Found], shard: int, start: int, size: int) -> None:
+        """It has `size` of the input's records, from `start` on. Any after them only informed the fit."""
+        self.layers, self.shard, self.start, self.size = layers, shard, start, size
+        self.corpus, self._threshold = layers[0].corpus, layers[0].threshold or 0.0
+
+    def decoded(self) -> Self:
+        """Decode it now, and not when its spans are first read."""
+        for layer in self.layers:
+            _ = layer.labelling
+        return self
+
+    @cached_property
+    def corpora(self) -> list[Corpus]:
+        """Each layer's numbers, for the input's records alone."""
+        every = (replace(layer.corpus, records=()) for layer in self.layers)
+        return [own if own.n_records == self.size else own.select(np.arange(self.size)) for own in every]
 
     def spans_in(self, index: int) -> tuple[Sequence[Span], Sequence[float], Sequence[Span]]:
         """A record's spans in token indices, their probabilities, and those of them that make its tags."""
@@ -127,6 +151,18 @@ class Page:
     def is_reviewed(self) -> list[bool]:
         """[record]: whether the gold decided all of it."""
         return np.all([layer.corpus.is_reviewed for layer in self.layers], axis=0).tolist()
+
+    def outgoing(self, index: int, *, to_review: bool, has_tagger: bool) -> Outgoing:
+        """A record for a tool. One that nobody judged has no answer, unless a tagger gave it one."""
+        record, (spans, probabilities, _) = self.corpus.records[index], self.spans_in(index)
+        scores = dict(zip(in_record_unit(spans, record), probabilities, strict=True))
+        answers = {} if index in self._silent and not has_tagger else {CONSENSUS: Labels(list(scores))}
+        record = replace(record, fields=marked(record.fields, self.is_reviewed[index]))
+        return Outgoing.of(record, answers, scores, to_review=to_review)
+
+    @cached_property
+    def _silent(self) -> set[int]:
+        return set(self.corpus.unlabelled.tolist())
 
     def unreviewed(self) -> Ints:
         """The records that have no gold at all."""

@@ -3,21 +3,21 @@
 import os
 from bisect import bisect_right
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property, partial
-from typing import IO, Any
+from typing import IO, Any, TypeVar
 
 import numpy as np
 
-from bayesseq.core.labelling import in_record_unit
-from bayesseq.core.spans import Labels
-from bayesseq.formats.native_writer import marked
-from bayesseq.formats.outgoing import CONSENSUS, Outgoing
+from bayesseq.core.arrays import Ints
+from bayesseq.dataset.spill import picked
+from bayesseq.dataset.stores import unique_name
+from bayesseq.formats.outgoing import Outgoing
 from bayesseq.inference.decode import Decoder
 from bayesseq.inference.lines import lines_of
 from bayesseq.inference.model import Model
-from bayesseq.inference.page import Page, Tally
+from bayesseq.inference.page import Found, Page, Tally
 from bayesseq.inference.surprises import surprises
 from bayesseq.support import limits, progress
 from bayesseq.support.json_lines import json_line
@@ -25,6 +25,8 @@ from bayesseq.support.memory import Last, paused_collector
 from bayesseq.support.notes import Note, Notes
 from bayesseq.support.options import as_path
 from bayesseq.support.output import new_file
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -69,14 +71,19 @@ class _Book:
     decoders: Sequence[Decoder]
     starts: Sequence[int]
     threshold: float | None
+    name: str = field(default_factory=partial(unique_name, "found"))
     _open: Last[Page] = field(default_factory=Last)
 
     def page(self, shard: int) -> Page:
-        size = self.starts[shard + 1] - self.starts[shard]
-        return self._open.get(shard, lambda: Page(self.decoders, shard, size, self.threshold))
+        def opened() -> Page:
+            with paused_collector():
+                layers = [Found(decoder, shard, self.threshold, self.name) for decoder in self.decoders]
+            return Page(layers, shard, self.starts[shard], self.starts[shard + 1] - self.starts[shard])
 
-    def tally(self, shard: int) -> Tally:
-        return self.page(shard).tally()
+        return self._open.get(shard, opened)
+
+    def on_page(self, task: Callable[[Page], T], shard: int) -> T:
+        return task(self.page(shard))
 
     def write(self, probabilities: bool, stream: IO[bytes], shard: int) -> Tally:
         page = self.page(shard)
@@ -123,7 +130,7 @@ class Result:
 
     def page(self, shard: int) -> Page:
         with self.data.store.working():
-            return self._book.page(shard)
+            return self._book.page(shard).decoded()
 
     def pages(self) -> Iterator[Page]:
         return map(self.page, self.data.shards)
@@ -142,23 +149,31 @@ class Result:
     def write(self, path: str | os.PathLike[str], probabilities: bool) -> None:
         store, task = self.data.store, partial(self._book.write, probabilities)
         with store.working(as_path("the output", path)), new_file(path, self.input_files) as stream:
-            self._add_up(store.write(task, self.data.shards, stream), "Writing the shards")
+            self._add_up(
+                store.track(store.write(task, self.data.shards, stream), "Writing the shards", self.data.shards)
+            )
 
-    def outgoing(self, to_review: bool = False, order: Iterable[int] | None = None) -> Iterator[Outgoing]:
-        """The records for a tool. One that nobody judged has no answer, unless a tagger gave it one."""
-        page = self.whole("--to")
-        silent = set() if self.model.tagging else set(page.corpus.unlabelled.tolist())
-        for index in range(page.size) if order is None else order:
-            record, (spans, probabilities, _) = page.corpus.records[index], page.spans_in(index)
-            scores = dict(zip(in_record_unit(spans, record), probabilities, strict=True))
-            answers = {} if index in silent else {CONSENSUS: Labels(list(scores))}
-            record = replace(record, fields=marked(record.fields, page.is_reviewed[index]))
-            yield Outgoing.of(record, answers, scores, to_review=to_review)
+    def map(self, task: Callable[[Page], T], doing: str) -> Iterator[T]:
+        """`task` on each page, wherever that lies."""
+        store, shards = self.data.store, self.data.shards
+        with store.working():
+            yield from store.track(store.map(partial(self._book.on_page, task), shards), doing, shards)
 
-    def _add_up(self, tallies: Iterable[Tally], doing: str) -> Tally:
+    def picked(self, records: Ints, maker: Callable[[Page], Callable[[int], T]], doing: str) -> Sequence[T]:
+        """A value for each of these `records`. `maker` gives the function of a record's number in its page."""
+        with self.data.store.working():
+            return picked(self.data.store, self._book.starts, records, partial(self._book.on_page, maker), doing)
+
+    def outgoing(self, records: Ints, *, to_review: bool = False) -> Sequence[Outgoing]:
+        """These records for a tool. Its writer goes through them several times."""
+        options = {"to_review": to_review, "has_tagger": bool(self.model.tagging)}
+        items = self.picked(records, lambda page: partial(page.outgoing, **options), "Preparing the records")
+        return list(items) if self.data.store.in_memory else items
+
+    def _add_up(self, tallies: Iterable[Tally]) -> Tally:
         sums: list[Any] = [Counter(), 0, 0, 0, 0, 0, 0]
         notes = Notes()
-        for *counts, own in self.data.store.track(tallies, doing, self.data.shards):
+        for *counts, own in tallies:
             sums = [total + count for total, count in zip(sums, counts, strict=True)]
             notes.add(own)
         self._tally = Tally(*sums, notes)  # type: ignore[call-arg]
@@ -171,8 +186,7 @@ class Result:
     def tally(self) -> Tally:
         if self._tally:
             return self._tally
-        with self.data.store.working():
-            return self._add_up(self.data.store.map(self._book.tally, self.data.shards), "Decoding the shards")
+        return self._add_up(self.map(Page.tally, "Decoding the shards"))
 
     @property
     def notes(self) -> Notes:

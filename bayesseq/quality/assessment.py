@@ -3,21 +3,16 @@
 from dataclasses import replace
 from functools import cached_property
 
-import numpy as np
-
-from bayesseq.core.labelling import Labelling
-from bayesseq.dataset.blocks import Layout
-from bayesseq.dataset.corpus import Corpus
 from bayesseq.inference.assembly import Assembly
 from bayesseq.inference.auto.recipe import AUTO
 from bayesseq.inference.auto.vote import trust_in
 from bayesseq.inference.decode import Decoder
 from bayesseq.inference.model import Model, fit
-from bayesseq.inference.page import Found
 from bayesseq.inference.recipe import VOTE
 from bayesseq.inference.result import Result
-from bayesseq.quality.agreement import Agreement, measure_agreement
-from bayesseq.quality.doubts import find_doubts
+from bayesseq.quality.agreement import Agreement
+from bayesseq.quality.comparing import Compared
+from bayesseq.quality.documents import Documents
 from bayesseq.quality.pairwise import in_detail
 from bayesseq.quality.queue import Queue
 from bayesseq.quality.ratings import Ratings, rate_sources
@@ -27,7 +22,7 @@ from bayesseq.support import progress
 
 class Assessment:
     def __init__(self, result: Result) -> None:
-        self.result, self.page = result, result.whole("rating and reviewing")
+        self.result = result
 
     @cached_property
     def _fits(self) -> list[tuple[Model, Decoder]]:
@@ -35,7 +30,7 @@ class Assessment:
         fits = []
         for model, decoder in self.result.layers:
             if model.recipe is not AUTO or model.settings.engine != "vb":
-                with progress.listening(None):
+                with progress.listening(None), decoder.data.store.working():
                     data = decoder.data
                     model = fit(data.blind() if AUTO.learns_from_mistakes(data) else data, AUTO.settings())
                     decoder = model.decoder(data)
@@ -47,38 +42,26 @@ class Assessment:
         return [model.assemble(decoder.data) for model, decoder in self._fits]
 
     @cached_property
-    def agreement(self) -> Agreement:
-        """Without the pairs' details."""
-        return measure_agreement(self._corpora, self.result.input_files)
+    def _documents(self) -> Documents:
+        return Documents.of(self.result)
+
+    @cached_property
+    def compared(self) -> Compared:
+        return Compared(self.result, self._documents)
 
     @cached_property
     def agreement_in_detail(self) -> Agreement:
-        return replace(self.agreement, pairs=in_detail(self.agreement.pairs, self._corpora))
-
-    @cached_property
-    def _corpora(self) -> list[Corpus]:
-        """Each layer's, without the records that only informed the fit."""
-        size, corpora = self.page.size, (layer.corpus for layer in self.page.layers)
-        return [each if each.n_records == size else each.select(np.arange(size)) for each in corpora]
+        pairs = in_detail(self.compared.agreement.pairs, self.result, self._documents)
+        return replace(self.compared.agreement, pairs=pairs, documents=self.compared.documents())
 
     @cached_property
     def ratings(self) -> Ratings:
-        blind = [_blind(layer, decoder) for layer, (_, decoder) in zip(self.page.layers, self._fits, strict=True)]
-        return rate_sources(self.page.layers, self.referees, blind, self.agreement, self.result)
+        return rate_sources(self.result, self.referees, [own for _, own in self._fits], self.compared.agreement)
 
     @cached_property
     def queue(self) -> Queue:
-        doubts = [find_doubts(layer, referee) for layer, referee in zip(self.page.layers, self.referees, strict=True)]
         layers = zip(self.result.layers, self.referees, strict=True)
-        return Queue(self.page, doubts, [_reasons(model, decoder, referee) for (model, decoder), referee in layers])
-
-
-def _blind(layer: Found, decoder: Decoder) -> Labelling:
-    """The spans that `decoder` would give without gold."""
-    if decoder is layer.decoder and layer.threshold is None and not layer.corpus.census.gold_tokens:
-        return layer.labelling
-    layout = Layout(layer.corpus.blind(), layer.layout.cells, [block.blind() for block in layer.layout.blocks])
-    return (decoder.before_gold() or decoder).decode(layout)[0]
+        return Queue(self.result, self.referees, [_reasons(*layer, referee) for layer, referee in layers])
 
 
 def _reasons(model: Model, decoder: Decoder, referee: Assembly) -> Reasons:

@@ -2,18 +2,26 @@
 
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
 
-from bayesseq.core.arrays import Floats
+from bayesseq.core.arrays import Floats, Ints
+from bayesseq.core.labelling import Spans
+from bayesseq.core.records import Record
 from bayesseq.core.spans import Span, first_come
-from bayesseq.formats.native_writer import as_object, span_objects
+from bayesseq.dataset.corpus import Corpus
+from bayesseq.dataset.stores import Store, unique_name
+from bayesseq.formats.native_writer import answers_of, output_record, span_objects
+from bayesseq.inference.assembly import Assembly
 from bayesseq.inference.page import Page
+from bayesseq.inference.result import Result
 from bayesseq.quality.answers import answers_in, sources_differ
-from bayesseq.quality.doubts import Doubts
+from bayesseq.quality.doubts import Doubts, find_doubts
 from bayesseq.quality.reasons import Reasons
+from bayesseq.quality.usage import Phrases, Usage, counted
 
 _SURE, _WORTH_A_LOOK, _MOST_ALTERNATIVES = 0.9, 0.1, 5
 _SURE_IF_UNOPPOSED = 0.75
@@ -21,31 +29,76 @@ _SURE_IF_UNOPPOSED = 0.75
 
 
 class Queue:
-    def __init__(self, page: Page, doubts: Sequence[Doubts], reasons: Sequence[Reasons]) -> None:
-        """There are `doubts` and `reasons` for each layer."""
-        self.page, self._doubts, self.reasons = page, doubts, reasons
-        self.rank_by(np.sum([each.errors for each in doubts], axis=0))
+    def __init__(self, result: Result, referees: Sequence[Assembly], reasons: Sequence[Reasons]) -> None:
+        """There are `referees` and `reasons` for each layer."""
+        store, name, self.reasons = result.data.store, unique_name("queue"), reasons
+        for layer in range(len(referees)):
+            _count_phrases(result, layer, f"{name}-{layer}")
+        self.rank_by(np.concatenate(list(result.map(partial(_doubt, name, referees), "Finding the doubts"))))
+        self.on: Callable[[Page], Doubted] = partial(_opened, store, name, reasons)
+        """Gives a page with its doubts. It may be sent to other processes."""
 
     def rank_by(self, errors: Floats) -> None:
-        self.expected_errors = np.round(errors, 9)[: self.page.size]
+        self.expected_errors = np.round(errors, 9)
         """For each record, in the input's order."""
-        self.order: list[int] = np.argsort(-self.expected_errors, kind="stable").tolist()
+        self.order = np.argsort(-self.expected_errors, kind="stable")
         """The number of each record of the queue in the input."""
 
-    def record(self, index: int) -> dict[str, Any]:
-        answers = as_object(self.page.corpus.records[index]).get("annotations", {})
-        return self.page.record(index) | {"doubtful": self._doubtful(index), "annotations": answers}
 
-    def disputed(self) -> list[int]:
-        """The part of `order` on which sources differ, and which gold has not decided."""
+def _count_phrases(result: Result, layer: int, name: str) -> None:
+    """Keep each page's mentions of the strings that are labelled anywhere, and their counts over all the pages."""
+    store = result.data.store
+
+    def labelled(page: Page) -> tuple[Corpus, Spans]:
+        found = page.layers[layer]
+        return found.corpus, (found.labelling.start, found.labelling.end, found.labelling.type)
+
+    def mentions(page: Page) -> tuple[Ints, np.ndarray]:
+        store.put(f"{name}-mentions-{page.shard}", found := store.get(f"{name}-phrases").mentions(*labelled(page)))
+        return found[1:]
+
+    phrases = Phrases.joined(result.map(lambda page: Phrases.of(*labelled(page)), "Listing the labelled words"))
+    store.put(f"{name}-phrases", phrases)
+    store.put(f"{name}-counts", counted(len(phrases.string), result.map(mentions, "Finding their other mentions")))
+    store.discard(f"{name}-phrases")
+
+
+def _doubt(name: str, referees: Sequence[Assembly], page: Page) -> Floats:
+    """Keep a page's doubts, and give its records' expected errors."""
+    store, found = page.layers[0].decoder.data.store, []
+    for number, (layer, referee) in enumerate(zip(page.layers, referees, strict=True)):
+        mentions, counts = (store.get(f"{name}-{number}-{what}") for what in (f"mentions-{page.shard}", "counts"))
+        found.append(find_doubts(layer, referee, Usage.among(layer.corpus, mentions, counts)))
+    store.put(f"{name}-doubts-{page.shard}", [doubts for _, doubts in found])
+    return np.sum([errors for errors, _ in found], axis=0)[: page.size]
+
+
+def _opened(store: Store, name: str, reasons: Sequence[Reasons], page: Page) -> "Doubted":
+    return Doubted(page, store.get(f"{name}-doubts-{page.shard}"), reasons)
+
+
+class Doubted:
+    """One page of the queue. Records have their numbers in the page."""
+
+    def __init__(self, page: Page, doubts: Sequence[Doubts], reasons: Sequence[Reasons]) -> None:
+        self.page, self._doubts, self.reasons = page, doubts, reasons
+
+    def record(self, index: int) -> dict[str, Any]:
+        record, found = self.page.corpus.records[index], self.page.spans_in(index)
+        output = output_record(record, *found, reviewed=self.page.is_reviewed[index])
+        return output | {"doubtful": self._doubtful(index, record, set(found[0])), "annotations": answers_of(record)}
+
+    def disputed(self) -> np.ndarray:
+        """[record]: whether the sources differ on it, and gold has not decided it."""
         page, scopes = self.page, self.page.corpus.schema.scopes
 
+        @cache
         def meaning(source: str, label: str) -> str | None:
             return next(filter(None, (each.meaning(source, label) for each in self.reasons)), None)
 
-        return [
-            k for k in self.order if not page.is_reviewed[k] and sources_differ(page.corpus.records[k], scopes, meaning)
-        ]
+        records, is_reviewed = page.corpus.records, page.is_reviewed
+        differ = (not is_reviewed[k] and sources_differ(records[k], scopes, meaning) for k in range(page.size))
+        return np.fromiter(differ, np.bool_)
 
     def options(self, index: int) -> list[dict[Span, float]]:
         """For each layer, the spans in token indices that this record of the input may have, with probabilities."""
@@ -61,8 +114,7 @@ class Queue:
         layers = zip(self._doubts, self.reasons, strict=True)
         return [doubts.usage.within(first, stop, reasons.schema.types) for doubts, reasons in layers]
 
-    def _doubtful(self, index: int) -> list[dict[str, Any]]:
-        record, chosen = self.page.corpus.records[index], set(self.page.spans_in(index)[0])
+    def _doubtful(self, index: int, record: Record, chosen: set[Span]) -> list[dict[str, Any]]:
         answers, doubtful = answers_in(record), []
         marked_by: dict[Span, list[str]] = defaultdict(list)
         for source, answer in answers.items():

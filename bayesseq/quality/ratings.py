@@ -4,25 +4,28 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
+from functools import partial, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from bayesseq.core.arrays import OPEN
+from bayesseq.core.arrays import OPEN, Floats, added
 from bayesseq.core.labelling import Labelling
+from bayesseq.dataset.blocks import Layout
 from bayesseq.formats.notebook import table_html
 from bayesseq.formats.tabular import Tabular
 from bayesseq.inference.assembly import Assembly
 from bayesseq.inference.auto.trust import KINDS, NOISE
 from bayesseq.inference.auto.vote import trust_in
-from bayesseq.inference.page import Found
+from bayesseq.inference.decode import Decoder
+from bayesseq.inference.page import Found, Page
 from bayesseq.inference.result import Result
 from bayesseq.metrics.intervals import Estimate
 from bayesseq.quality.agreement import Agreement
 from bayesseq.quality.copying import families, originals
 from bayesseq.quality.faults import Outcomes, name_faults
 from bayesseq.quality.reckoning import figures
-from bayesseq.quality.referee import NO_SPAN, OUTCOMES, Tallies, hold_out
+from bayesseq.quality.referee import NO_SPAN, OUTCOMES, Referee, Tallies
 
 
 @dataclass(frozen=True)
@@ -117,26 +120,41 @@ def _rates(layers: Sequence[Tallies], is_gold_random: bool) -> list[list[Rates]]
     return [list(map(rates, cells, counts)) for cells, counts in rows]
 
 
+def _held_out(referees: Sequence[Referee], decoders: Sequence[Decoder], touched: Sequence[Floats], page: Page) -> Any:
+    """For each layer, the tallies and the outcomes."""
+    layers = zip(referees, page.layers, decoders, touched, strict=True)
+    return tuple(referee.hold_out(layer, _blind(layer, decoder), own) for referee, layer, decoder, own in layers)
+
+
+def _blind(layer: Found, decoder: Decoder) -> Labelling:
+    """The spans that `decoder` would give without gold."""
+    if decoder is layer.decoder and layer.threshold is None and not decoder.data.census.gold_tokens:
+        return layer.labelling
+    layout = Layout(layer.corpus.blind(), layer.layout.cells, [block.blind() for block in layer.layout.blocks])
+    return (decoder.before_gold() or decoder).decode(layout)[0]
+
+
 def rate_sources(
-    layers: Sequence[Found],
-    referees: Sequence[Assembly],
-    blind: Sequence[Labelling],
-    agreement: Agreement,
-    result: Result,
+    result: Result, assemblies: Sequence[Assembly], decoders: Sequence[Decoder], agreement: Agreement
 ) -> Ratings:
-    corpus, trust = layers[0].corpus, trust_in(referees[0])
-    names, original = corpus.schema.sources, originals(corpus, trust, agreement.pairs)
-    kin, all_types = families(original), [name for layer in layers for name in layer.corpus.schema.types]
-    held = [hold_out(*each, kin) for each in zip(layers, referees, blind, strict=True)]
+    """`assemblies` and `decoders` are each layer's, of a fit of `auto`."""
+    names, trust, layers = result.data.schema.sources, trust_in(assemblies[0]), [each.data for _, each in result.layers]
+    original = originals(result, trust, agreement.pairs)
+    referees = [Referee(assembly, families(original)) for assembly in assemblies]
+
+    def touched_on(page: Page) -> tuple[Floats, ...]:
+        return tuple(referee.touched(layer.corpus) for referee, layer in zip(referees, page.layers, strict=True))
+
+    touched = reduce(added, result.map(touched_on, "Finding the checked spans"))
+    held = reduce(added, result.map(partial(_held_out, referees, decoders, touched), "Rating the sources"))
     rates = _rates([tallies for tallies, _ in held], result.is_gold_random)
 
     outcomes: dict[int, Counter[tuple[str, str | None, str | None]]] = defaultdict(Counter)
-    for layer, (_, each) in zip(layers, held, strict=True):
-        types: dict[int, str | None] = {NO_SPAN: None} | dict(enumerate(layer.corpus.schema.types))
+    for data, (_, each) in zip(layers, held, strict=True):
+        types: dict[int, str | None] = {NO_SPAN: None} | dict(enumerate(data.schema.types))
         for (source, outcome, true, given), count in sorted(each.items()):
             outcomes[source][OUTCOMES[outcome], types[true], types[given]] += count
-    answers = corpus.census.answers
-    spans = np.sum([layer.corpus.census.spans.sum(axis=1) for layer in layers], axis=0)
+    answers, spans = result.data.census.answers, np.sum([data.census.spans.sum(axis=1) for data in layers], axis=0)
 
     def faults(source: int, own: Outcomes) -> list[str]:
         if trust.kind[source] == NOISE and rates[source][0].precision.value is not None:
@@ -152,7 +170,7 @@ def rate_sources(
             spans=int(spans[k]),
             faults=faults(k, outcomes[k]),
             copies=None if original[k] == OPEN else names[original[k]],
-            types=dict(zip(all_types, rates[k][1:], strict=True)),
+            types=dict(zip(result.types, rates[k][1:], strict=True)),
             confusions=[Confusion(*key, count) for key, count in outcomes[k].items()],
         )
         for k in np.flatnonzero(answers).tolist()

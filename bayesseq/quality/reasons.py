@@ -1,6 +1,7 @@
 """Why a span was kept or dropped: who was for it, who against, and with what weight."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from bayesseq.core.arrays import Floats
@@ -24,11 +25,20 @@ class Reasons:
     beside_votes: str
     """What else the model weighs."""
 
+    @cached_property
+    def _sources(self) -> dict[str, int]:
+        return {name: number for number, name in enumerate(self.schema.sources)}
+
+    @cached_property
+    def _labels(self) -> dict[str, int]:
+        """The types come first."""
+        return {name: number for number, name in enumerate(self.schema.labels)}
+
     def votes(self, answers: dict[str, Answer], span: Span) -> tuple[dict[str, float], dict[str, float]]:
         """The sources for it and those against. One that did not judge it, or whose O says nothing, is in neither."""
         (start, end, label), backing, opposing = span, {}, {}
         for name, answer in answers.items():
-            near = [own for own in answer.spans if own[0] < end and start < own[1] and own[2] in self.schema.labels]
+            near = [own for own in answer.spans if own[0] < end and start < own[1] and own[2] in self._labels]
             if same := [own for own in near if own[:2] == (start, end) and self.meaning(name, own[2]) == label]:
                 backing[name] = self._weight(name, label, marks=True) * answer.scores.get(same[0], 1)
             elif near:
@@ -39,17 +49,17 @@ class Reasons:
 
     def meaning(self, source: str, label: str) -> str | None:
         """The type of this layer that a source's label stands for, if any."""
-        types, labels = self.schema.types, self.schema.labels
-        if label in types or label not in labels:
-            return label if label in types else None
-        shares = self.meanings[self.schema.sources.index(source), labels.index(label) - len(types)]
+        types, number = self.schema.types, self._labels.get(label)
+        if number is None or number < len(types):
+            return None if number is None else label
+        shares = self.meanings[self._sources[source], number - len(types)]
         return types[shares.argmax()] if shares.any() else None
 
     def _weight(self, source: str, label: str, *, marks: bool) -> float:
         if self.trust is None:
             return 1.0
-        row = (self.trust.mark if marks else self.trust.silence)[self.schema.sources.index(source)]
-        return float(row[self.schema.types.index(label)] if label in self.schema.types else row.mean())
+        row, number = (self.trust.mark if marks else self.trust.silence)[self._sources[source]], self._labels[label]
+        return float(row[number] if number < len(row) else row.mean())
 
     def in_words(self, doubt: dict[str, Any], usage: tuple[int, int] | None) -> str:
         """`usage` says how many of how many other mentions have its label."""

@@ -1,27 +1,32 @@
 """Each source's spans against three references: what the other sources imply, the consensus, and the gold."""
 
+import math
 from collections import Counter
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from bayesseq.core.arrays import OPEN, Floats, Ints, coverage, offsets_of
+from bayesseq.core.arrays import OPEN, Floats, Ints, coverage, offsets_of, runs_of, span_ids
 from bayesseq.core.labelling import Labelling, Spans, spans_of
 from bayesseq.dataset.blocks import Block
+from bayesseq.dataset.corpus import Corpus, Marks
 from bayesseq.inference.assembly import Assembly
 from bayesseq.inference.auto.trust import JUDGE, declared_scopes
 from bayesseq.inference.auto.unanimity import most
 from bayesseq.inference.auto.vote import ballots_of, trust_in
 from bayesseq.inference.decode import tie_breaker
 from bayesseq.inference.page import Found
-from bayesseq.inference.sweep import block_scores
+from bayesseq.inference.sweep import block_scores, narrowed
 from bayesseq.kernels.chain import viterbi
 from bayesseq.kernels.vote import readers
-from bayesseq.support import progress
+from bayesseq.support import progress, threads
 
 OUTCOMES = ("right", "other type", "too short", "too long", "shifted", "invented", "missed")
 RIGHT, OTHER_TYPE, TOO_SHORT, TOO_LONG, SHIFTED, INVENTED, MISSED = range(len(OUTCOMES))
 NO_SPAN = -1
+_SCORES = 2**18
+"""About this many tokens times tags are scored at a time."""
 _CONFIRMED = 1 / 3
 """A judge's silence checks a span only if other sources touch this share of its own spans of that type."""
 
@@ -51,17 +56,38 @@ Outcomes = Counter[tuple[int, int, int, int]]
 """By (source, outcome, true type, its type). An error counts only if the consensus, too, goes against it."""
 
 
-def hold_out(layer: Found, assembly: Assembly, blind: Labelling, kin: Ints) -> tuple[Tallies, Outcomes]:
-    """`assembly` is a fitted `auto`, and `blind` its consensus without gold.
+@dataclass(frozen=True, eq=False)
+class Referee:
+    """For one layer. `assembly` is a fitted `auto`. Sources with the same number in `kin` are left out together."""
 
-    Sources with the same number in `kin` are left out together.
-    The nth pass over a block leaves out the nth source of each record, so the cost follows the answers.
-    """
-    referee, blocks = _Referee(layer, assembly, blind, kin), layer.layout.blocks
-    for block in progress.track(map(Block.blind, blocks), "Rating the sources", len(blocks)):
-        for turn in range(int(np.diff(block.pair_offsets).max(initial=0))):
-            referee.score(block, turn)
-    return referee.tallies, referee.outcomes
+    assembly: Assembly
+    kin: Ints
+
+    def typed(self, corpus: Corpus) -> tuple[Ints, np.ndarray]:
+        """[span]: the type that it stands for or `OPEN`, and whether a witness marked any of its tokens."""
+        trust, spans, n_types = trust_in(self.assembly), corpus.spans, len(corpus.schema.types)
+        span_type, source = spans.label.copy(), corpus.pair_source[spans.pair]
+        if (foreign := spans.label >= n_types).any():
+            meant = trust.meanings[source[foreign], spans.label[foreign] - n_types]
+            span_type[foreign] = np.where(meant.any(axis=1), meant.argmax(axis=1), OPEN)
+        speaks = (trust.is_witness & (self.kin == np.arange(len(self.kin))))[source]
+        cover = coverage(spans.start[speaks], spans.end[speaks], corpus.n_tokens)
+        return span_type, most(cover, (spans.start, spans.end, spans.label)) > trust.is_witness[self.kin[source]]
+
+    def touched(self, corpus: Corpus) -> Floats:
+        """[a witness marked some of it, source, type]: the spans."""
+        (span_type, is_touched), shape = self.typed(corpus), (2, len(self.kin), len(corpus.schema.types))
+        cells = np.array([is_touched, corpus.pair_source[corpus.spans.pair], span_type])[:, span_type != OPEN]
+        return np.bincount(np.ravel_multi_index(cells, shape), minlength=math.prod(shape)).reshape(shape)
+
+    def hold_out(self, layer: Found, blind: Labelling, touched: Floats) -> tuple[Tallies, Outcomes]:
+        """`blind` is the assembly's consensus without gold, and `touched` is summed over all the shards."""
+        scorer, blocks = _Scorer(self, layer, blind, touched), layer.layout.blocks
+        tallies, outcomes = np.zeros((len(Tallies._fields), 2, 2, *touched.shape[1:])), Outcomes()
+        for cells, own in progress.track(threads.in_order(scorer.score, blocks), "Rating the sources", len(blocks)):
+            np.add.at(tallies.ravel(), cells, 1.0)
+            outcomes.update(own)
+        return Tallies(*tallies), outcomes
 
 
 def _overlapped(starts: Ints, ends: Ints, others: Spans) -> tuple[Ints, np.ndarray]:
@@ -80,77 +106,86 @@ def _outcomes(mine: Spans, reference: Spans) -> tuple[Ints, Ints]:
     return outcome, np.where(overlaps, true, NO_SPAN)
 
 
-class _Referee:
-    def __init__(self, layer: Found, assembly: Assembly, blind: Labelling, kin: Ints) -> None:
-        corpus, trust = layer.corpus, trust_in(assembly)
-        self.assembly, self.kin, self.corpus, self.trust = assembly, kin, corpus, trust
+def _among(mine: Spans, reference: Spans) -> np.ndarray:
+    """[span]: whether the flat, sorted `reference` has it."""
+    if not len(reference[0]):
+        return np.zeros(len(mine[0]), np.bool_)
+    place = np.minimum(reference[0].searchsorted(mine[0]), len(reference[0]) - 1)
+    return (reference[0][place] == mine[0]) & (reference[1][place] == mine[1]) & (reference[2][place] == mine[2])
+
+
+def _some(spans: Spans, kept: np.ndarray) -> Spans:
+    return spans[0][kept], spans[1][kept], spans[2][kept]
+
+
+class _Scorer:
+    """It lays a record out once for each of its answers, without that one, so the cost follows the answers."""
+
+    def __init__(self, referee: Referee, layer: Found, blind: Labelling, touched: Floats) -> None:
+        corpus, assembly, trust = layer.corpus, referee.assembly, trust_in(referee.assembly)
+        self.assembly, self.kin, self.corpus, self.trust = assembly, referee.kin, corpus, trust
         self.steps, self.in_scope = assembly.transitions.legal_steps(), declared_scopes(assembly.data) >= 0
-        self.final, self.consensus = layer.labelling.path(corpus.n_tokens), blind.path(corpus.n_tokens)
-
-        spans, shape = corpus.spans, (len(kin), len(corpus.schema.types))
-        self.tallies, self.outcomes = Tallies(*np.zeros((len(Tallies._fields), 2, 2, *shape))), Outcomes()
-        self.span_type, source = spans.label.copy(), corpus.pair_source[spans.pair]
-        if (foreign := spans.label >= shape[1]).any():
-            meant = trust.meanings[source[foreign], spans.label[foreign] - shape[1]]
-            self.span_type[foreign] = np.where(meant.any(axis=1), meant.argmax(axis=1), OPEN)
-        speaks = (trust.is_witness & (kin == np.arange(len(kin))))[source]
-        cover = coverage(spans.start[speaks], spans.end[speaks], corpus.n_tokens)
-        self.is_touched = most(cover, (spans.start, spans.end, spans.label)) > trust.is_witness[kin[source]]
-        touched, typed = np.zeros((2, *shape)), self.span_type != OPEN
-        np.add.at(touched, (1 * self.is_touched[typed], source[typed], self.span_type[typed]), 1)
+        self.paths = [each.path(corpus.n_tokens).astype(np.int16) for each in (layer.labelling, blind)]
+        self.span_type, self.is_touched = referee.typed(corpus)
         self.vouches = 1.0 * (trust.kind == JUDGE)[:, None] * (touched[1] > _CONFIRMED * touched.sum(axis=0))
+        self.families = np.concatenate([self.kin[assembly.data.cells.source], self.kin])
 
-    def score(self, block: Block, turn: int) -> None:
-        corpus, lengths, shift = self.corpus, np.diff(block.offsets), block.tokens.start
-        pairs = block.pair_offsets[:-1] + turn
-        has_one = pairs < block.pair_offsets[1:]
-        source = np.where(has_one, block.pair_source[np.where(has_one, pairs, 0)], OPEN)
-        rest = block.without(np.where(has_one, self.kin[source], OPEN), self.kin, self.assembly.data.cells)
+    def score(self, block: Block) -> tuple[Ints, Outcomes]:
+        """The flat place in the `Tallies` of each thing that they count, and the outcomes."""
+        block, cells, outcomes = block.blind(), [np.zeros(0, np.int64)], Outcomes()
+        sizes = np.repeat(np.diff(block.offsets), np.diff(block.pair_offsets))
+        for first, stop in runs_of(offsets_of(sizes), max(1, _SCORES // len(self.steps))):
+            own, rows = self._score(block, np.arange(first, stop))
+            ids, size = span_ids(*rows + 1)
+            distinct = np.zeros((len(rows), size), np.int64)
+            distinct[:, ids] = rows
+            outcomes.update(dict(zip(zip(*distinct.tolist(), strict=True), np.bincount(ids).tolist(), strict=True)))
+            cells += own
+        return np.concatenate(cells), outcomes
+
+    def _score(self, block: Block, pairs: Ints) -> tuple[list[Ints], Ints]:
+        corpus, (rest, tokens) = self.corpus, block.leaving_out(pairs, self.kin, self.families)
+        tokens, lengths = tokens + block.tokens.start, np.diff(rest.offsets)
+        pairs, source = pairs + corpus.pair_offsets[block.records.start], np.repeat(block.pair_source[pairs], lengths)
+        record = corpus.pair_record[pairs]
         has_witness = np.diff(offsets_of(self.trust.is_witness[rest.pair_source])[rest.pair_offsets]) > 0
-        is_scored = np.isin(np.arange(len(block.pair_source)), pairs[has_one])
-        # [(has gold, has a witness, source), token]
-        cell = np.repeat([corpus.is_reviewed[block.records], has_witness, source], lengths, axis=1)
+        has_gold, has_witness = np.repeat([corpus.is_reviewed[record], has_witness], lengths, axis=1)
 
-        def own(marks_pair: Ints) -> Ints:
-            base = corpus.pair_offsets[block.records.start]
-            first, stop = np.searchsorted(marks_pair, [base, base + len(is_scored)])
-            return first + np.flatnonzero(is_scored[marks_pair[first:stop] - base])
+        def own(marks: Marks) -> tuple[slice, Ints, Ints]:
+            chosen = slice(*marks.pair.searchsorted([pairs[0], pairs[-1] + 1]))
+            shift = (rest.offsets[:-1] - corpus.offsets[record])[marks.pair[chosen] - pairs[0]]
+            return chosen, marks.start[chosen] + shift, marks.end[chosen] + shift
 
-        gaps, chosen = corpus.gaps[own(corpus.gaps.pair)], own(corpus.spans.pair)
-        judged = (cell[2] != OPEN) & (coverage(gaps.start - shift, gaps.end - shift, block.n_tokens) == 0)
-        chosen = chosen[self.span_type[chosen] != OPEN]
-        mine = (corpus.spans.start[chosen] - shift, corpus.spans.end[chosen] - shift, self.span_type[chosen])
+        judged, (chosen, start, end) = coverage(*own(corpus.gaps)[1:], len(tokens)) == 0, own(corpus.spans)
+        mine = _some((start, end, self.span_type[chosen]), is_typed := self.span_type[chosen] != OPEN)
         vouching = readers(ballots_of(rest, self.trust.meanings), self.vouches)
-        is_checked = self.is_touched[chosen] | (most(vouching, mine) > 0)
+        is_checked = self.is_touched[chosen][is_typed] | (most(vouching, mine) > 0)
 
-        def seen(path: Ints) -> Spans:
-            start, end, kind = spans_of(path)
-            kept = judged[start] & self.in_scope[cell[2, start], kind]
-            return start[kept], end[kept], kind[kept]
+        def seen(spans: Spans) -> Spans:
+            return _some(spans, judged[spans[0]] & self.in_scope[source[spans[0]], spans[2]])
 
-        def add(tally: Floats, spans: Spans, counts: np.ndarray | int = 1) -> None:
-            np.add.at(tally, (*cell[:, spans[0]], spans[2]), counts)
+        rest = narrowed(rest, self.assembly.evidence)
+        scores = block_scores(rest, self.assembly.evidence, len(self.steps))
+        scores += tie_breaker(len(self.steps))
+        path, gold = viterbi(scores, self.steps, rest.offsets, rest.in_play), corpus.gold[tokens] * has_gold
+        agreed, consensus = (spans_of(each[tokens].astype(np.int64)) for each in self.paths)
+        others, consensus, true = seen(spans_of(path)), seen(consensus), seen(spans_of(gold.astype(np.int64)))
+        by_others, by_consensus, by_gold = (_among(mine, each) for each in (others, consensus, true))
+        hits = ~is_checked, ~is_checked & by_consensus, is_checked & by_others, is_checked & by_consensus, by_gold
+        counted = enumerate([mine, *(_some(mine, each) for each in hits), others, consensus, true])
+        shape = (len(Tallies._fields), 2, 2, *self.vouches.shape)
+        cells = [
+            np.ravel_multi_index((k, has_gold[at], has_witness[at], source[at], kind), shape)
+            for k, (at, _, kind) in counted
+        ]
+        reference = seen(spans_of(np.where(has_gold, gold, path * has_witness)))
+        return cells, _sorted_out(mine, is_checked | has_gold[mine[0]], reference, agreed, source)
 
-        scores = block_scores(rest, self.assembly.evidence, len(self.steps)) + tie_breaker(len(self.steps))
-        path, gold = viterbi(scores, self.steps, block.offsets), np.where(cell[0], corpus.gold[block.tokens], 0)
-        others, consensus, true = seen(path), seen(self.consensus[block.tokens]), seen(gold)
-        by_others, by_consensus, by_gold = (_outcomes(mine, each)[0] == RIGHT for each in (others, consensus, true))
-        counts = 1, ~is_checked, ~is_checked & by_consensus, is_checked & by_others, is_checked & by_consensus, by_gold
-        for tally, each in zip(self.tallies, counts, strict=False):
-            add(tally, mine, each)
-        for tally, spans in zip(self.tallies[-3:], (others, consensus, true), strict=True):
-            add(tally, spans)
-        is_told = is_checked | (cell[0, mine[0]] > 0)
-        reference = seen(np.where(cell[0], gold, path * cell[1]))
-        self._sort(mine, is_told, reference, spans_of(self.final[block.tokens]), cell[2])
 
-    def _sort(self, mine: Spans, is_told: np.ndarray, theirs: Spans, agreed: Spans, source: Ints) -> None:
-        """Give an outcome to each of its spans of which something `is_told`, and count the spans that it missed."""
-        outcome, true = _outcomes(mine, theirs)
-        upheld = _outcomes(mine, agreed)[0] == RIGHT
-        outcome[upheld], true[upheld] = RIGHT, mine[2][upheld]
-        columns = (column[is_told].tolist() for column in (source[mine[0]], outcome, true, mine[2]))
-        self.outcomes.update(zip(*columns, strict=True))
-        missed = ~_overlapped(theirs[0], theirs[1], mine)[1] & _overlapped(theirs[0], theirs[1], agreed)[1]
-        each = zip(source[theirs[0][missed]].tolist(), theirs[2][missed].tolist(), strict=True)
-        self.outcomes.update((own, MISSED, kind, NO_SPAN) for own, kind in each)
+def _sorted_out(mine: Spans, is_told: np.ndarray, theirs: Spans, agreed: Spans, source: Ints) -> Ints:
+    """The key of `Outcomes` for each of its spans of which something `is_told`, and for each that it missed."""
+    (outcome, true), upheld = _outcomes(mine, theirs), _among(mine, agreed)
+    outcome[upheld], true[upheld] = RIGHT, mine[2][upheld]
+    missed = ~_overlapped(theirs[0], theirs[1], mine)[1] & _overlapped(theirs[0], theirs[1], agreed)[1]
+    lacking = np.broadcast_arrays(source[theirs[0][missed]], MISSED, theirs[2][missed], NO_SPAN)
+    return np.concatenate([np.array([source[mine[0]], outcome, true, mine[2]])[:, is_told], lacking], axis=1)

@@ -5,18 +5,23 @@ import json
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict
+from functools import partial
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from bayesseq.core.alignment import TokenGrid
-from bayesseq.core.arrays import OPEN
-from bayesseq.core.records import Record
+from bayesseq.core.arrays import OPEN, Ints
+from bayesseq.core.records import Record, key_of
+from bayesseq.dataset.sheets import texts_of
 from bayesseq.formats.copies import with_text
 from bayesseq.formats.offsets import UTF_16, Ruler
 from bayesseq.inference.page import Page
+from bayesseq.inference.result import Result
 from bayesseq.quality.answers import answers_in
 from bayesseq.quality.assessment import Assessment
+from bayesseq.quality.queue import Doubted
 from bayesseq.quality.reasons import Reasons
 from bayesseq.support import limits, progress
 from bayesseq.support.version import __version__
@@ -29,25 +34,24 @@ Suspects = Mapping[str, Sequence[dict[str, Any]]]
 
 
 def content(assessment: Assessment, suspects: Suspects | None) -> dict[str, Any]:
-    summary, agreement = assessment.result.summary, assessment.agreement
+    summary, agreement = assessment.result.summary, assessment.compared.agreement
     ratings = assessment.ratings.to_dict()["sources"]
     busiest = {each["source"] for each in sorted(ratings, key=lambda each: -each["records"])[:_MOST_SOURCES]}
-    documents = sorted(
-        (each for each in agreement.documents if each.alpha is not None), key=lambda each: each.alpha or 0
-    )
-    sources = {name: number for number, name in enumerate(assessment.page.corpus.schema.sources)}
-    shown = _shown(assessment)
-    labels = [label for layer in assessment.page.layers for label in layer.corpus.schema.labels]
+    result, queue, schemas = assessment.result, assessment.queue, [own.schema for own in assessment.queue.reasons]
+    sources, on = {name: number for number, name in enumerate(schemas[0].sources)}, queue.on
+    key, lengths = _surveyed(result)
+    shown, labels = _shown(queue.order, lengths), [label for schema in schemas for label in schema.labels]
+    records = result.picked(shown, lambda page: partial(_record, on(page), sources, suspects or {}), "Laying out")
     return {
         "version": __version__,
-        "key": _fingerprint(assessment),
+        "key": key,
         "inputs": [name.replace("\\", "/").rstrip("/").rpartition("/")[2] for name in assessment.result.input_files],
         "summary": {key: value for key, value in asdict(summary).items() if key not in ("repairs", "warnings", "elbo")},
         "facts": assessment.result.notes.facts,
         "repairs": list(map(str, summary.repairs)),
         "warnings": list(map(str, summary.warnings)),
         "elbo": [[x for x in model.history.elbo if math.isfinite(x)] for model, _ in assessment.result.layers],
-        "layers": [layer.corpus.schema.types for layer in assessment.page.layers],
+        "layers": [schema.types for schema in schemas],
         "labels": list(dict.fromkeys([*assessment.result.types, *labels])),
         "sources": list(sources),
         "votes": [_votes(each, sources) for each in assessment.queue.reasons],
@@ -58,33 +62,42 @@ def content(assessment: Assessment, suspects: Suspects | None) -> dict[str, Any]
         "agreement": {
             **{key: getattr(agreement, key) for key in ("f1", "boundary_f1", "alpha", "alpha_on_types", "kappa")},
             "pairs": [asdict(each) for each in agreement.pairs[:_MOST_PAIRS]],
-            "documents": [vars(each) for each in documents[:_MOST_DOCUMENTS]],
+            "documents": [vars(each) for each in assessment.compared.documents(_MOST_DOCUMENTS)],
         },
         "records": [
-            _record(assessment, index, sources, suspects or {})
-            for index in progress.track(shown, "Writing the report", len(shown))
+            record | {"errors": round(float(queue.expected_errors[index]), 3)}
+            for index, record in zip(shown, progress.track(records, "Writing the report", len(shown)), strict=True)
         ],
     }
 
 
-def _shown(assessment: Assessment) -> list[int]:
+def _shown(order: Ints, lengths: Ints) -> Ints:
     """The most doubtful records, up to the limits. One that is too long for what is left is passed over."""
     shown, room = [], limits.REPORT_TOKENS
-    for index in assessment.queue.order:
-        if (length := int(assessment.page.corpus.lengths[index])) <= min(room, limits.REPORT_RECORD_TOKENS):
+    for index, length in zip(order.data, lengths[order].data, strict=True):
+        if length <= min(room, limits.REPORT_RECORD_TOKENS):
             shown.append(index)
             room -= length
             if len(shown) == limits.REPORT_RECORDS:
                 break
-    return shown
+    return np.array(shown, np.int64)
 
 
-def _fingerprint(assessment: Assessment) -> str:
-    """Of the whole corpus. The first format of the page's storage has its decisions under this."""
-    digest = hashlib.sha256()
-    for record in assessment.page.corpus.records[: assessment.page.size]:
-        digest.update(f"{record.key}\0{record.text or ' '.join(record.words())}\0".encode(errors="replace"))
-    return digest.hexdigest()[:20]
+def _surveyed(result: Result) -> tuple[str, Ints]:
+    """A hash of the corpus, which is the key of the first format of the page's storage; and each record's length."""
+    digest, lengths = hashlib.sha256(), []
+    for data, own in result.map(_contents, "Reading the texts"):
+        digest.update(data)
+        lengths.append(own)
+    return digest.hexdigest()[:20], np.concatenate(lengths)
+
+
+def _contents(page: Page) -> tuple[bytes, Ints]:
+    texts, offsets = texts_of(page.corpus.records), page.corpus.offsets[: page.size + 1].tolist()
+    words = np.array(texts.spellings, object)[texts.spelled]
+    rows = zip(pairwise(offsets), texts.ids, texts.texts, strict=False)
+    joined = "".join(f"{key_of(name)}\0{text or ' '.join(words[a:b])}\0" for (a, b), name, text in rows)
+    return joined.encode(errors="replace"), page.corpus.lengths[: page.size]
 
 
 def _votes(reasons: Reasons, sources: dict[str, int]) -> dict[str, Any]:
@@ -106,9 +119,9 @@ def _meanings(reasons: Reasons, sources: dict[str, int]) -> Iterator[tuple[int, 
             yield sources[name], own, kind
 
 
-def _record(assessment: Assessment, index: int, sources: dict[str, int], suspects: Suspects) -> dict[str, Any]:
+def _record(queue: Doubted, sources: dict[str, int], suspects: Suspects, index: int) -> dict[str, Any]:
     """Spans count tokens. `edges` has, for each token, the UTF-16 units before it and in it."""
-    page, queue = assessment.page, assessment.queue
+    page = queue.page
     record = page.corpus.records[index]
     placed = record if record.text is not None else with_text(Record(record.id, record.where, tokens=record.words()))
     edges, marks = np.column_stack(placed.offsets()).ravel(), Ruler(placed.text or "", UTF_16).marks
@@ -134,7 +147,6 @@ def _record(assessment: Assessment, index: int, sources: dict[str, int], suspect
         "text": placed.text,
         "hasText": record.text is not None,
         "isGold": page.is_reviewed[index],
-        "errors": round(float(queue.expected_errors[index]), 3),
         "packed": json.dumps(packed, separators=(",", ":")),
     }
 

@@ -1,7 +1,7 @@
 """brat's standoff: `doc.txt` beside `doc.ann`. It counts code points over the whole file."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from bayesseq.core.records import Record
@@ -109,7 +109,7 @@ def _rejoined(found: Labels, entries: list[list[Drawn]], text: str, ruler: Ruler
     return Labels(sorted(spans.union(*(runs for _, runs in joined))))
 
 
-def write(items: list[Outgoing], folder: Path, notes: Notes) -> None:
+def write(items: Sequence[Outgoing], folder: Path, notes: Notes) -> None:
     """A collection; for several sources, a folder for each."""
     types, folders = set[str](), {folder}
     for item, source, path in document_paths(items, folder, notes):

@@ -270,7 +270,7 @@ def as_document(batch: Batch) -> None:
     batch.records, batch.document = [record], True
 
 
-def lines(items: list[Outgoing], notes: Notes) -> Iterator[str]:
+def lines(items: Sequence[Outgoing], notes: Notes) -> Iterator[str]:
     """Tabs part the columns. Several sources are named in a header, and "?" is no judgement."""
     sources, document = sources_of(items) or [UNNAMED], None
     notes.warn(lost("ids, other fields or the spacing of a text", "left out"))
@@ -293,7 +293,7 @@ def _on_one_line(cell: str) -> str:
     return cell if cell.isprintable() else " ".join(cell.split())
 
 
-def to_bytes(items: list[Outgoing], name: str, notes: Notes) -> Iterable[bytes]:
+def to_bytes(items: Sequence[Outgoing], name: str, notes: Notes) -> Iterable[bytes]:
     return (line.encode(errors="replace") for line in lines(items, notes))
 
 

@@ -109,7 +109,7 @@ def settle(batches: Sequence[Batch]) -> None:
                 batch.unsure_empty = False
 
 
-def objects(items: list[Outgoing], notes: Notes) -> Iterator[Object]:
+def objects(items: Sequence[Outgoing], notes: Notes) -> Iterator[Object]:
     """A document holds one answer, so several sources each get a copy of it."""
     several = len(sources_of(items)) > 1
     as_entities = any(remembered(item.record, NAME, "entities", bool) for item in items)

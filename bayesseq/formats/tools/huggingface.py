@@ -163,7 +163,7 @@ def _tag(value: Any, names: Sequence[str], key: str) -> Any:
     return names[number] if is_tag(names[number]) else f"I-{names[number]}"
 
 
-def objects(items: list[Outgoing], notes: Notes) -> Iterator[Object]:
+def objects(items: Sequence[Outgoing], notes: Notes) -> Iterator[Object]:
     """Rows with the tags by name. A token that was not judged has null."""
     tokens, columns = _column_names(items)
     for item in items:
@@ -173,14 +173,14 @@ def objects(items: list[Outgoing], notes: Notes) -> Iterator[Object]:
         yield {"id": item.record.id, **own, **text, tokens: item.record.words(), **tags}
 
 
-def _column_names(items: list[Outgoing]) -> tuple[str, dict[str, str]]:
+def _column_names(items: Sequence[Outgoing]) -> tuple[str, dict[str, str]]:
     sources, first = sources_of(items), items[0].record
     own = remembered(first, NAME, "tags", str, "ner_tags")
     columns = {source: _OF_A_SOURCE + source if len(sources) > 1 else own for source in sources}
     return remembered(first, NAME, "tokens", str, "tokens"), columns
 
 
-def dataset(items: list[Outgoing], notes: Notes) -> Any:
+def dataset(items: Sequence[Outgoing], notes: Notes) -> Any:
     """A `Dataset` whose tags are a `ClassLabel`, in the input's order as far as that goes."""
     datasets = optional("datasets", "huggingface", "writing a dataset")
     datasets.disable_progress_bars()
@@ -204,11 +204,11 @@ def dataset(items: list[Outgoing], notes: Notes) -> Any:
     return datasets.Dataset.from_dict(columns, features=datasets.Features(features))
 
 
-def write(items: list[Outgoing], folder: Path, notes: Notes) -> None:
+def write(items: Sequence[Outgoing], folder: Path, notes: Notes) -> None:
     dataset(items, notes).save_to_disk(os.fspath(folder))
 
 
-def to_bytes(items: list[Outgoing], name: str, notes: Notes) -> Iterable[bytes]:
+def to_bytes(items: Sequence[Outgoing], name: str, notes: Notes) -> Iterable[bytes]:
     if not name.endswith(".parquet"):
         return map(json_line, objects(items, notes))
     dataset(items, notes).to_parquet(buffer := io.BytesIO())
@@ -223,4 +223,5 @@ FORMAT = Format(
     to_objects=objects,
     to_bytes=to_bytes,
     to_folder=write,
+    holds_all=lambda name: name != "-" and os.path.splitext(name)[1] in ("", ".parquet"),
 )

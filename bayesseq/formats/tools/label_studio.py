@@ -231,7 +231,7 @@ def _who(user: Any) -> str:
     return name_of(user if whole(user) is None else whole(user)) or UNNAMED
 
 
-def objects(items: list[Outgoing], notes: Notes) -> Iterator[Object]:
+def objects(items: Sequence[Outgoing], notes: Notes) -> Iterator[Object]:
     """Tasks with one prediction for each answer. The names of the interface's elements are the input's."""
 
     def commonest(key: str, default: str) -> str:
@@ -273,7 +273,7 @@ def objects(items: list[Outgoing], notes: Notes) -> Iterator[Object]:
         yield {"id": name, "data": {text_key: item.text, **data}, **meta, "predictions": predictions}
 
 
-def to_bytes(items: list[Outgoing], name: str, notes: Notes) -> Iterable[bytes]:
+def to_bytes(items: Sequence[Outgoing], name: str, notes: Notes) -> Iterable[bytes]:
     yield b"["
     for number, task in enumerate(objects(items, notes)):
         yield (b",\n" if number else b"\n") + json_line(task)[:-1]

@@ -120,7 +120,7 @@ def _labels(data: Object, text: str, placer: Placer, where: str) -> Labels:
     return placer.labels(text, _drawn(data), where)
 
 
-def objects(items: list[Outgoing], notes: Notes) -> Iterator[Object]:
+def objects(items: Sequence[Outgoing], notes: Notes) -> Iterator[Object]:
     """Accepted examples; or, for a review, tasks without an answer."""
     named = sources_of(items) != [CONSENSUS]
     for item in items:

@@ -1,7 +1,7 @@
 """spaCy's DocBin, with a span group for each source as skweak has them."""
 
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -93,7 +93,7 @@ def _docs(data: bytes, name: str) -> list[Any]:
         raise InputError(f"it is no DocBin, or a damaged one ({error}). Save it again.", name) from None
 
 
-def to_bytes(items: list[Outgoing], name: str, notes: Notes) -> Iterable[bytes]:
+def to_bytes(items: Sequence[Outgoing], name: str, notes: Notes) -> Iterable[bytes]:
     """One answer goes into `ents` and the group "sc"; several go into a group each."""
     spacy = optional("spacy", "spacy", "writing a DocBin")
     vocabulary, several = spacy.vocab.Vocab(), len(sources_of(items)) > 1
@@ -146,4 +146,4 @@ def _token_probabilities(item: Outgoing, placed: dict[Any, Any]) -> dict[int, di
     return result
 
 
-FORMAT = Format(binary=Reader(is_docbin, read), to_bytes=to_bytes)
+FORMAT = Format(binary=Reader(is_docbin, read), to_bytes=to_bytes, holds_all=lambda name: True)

@@ -146,7 +146,7 @@ def _values(span: Any, feature: str) -> list[str]:
     return [each for each in values if isinstance(each, str) and not re.fullmatch(no_label, each)]
 
 
-def write(items: list[Outgoing], folder: Path, notes: Notes) -> None:
+def write(items: Sequence[Outgoing], folder: Path, notes: Notes) -> None:
     """A document for each record, in the layer that the input had or else in that of named entities."""
     cassis = optional("cassis", "uima", "writing UIMA CAS XMI")
     known = (tuple(remembered(item.record, projects.NAME, key, str) for key in ("layer", "feature")) for item in items)

@@ -1,7 +1,7 @@
 """What the chain asks of each kind of evidence. docs/contributing.md shows how to add one."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 import numpy as np
@@ -100,6 +100,8 @@ class Inferred:
     block: Block
     scores: Floats
     posterior: Posterior
+    memo: dict[object, Any] = field(default_factory=dict, init=False)
+    """What a decoder has worked out from it, by that decoder."""
 
     def conditioned(self) -> Iterable[slice]:
         """The tokens of each record whose posterior is no longer a chain."""

@@ -18,7 +18,6 @@ from bayesseq.inference.factors.base import Inferred
 from bayesseq.inference.sweep import over_blocks
 from bayesseq.kernels.chain import span_probabilities
 from bayesseq.kernels.thresholds import candidates_above
-from bayesseq.support.memory import Last
 
 _POSSIBLE = 0.05
 
@@ -83,7 +82,6 @@ class Taught(Decoder):
     def __init__(self, untaught: Chooser, lessons: Lessons, spelling: Spelling) -> None:
         super().__init__(untaught.data, untaught.steps, untaught.evidence, untaught.keeper, 1.0)
         self.untaught, self.lessons, self.spelling = untaught, lessons, spelling
-        self._last: Last[_Judged] = Last()
 
     def _judge(self, inferred: Inferred, threshold: float | None = None) -> _Judged:
         chosen, probability = self.untaught.choose(inferred)
@@ -95,7 +93,9 @@ class Taught(Decoder):
         return _Judged(settled, self.lessons.verdict(replace(sheet, is_free=is_free), self.spelling), is_free)
 
     def _judged(self, inferred: Inferred) -> _Judged:
-        return self._last.get(inferred, lambda: self._judge(inferred))
+        if self not in inferred.memo:
+            inferred.memo[self] = self._judge(inferred)
+        return inferred.memo[self]
 
     def expectations(self, shard: int) -> Floats:
         def of(block: Block) -> Floats:
