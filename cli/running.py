@@ -13,6 +13,7 @@ import typer
 from bayesseq.cli.reading_options import reading
 from bayesseq.formats.registry import FORMATS
 from bayesseq.support.errors import BayesseqError, UsageError
+from bayesseq.support.imports import defer_numpy_tools
 
 T = TypeVar("T")
 
@@ -35,6 +36,7 @@ def running(quiet: bool = False) -> Iterator[None]:
     """Show the progress of a command's work, and turn its failure into one message and an exit status."""
     from bayesseq.support.terminal import harmless, show_progress
 
+    defer_numpy_tools()
     try:
         with nullcontext() if quiet else show_progress():
             yield

@@ -39,7 +39,7 @@ def offsets_of(lengths: Sequence[int] | np.ndarray) -> Ints:
 def ranked(keys: Ints) -> tuple[Ints, np.ndarray]:
     """The sorted distinct ones of `keys`, which are not negative, and where each key is among them."""
     size = keys.max(initial=-1) + 1
-    if size > 4 * len(keys):
+    if size > 8 * len(keys):
         return np.unique(keys, return_inverse=True)
     occurs = np.zeros(size, np.bool_)
     occurs[keys] = True
@@ -88,6 +88,17 @@ def on_token_before(values: np.ndarray, offsets: Ints, first: Any) -> np.ndarray
 def normalised(marginals: Floats) -> Floats:
     """Marginals with rounding error taken out, so that none exceeds one."""
     return marginals / marginals.sum(axis=1, keepdims=True)
+
+
+def expit(log_odds: Any) -> Any:
+    """This and the next are scipy's, without the time that importing its special functions takes."""
+    with np.errstate(over="ignore"):
+        return 1 / (1 + np.exp(-log_odds))
+
+
+def logit(probability: Any) -> Any:
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return np.log(np.divide(probability, 1 - probability))
 
 
 def added(*parts: Any) -> Any:

@@ -1,5 +1,6 @@
 """Tokenising text in any script, and placing given tokens in their text."""
 
+import re
 import unicodedata
 from collections.abc import Sequence
 from functools import cache, lru_cache
@@ -16,6 +17,8 @@ Offsets = NDArray[np.int32]
 _SHAPES = {"Lu": "X", "Lt": "X", "Ll": "x", "Lo": "o", "Lm": "o", "Nd": "d", "Mn": "", "Mc": ""}
 _IS_SOLID = np.array([not chr(code).isspace() for code in range(0x3002)])
 """By code point. No white space comes after the last."""
+_IN_ASCII = re.compile(r"\w+|.")
+"""What `_token_pattern` comes to there. It spares most runs the time to build that."""
 _LONGEST_REMEMBERED = 40
 _SPACE, _LETTER, _ALONE, _JOINING = range(1, 5)
 _ROLES = np.zeros(0x110000, dtype=np.uint8)
@@ -36,7 +39,7 @@ class _Tokens(dict[str, tuple[str, ...]]):
     """The tokens of each stretch of text between spaces. The pattern is slow, and most stretches recur."""
 
     def __missing__(self, stretch: str) -> tuple[str, ...]:
-        tokens = (stretch,) if stretch.isascii() and stretch.isalnum() else tuple(_token_pattern().findall(stretch))
+        tokens = tuple((_IN_ASCII if stretch.isascii() else _token_pattern()).findall(stretch))
         if len(self) > 2**17:
             self.clear()
         return self.setdefault(stretch, tokens) if len(stretch) <= _LONGEST_REMEMBERED else tokens
@@ -69,10 +72,12 @@ def codes_of(text: str) -> NDArray[np.uint32]:
 
 def roles_of(codes: NDArray[np.uint32]) -> tuple[np.ndarray, np.ndarray]:
     """What `edges_in` needs to know of each character, and whether that is too little to tell its token."""
-    if not (roles := _ROLES.take(codes)).all():
-        for code in np.flatnonzero(np.bincount(codes[roles == 0])).tolist():
+    if not _ROLES[127]:
+        _ROLES[:128] = [_role_of(chr(code)) for code in range(128)]
+    if not (roles := _ROLES[codes]).all():
+        for code in np.unique(codes[roles == 0]).tolist():
             _ROLES[code] = _role_of(chr(code))
-        roles = _ROLES.take(codes)
+        roles = _ROLES[codes]
     return roles, roles == _JOINING
 
 

@@ -18,7 +18,7 @@ from bayesseq.dataset.codec import storable
 from bayesseq.dataset.corpus import Corpus, Marks, Reports
 from bayesseq.support.compiling import kernel
 
-_BLOCK_SCORES = 2**16
+_BLOCK_SCORES = 2**18
 _FEWEST_TOKENS = 1000
 
 

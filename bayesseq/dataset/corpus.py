@@ -188,7 +188,7 @@ class Corpus:
 
     def gold_tokens(self) -> Ints:
         """[record]: how many of its tokens the gold decides."""
-        return np.diff(offsets_of(self.gold != OPEN)[self.offsets])
+        return np.diff(np.flatnonzero(self.gold != OPEN).searchsorted(self.offsets))
 
     @cached_property
     def is_reviewed(self) -> np.ndarray:

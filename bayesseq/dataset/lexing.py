@@ -178,13 +178,14 @@ def _answers(
     return at + 1, n_answers, n_items
 
 
-def distinct(data: np.ndarray, edges: np.ndarray) -> tuple[np.ndarray, list[bytes]]:
-    """A number for each of the strings between these `edges`, [string, 2], and the bytes of each number."""
-    numbers, firsts = np.empty((2, len(edges)), np.int32)
-    slots = np.full(1 << (2 * len(edges)).bit_length(), -1, np.int32)
-    count = _number_strings(data, np.ascontiguousarray(edges, np.int32), slots, numbers, firsts)
-    view = data.data
-    return numbers, [view[start:end].tobytes() for start, end in edges[firsts[:count]].tolist()]
+def distinct(data: np.ndarray, edges: np.ndarray, between: bytes) -> tuple[np.ndarray, bytes]:
+    """A number for each of the strings between these `edges`, [string, 2]; and the distinct ones, joined in order."""
+    if not len(edges):
+        return np.zeros(0, np.int32), b""
+    (numbers, firsts), edges = np.empty((2, len(edges)), np.int32), np.ascontiguousarray(edges, np.int32)
+    count = _number_strings(data, edges, np.full(1 << len(edges).bit_length() + 1, -1, np.int32), numbers, firsts)
+    own = edges[firsts[:count]].astype(np.int64) * data.itemsize
+    return numbers, _joined(data.view(np.uint8), own, between, np.arange(count), np.array([0, count]))[:-1]
 
 
 @kernel
@@ -217,31 +218,34 @@ class Pieces:
     """Strings of bytes, none with a newline, of which many runs are to be joined."""
 
     def __init__(self, pieces: Sequence[bytes]) -> None:
-        self._sizes = np.fromiter(map(len, pieces), np.int64, len(pieces))
-        self._data, self._bounds = np.frombuffer(b"".join(pieces), np.uint8), offsets_of(self._sizes)
+        self._data, bounds = np.frombuffer(b"".join(pieces), np.uint8), offsets_of(list(map(len, pieces)))
+        self._edges = np.column_stack([bounds[:-1], bounds[1:]])
 
     def joined(self, between: bytes, numbers: np.ndarray, offsets: Ints) -> list[bytes]:
         """`between.join` of the pieces with these `numbers`, for each run of them."""
-        numbers, offsets = numbers[offsets[0] : offsets[-1]], offsets - offsets[0]
-        joined = np.empty(self._sizes[numbers].sum() + len(between) * len(numbers) + len(offsets), np.uint8)
-        glue = np.frombuffer(between, np.uint8)
-        size = _join(self._data, self._bounds, glue, numbers.astype(np.int32, copy=False), offsets, joined)
-        return joined[:size].tobytes().split(b"\n")[:-1]
+        own = numbers[offsets[0] : offsets[-1]]
+        return _joined(self._data, self._edges, between, own, offsets - offsets[0]).split(b"\n")[:-1]
+
+
+def _joined(data: np.ndarray, edges: Ints, between: bytes, numbers: np.ndarray, offsets: Ints) -> bytes:
+    """The runs, with a newline after each."""
+    return _join(data, edges, np.frombuffer(between, np.uint8), numbers.astype(np.int32, copy=False), offsets).tobytes()
 
 
 @kernel
-def _join(
-    data: np.ndarray, bounds: Ints, between: np.ndarray, numbers: np.ndarray, offsets: Ints, joined: np.ndarray
-) -> int:
-    size = 0
+def _join(data: np.ndarray, edges: Ints, between: np.ndarray, numbers: np.ndarray, offsets: Ints) -> np.ndarray:
+    size = len(between) * len(numbers) + len(offsets)
+    for number in numbers:
+        size += edges[number, 1] - edges[number, 0]
+    joined, at = np.empty(size, np.uint8), np.uint64(0)
     for run in range(len(offsets) - 1):
         for index in range(offsets[run], offsets[run + 1]):
             for place in range(len(between) * (index > offsets[run])):
-                joined[size] = between[place]
-                size += 1
-            for place in range(bounds[numbers[index]], bounds[numbers[index] + 1]):
-                joined[size] = data[place]
-                size += 1
-        joined[size] = _NEWLINE
-        size += 1
-    return size
+                joined[at] = between[place]
+                at += np.uint64(1)
+            for place in range(np.uint64(edges[numbers[index], 0]), np.uint64(edges[numbers[index], 1])):
+                joined[at] = data[place]
+                at += np.uint64(1)
+        joined[at] = _NEWLINE
+        at += np.uint64(1)
+    return joined[:at]

@@ -4,6 +4,7 @@ A `Draft` numbers the words, sources and labels that one shard holds. Once the n
 `Corpus` in the numbers of the whole.
 """
 
+import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -80,7 +81,7 @@ class Draft(NamedTuple):
             notes.repair(f"span of {quote(name)}, which {fate}", where, int(n_spans))
         outside = np.isin(marks.label, [k for k, name in enumerate(self.labels) if name in schema.outside])
         renumbered = {
-            "words": np.array([words[word] for word in self.vocabulary], dtype=np.int32)[own["words"]],
+            "words": numbered(self.vocabulary, words).take(own["words"]),
             "pair_source": pair_source,
             "marks": replace(marks, label=np.where(placed, label, OPEN))[~outside if outside.any() else slice(None)],
             "gold": self._gold(schema, record),
@@ -174,10 +175,12 @@ def _number_words(texts: Texts, is_answered: np.ndarray) -> tuple[list[str], int
     if not is_answered.all():
         turn[np.repeat(~is_answered, np.diff(texts.offsets))] += size
     np.minimum.at(first, texts.spelled, turn)
-    order, numbers = np.argsort(first)[: np.count_nonzero(first < 2 * size)], counter()
-    word = np.zeros(len(first), np.int32)
-    word[order] = numbered((composed(texts.spellings[k]) for k in order.tolist()), numbers)
-    return list(numbers), int(word[first < size].max(initial=-1)) + 1, word[texts.spelled]
+    order, word = np.argsort(first)[: np.count_nonzero(first < 2 * size)], np.zeros(len(first), np.int32)
+    vocabulary, word[order] = np.array(texts.spellings, object)[order].tolist(), np.arange(len(order))
+    if not unicodedata.is_normalized("NFC", " ".join(vocabulary)):
+        word[order] = numbered(map(composed, vocabulary), numbers := counter())
+        vocabulary = list(numbers)
+    return vocabulary, int(word[first < size].max(initial=-1)) + 1, word.take(texts.spelled)
 
 
 def _number_marks(answers: Answers, offsets: Ints, sources: list[str], labels: list[str]) -> dict[str, Any]:

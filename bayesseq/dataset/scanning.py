@@ -65,8 +65,8 @@ def _scan(gold: Container[str], run: tuple[Ints, Extract, bytes]) -> Scanned:
 
 
 def _strings(data: np.ndarray, edges: np.ndarray) -> tuple[np.ndarray, list[str]]:
-    numbers, each = distinct(data, edges)
-    return numbers, json.loads(b'["%b"]' % b'","'.join(each))[: len(each)]
+    numbers, joined = distinct(data, edges, b'","')
+    return numbers, json.loads(b'["%b"]' % joined)
 
 
 @lru_cache(maxsize=256)
@@ -112,10 +112,9 @@ class _Words:
         self.listed, self.found = lexed.lines[:, 0], np.diff(self.starts.searchsorted(self.bases))
         is_plain &= self.listed + self.found > 0
         self._listed, self._spellings = _strings(data, lexed.tokens)
-        in_bytes = 4 * np.column_stack([self.starts, self.ends])
-        self._found, each = distinct(codes.view(np.uint8), in_bytes)
+        self._found, joined = distinct(codes, np.column_stack([self.starts, self.ends]), codes_of(" ").tobytes())
         self._found += len(self._spellings)
-        self._spellings += [own.decode("utf-32-le", "surrogatepass") for own in each]
+        self._spellings += joined.decode("utf-32-le", "surrogatepass").split(" ")
 
     def of(self, is_plain: np.ndarray) -> tuple[Ints, list[str], np.ndarray, np.ndarray]:
         """The last four fields of `Texts`."""

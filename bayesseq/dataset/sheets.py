@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from bayesseq.core.arrays import OPEN, Ints, expand, offsets_of
+from bayesseq.core.arrays import OPEN, Ints, offsets_of
 from bayesseq.core.records import Record, in_characters
 from bayesseq.core.spans import Labels, Span
 from bayesseq.dataset.codec import storable
@@ -22,8 +22,8 @@ from bayesseq.support.json_lines import plain_json
 Small = NDArray[np.int32]
 
 
-def numbered(names: Iterable[str], numbers: dict[str, int]) -> Small:
-    """The number of each name. `numbers` is a `counter`."""
+def numbered(names: Iterable[str], numbers: Mapping[str, int]) -> Small:
+    """The number of each name. `numbers` may be a `counter`."""
     return np.fromiter(map(numbers.__getitem__, names), np.int32)
 
 
@@ -62,7 +62,7 @@ class Texts(NamedTuple):
 
     @classmethod
     def joined(cls, parts: Sequence[tuple[Ints, Texts]]) -> Texts:
-        """Each part comes with the numbers that its records have in the whole."""
+        """Each part comes with the sorted numbers that its records have in the whole."""
         if len(parts) == 1:
             return parts[0][1]
         order = np.argsort(np.concatenate([numbers for numbers, _ in parts]))
@@ -70,9 +70,13 @@ class Texts(NamedTuple):
         spellings, spelled = counter(), np.empty(offsets[-1], np.int32)
         edges = np.zeros((2, len(spelled) * any(own.edges.size for _, own in parts)), np.int32)
         for numbers, own in parts:
-            tokens = expand(offsets[numbers], offsets[numbers + 1])
-            spelled[tokens] = numbered(own.spellings, spellings)[own.spelled]
-            edges[:, tokens[: own.edges.shape[1]]] = own.edges
+            if len(numbers):
+                records = np.arange(numbers[0], numbers[-1] + 1)
+                is_own = np.repeat(np.isin(records, numbers), offsets[records + 1] - offsets[records])
+                tokens = slice(offsets[numbers[0]], offsets[numbers[-1] + 1])
+                spelled[tokens][is_own] = numbered(own.spellings, spellings).take(own.spelled)
+                for whole, part in zip(edges, own.edges, strict=True) if own.edges.size else ():
+                    whole[tokens][is_own] = part
         columns: Any = (np.fromiter(chain(*(own[k] for _, own in parts)), object)[order].tolist() for k in range(4))
         return cls(*columns, offsets, list(spellings), spelled, edges)  # type: ignore[call-arg]
 
@@ -146,11 +150,12 @@ class Answers(NamedTuple):
 
     def of_record(self, index: int) -> dict[str, Labels]:
         """The pairs must be in the order of the records, and have neither gaps nor scores."""
-        first, stop = pairs = self.record.searchsorted(np.array([index, index + 1], np.int32))
-        own = self.marks[slice(*self.marks.pair.searchsorted(pairs.astype(np.int32)).tolist())]
-        spans: list[list[Span]] = [[] for _ in range(first, stop)]
-        for pair, start, end, label in zip(*(k.tolist() for k in (own.pair - first, own.start, own.end, own.label))):  # noqa: B905
-            spans[pair].append((start, end, self.labels[label]))
+        first, stop = self.record.searchsorted(np.array([index, index + 1], np.int32)).tolist()
+        marks, spans = self.marks, list[list[Span]]([] for _ in range(first, stop))
+        own = slice(*marks.pair.searchsorted(np.array([first, stop], np.int32)).tolist())
+        columns = (column[own].tolist() for column in (marks.pair, marks.start, marks.end, marks.label))
+        for pair, start, end, label in zip(*columns, strict=True):
+            spans[pair - first].append((start, end, self.labels[label]))
         return {self.sources[k]: Labels(each) for k, each in zip(self.source[first:stop].tolist(), spans, strict=True)}
 
 

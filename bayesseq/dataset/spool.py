@@ -5,7 +5,8 @@ from array import array
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, pairwise
+from contextlib import suppress
+from itertools import accumulate, chain, pairwise
 from typing import IO, Any, NamedTuple
 
 import msgspec
@@ -55,17 +56,21 @@ _named, _contents = (msgspec.json.Decoder(kind).decode for kind in (_Named, _Con
 _members = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 
 
-def _skimmed(line: str | bytes) -> tuple[bytes, str | None] | None:
-    """A line that is a JSON object needs no parsing yet. Gives its bytes, and its key if it has an id."""
-    try:
-        if len(encoded := line.encode() if isinstance(line, str) else line) > limits.RECORD_BYTES:
-            return None
-        try:
-            return (encoded, key) if (key := key_of(_named(encoded).id)) else None
-        except msgspec.ValidationError:
-            return None if "id" in map(plain_name, _members(encoded)) else (encoded, None)
-    except (ValueError, RecursionError):
-        return None
+def _skimmed(lines: Iterable[str | bytes]) -> list[tuple[bytes, str | None]]:
+    """A line that is a JSON object needs no parsing yet. Of the first such lines, the bytes and any key."""
+    found: list[tuple[bytes, str | None]] = []
+    with suppress(ValueError, RecursionError):
+        for line in lines:
+            if len(data := line.encode() if isinstance(line, str) else line) > limits.RECORD_BYTES:
+                break
+            try:
+                key = key_of(_named(data).id)
+            except msgspec.ValidationError:
+                key = "" if "id" in map(plain_name, _members(data)) else None
+            if key == "":
+                break
+            found.append((data, key))
+    return found
 
 
 @storable
@@ -108,7 +113,9 @@ class Extract(NamedTuple):
         """The records that are one line each, a few megabytes at a time: their numbers, lines and `data`."""
         numbers = self.record_numbers()
         single = np.flatnonzero((np.bincount(numbers)[numbers] == 1) & (self.rows[:, 6] == 0))
-        for first, stop in runs_of(offsets_of(self.sizes[single]), _RUN_BYTES):
+        ends = offsets_of(self.sizes[single])
+        n_runs = -(-ends[-1] // (2 * _RUN_BYTES)) * 2 if ends[-1] > _RUN_BYTES // 8 else 1
+        for first, stop in runs_of(ends, ends[-1] // n_runs + 1):
             own = self.lines(single[first:stop])
             yield numbers[single[first:stop]], own, own.data(spool)
 
@@ -148,22 +155,22 @@ class Spool:
     def _copy(self, batch: Batch) -> None:
         if batch.format != OWN:
             raise NotRecords
-        end, is_given = self.ends[-1], batch.file.name == GIVEN
+        is_given, before = batch.file.name == GIVEN, len(self.ids)
         if not batch.choices.is_raw:  # whose objects are changed as they are read
             batch.skim = _skimmed
-        for number, (data, where) in enumerate(batch.objects, 1):
+        for data, where in batch.objects:
             place = int(where.rpartition(" ")[2])
-            if not is_given and (skimmed := data if isinstance(data, tuple) else _skimmed(_encoded(data))):
-                line, key, is_local = skimmed[0], skimmed[1] or str(number), skimmed[1] is None
-            else:
-                record = parse_record(data, place if is_given else number, where, Notes())
-                line, key, is_local = _encoded(data), record.key, record.local_id
-            self.ends.append(end := end + self.stream.write(line))
-            self.places.append(place)
-            self.ids.append(hash(key))
-            self.local.append(is_local)
-            if "#" in key:
-                self.marked.add(key)
+            number = place if is_given else len(self.ids) - before + 1
+            if is_given or not (found := data if isinstance(data, list) else _skimmed([_encoded(data, quickly=True)])):
+                record = parse_record(data, number, where, Notes())
+                found = [(_encoded(data), None if record.local_id else record.key)]
+            lines, keys = zip(*found, strict=True)
+            self.stream.write(b"".join(lines))
+            self.ends.extend(accumulate(map(len, lines), initial=self.ends.pop()))
+            self.places.extend(range(place, place + len(lines)))
+            self.ids.extend([hash(str(k) if key is None else key) for k, key in enumerate(keys, number)])
+            self.local.extend([key is None for key in keys])
+            self.marked.update([key for key in keys if key and "#" in key])
         self.names.append(batch.file.name)
         self.bounds.append(len(self.ids))
 
@@ -259,7 +266,10 @@ class Spool:
             self.suffix[line], lines.ids[line] = number, hash(f"{key}#{number}")
 
 
-def _encoded(data: Any) -> bytes:
-    """No longer than it came, so that a record within the limit stays so."""
+def _encoded(data: Any, *, quickly: bool = False) -> bytes:
+    """No longer than it came, so that a record within the limit stays so. What came as JSON can be done `quickly`."""
+    if quickly:
+        with suppress(TypeError, ValueError, OverflowError):
+            return msgspec.json.encode(data)
     text = json.dumps(data, default=plain_json, skipkeys=True, ensure_ascii=False, separators=(",", ":"))
     return text.encode(errors="backslashreplace")

@@ -15,8 +15,6 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
-
 from bayesseq.support.errors import BayesseqError, OutputError
 from bayesseq.support.version import __version__
 
@@ -45,6 +43,8 @@ def fingerprint(paths: Sequence[str], options: object) -> str | None:
 class Workspace:
     def __init__(self, folder: str | os.PathLike[str] | None, key: str | None) -> None:
         """`key` is the run's `fingerprint`, if it has one."""
+        from filelock import FileLock, Timeout
+
         self._resumable, key = key is not None, key or secrets.token_hex()
         user = os.getuid() if hasattr(os, "getuid") else ""  # Windows has a temporary folder for each user
         own = Path(tempfile.gettempdir()) / f"bayesseq-{user}-{key[:16]}"

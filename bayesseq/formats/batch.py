@@ -12,7 +12,7 @@ from bayesseq.core.spans import Labels
 from bayesseq.core.tokens import locate
 from bayesseq.formats.choices import Choices
 from bayesseq.formats.files import File
-from bayesseq.formats.json_stream import quick_object
+from bayesseq.formats.json_stream import Skim
 from bayesseq.formats.native import KEYS
 from bayesseq.formats.offsets import Placer
 from bayesseq.formats.strays import Stray, Strays
@@ -59,8 +59,8 @@ class Batch:
     records: Iterable[Record] = ()
     objects: Objects = ()
     """Of bayesseq's own format: what `records` are made from. Only one of the two can be used."""
-    skim: Callable[[str], Any] = quick_object
-    """What is first tried on a line of JSON. It may be replaced once the format is known."""
+    skim: Skim | None = None
+    """What is first tried on lines of JSON. It may be set once the format is known."""
     waiting: list[Waiting] = field(default_factory=list)
     document: bool = False
     """Whether the file is one document, as against a collection of records."""

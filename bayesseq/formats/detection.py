@@ -57,7 +57,7 @@ def recognise(batch: Batch, *, plain_text: bool = False) -> bool:
     if kind is None and plain_text and not opened.is_binary:
         kind = "text"
     if kind == "json":
-        objects = read_objects(opened.pieces(), file.name, batch.notes, lambda line: batch.skim(line))
+        objects = read_objects(opened.pieces(), file.name, batch.notes, lambda: batch.skim)
         return _from_objects(objects, batch, plain_text=plain_text)
     if kind == "table":
         commonest = max(tables.SEPARATORS, key=opened.head[:4096].count)  # for the message, which lists the columns

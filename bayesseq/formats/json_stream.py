@@ -32,6 +32,7 @@ _DEPTH_STEP[list(b"[{")], _DEPTH_STEP[list(b"]}")] = 1, -1
 
 _decode = msgspec.json.Decoder(dict).decode
 _MOST_MISSES = 20
+_SKIMMED = 2**15
 
 
 def quick_object(line: str | bytes) -> dict[str, Any] | None:
@@ -47,14 +48,18 @@ def quick_object(line: str | bytes) -> dict[str, Any] | None:
     return data if line.count(colon) == len(data) + (len(answers) if type(answers) is dict else 0) else None  # type: ignore[arg-type]
 
 
+Skim = Callable[[list[str]], list[Any]]
+"""Given some lines, it gives something for each of the first few that it knows to be one object."""
+
+
 def read_objects(
-    pieces: Iterator[str], name: str, notes: Notes, quick: Callable[[str], Any] = quick_object
+    pieces: Iterator[str], name: str, notes: Notes, skim: Callable[[], Skim | None] = lambda: None
 ) -> Iterator[tuple[Any, str]]:
     """Yield each top-level object of the text in `pieces`, with the place where it starts.
 
-    `quick` is offered each line that starts an object, and what it makes of one is yielded in the object's place.
+    While there is a `skim`, each list that it gives is yielded in the place of its lines' objects.
     """
-    return _Scanner(pieces, name, notes, quick).objects()
+    return _Scanner(pieces, name, notes, quick_object).objects(skim)
 
 
 def object_in(line: bytes, where: str) -> dict[str, Any]:
@@ -91,7 +96,7 @@ class _Scanner:
     def where(self) -> str:
         return f"{self.name}, line {self.line}"
 
-    def objects(self) -> Iterator[tuple[dict[str, Any], str]]:
+    def objects(self, skim: Callable[[], Skim | None]) -> Iterator[tuple[Any, str]]:
         in_array, started, titles = False, False, 0
         while character := self._next_character():
             if character == "{":
@@ -101,7 +106,7 @@ class _Scanner:
                 while self.text.startswith("\n{", self.position):  # the usual layout, without a search
                     self.position, self.line = self.position + 1, self.line + 1
                     where = f"{self.name}, line {self.line}"
-                    yield self._object(), where
+                    yield self._skimmed(skim()) or self._object(), where
             elif character == "[" and self._opens_pair():
                 where, started = self.where, True
                 yield self._pair(), where
@@ -121,6 +126,15 @@ class _Scanner:
                 self._advance(self.position + len(line))
         if in_array:
             raise InputError("the file ends inside its array, so it was cut short. Export it again.", self.where)
+
+    def _skimmed(self, skim: Skim | None) -> list[Any]:
+        if skim is None or (end := self.text.find("\n", self.position)) < 0:
+            return []
+        lines = self.text[self.position : max(end, self.text.rfind("\n", end, end + _SKIMMED))].split("\n")
+        if found := skim(lines):
+            self.position += sum(map(len, lines[: len(found)])) + len(found) - 1
+            self.line += len(found) - 1
+        return found
 
     def _opens_pair(self) -> bool:
         if len(self.text) - self.position < 999:

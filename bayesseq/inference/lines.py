@@ -14,7 +14,7 @@ from bayesseq.inference.page import Page
 from bayesseq.support import threads
 from bayesseq.support.json_lines import json_line, json_scalars
 
-_RUN_TOKENS = 2**16
+_RUN_TOKENS = 2**17
 _LINE = b'{"id": %b%b%b, "tokens": ["%b"], "tags": [%b], "spans": [%b]}\n'
 _SPAN = b'{"start": %d, "end": %d, "label": %b, "text": "%b", "probability": %b}'
 

@@ -27,11 +27,13 @@ def digamma_and_log_gamma(values: Floats, *, overwrite: bool = False) -> tuple[F
 
 @kernel
 def _in_place(values: Floats) -> float:
-    total, scratch = 0.0, np.empty((3, _CHUNK))
+    total, scratch = 0.0, np.empty((4, _CHUNK))
     for start in range(0, len(values), _CHUNK):
         digamma = values[start : start + _CHUNK]
-        part, shifted, products = digamma.copy(), scratch[0, : len(digamma)], scratch[1, : len(digamma)]
-        terms = scratch[2, : len(digamma)]
+        part, shifted = scratch[0, : len(digamma)], scratch[1, : len(digamma)]
+        products, terms = scratch[2, : len(digamma)], scratch[3, : len(digamma)]
+        for index in range(len(part)):
+            part[index] = digamma[index]
         _series(part, digamma, shifted, products, terms)
         log_in_place(shifted)
         log_in_place(products)

@@ -1,5 +1,6 @@
 """A weighted vote on spans, as scores of the chain's tags. docs/auto.md gives the formulas."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -194,3 +195,15 @@ def turnout(ballots: Ballots, mark: Floats, silence: Floats) -> Floats:
                 for other in range(silence.shape[1]):
                     totals[token, other] += amount * (mark[source, kind] - silence[source, other])
     return totals
+
+
+@kernel
+def largest(table: Floats, starts: Ints, ends: Ints, columns: Ints) -> Floats:
+    """[range]: the largest entry of its column of `table`, in its rows."""
+    result = np.empty(len(starts))
+    for index in range(len(starts)):
+        peak = -math.inf
+        for row in range(starts[index], ends[index]):
+            peak = max(peak, table[row, columns[index]])
+        result[index] = peak
+    return result

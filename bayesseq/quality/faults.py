@@ -1,9 +1,8 @@
 """A source's kind of error in plain words. A fault is named only when its rate is surely above a careful source's."""
 
+import math
 from collections import Counter
 from collections.abc import Mapping
-
-from scipy.special import betaincinv
 
 _FEWEST = 5
 _RATES = {
@@ -19,7 +18,16 @@ Outcomes = Mapping[tuple[str, str | None, str | None], int]
 
 
 def _surely_above(count: int, total: int, rate: float) -> bool:
-    return count >= _FEWEST and betaincinv(count + 0.5, total - count + 0.5, 0.025) > rate
+    return count >= _FEWEST and count > rate * total and chance_below(rate, count + 0.5, total - count + 0.5) < 0.025
+
+
+def chance_below(x: float, a: float, b: float) -> float:
+    """Under Beta(a, b), for an x that is about its mean or less. Importing scipy's takes as long as all the ratings."""
+    log_beta = math.lgamma(a) + math.lgamma(b) - math.lgamma(a + b)
+    total, term, step = 0.0, math.exp(a * math.log(x) + b * math.log1p(-x) - log_beta) / a, 0
+    while term > 1e-16 * total:
+        total, term, step = total + term, term * (a + b + step) * x / (a + 1 + step), step + 1
+    return total
 
 
 def name_faults(outcomes: Outcomes) -> list[str]:

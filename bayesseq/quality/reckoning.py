@@ -3,9 +3,8 @@
 from collections.abc import Callable
 
 import numpy as np
-from scipy.special import expit, logit, stdtrit
 
-from bayesseq.core.arrays import Floats
+from bayesseq.core.arrays import Floats, expit, logit
 from bayesseq.metrics.intervals import Z
 from bayesseq.quality.referee import Tallies
 
@@ -25,6 +24,8 @@ _POOLING = 100
 """With this many marks in gold records, half of what the references are off for all sources is applied to each."""
 _TAILS = 4
 """The degrees of freedom of the prior that gold updates. Its heavy tails let gold overrule the references."""
+_REACH = 2.7764451051977934
+"""95% of that distribution lies within this."""
 _STEPS = np.linspace(-3, 3, 121)
 
 Chances = Callable[[Floats, Floats, Floats], Floats]
@@ -94,7 +95,7 @@ def _shifts(reach: Floats, expected: Floats, hits: Floats, chances: Floats) -> F
     shift = np.where(_STEPS < 0, reach[0][:, None], reach[1][:, None]) * _STEPS
     odds = expected[:, None] + shift
     logs = hits[:, None] * odds - chances[:, None] * np.logaddexp(0, odds)
-    logs -= (_TAILS + 1) / 2 * np.log1p((_STEPS * stdtrit(_TAILS, 0.975)) ** 2 / _TAILS)
+    logs -= (_TAILS + 1) / 2 * np.log1p((_STEPS * _REACH) ** 2 / _TAILS)
     below = np.exp(logs - logs.max(axis=1, keepdims=True)).cumsum(axis=1)
     places = [(below < level * below[:, -1:]).sum(axis=1) for level in (0.5, 0.025, 0.975)]
     return shift[np.arange(len(shift)), np.clip(places + np.array([[0], [-1], [1]]), 0, len(_STEPS) - 1)]

@@ -4,9 +4,8 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
-from scipy.special import expit, logit
 
-from bayesseq.core.arrays import OPEN, Floats, Ints, expand, span_ids
+from bayesseq.core.arrays import OPEN, Floats, Ints, expand, expit, logit, span_ids
 from bayesseq.core.labelling import Spans, spans_of
 from bayesseq.core.records import documents_of
 from bayesseq.core.spans import Span

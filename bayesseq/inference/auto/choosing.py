@@ -88,7 +88,7 @@ class Chooser(Decoder):
         if threshold is None:
             decisive = self.poll(inferred, decisive=True) if self.trust.meanings.shape[1] else poll
             merit = decisive.of_spans(spans, self._conviction(inferred, keys))
-            needs_less = np.isin(keys, keys_of(block, self.n_types, poll.given)) | self.tagged
+            needs_less = _among(keys, _union(keys_of(block, self.n_types, poll.given))) | self.tagged
             is_likely = probability >= np.where(needs_less, self.floor, self.trust.cut)
             is_wanted = is_settled | (merit > self.trust.cut) & is_likely
         else:
@@ -126,22 +126,25 @@ class Chooser(Decoder):
             return spans_of(self._path(inferred, self._tags_to_keep(inferred, spans_with(block, n_types, keys))))
 
         best = best_with(agreed)
-        if (is_piece := most(is_either, best) & ~_has_given_edges(block, given, best)).any():
+        if is_either.any() and (is_piece := most(is_either, best) & ~_has_given_edges(block, given, best)).any():
             pieces = np.zeros((block.n_tokens, n_types), dtype=np.bool_)
             pieces[expand(best[0], best[1]), np.repeat(best[2], best[1] - best[0])] = np.repeat(
                 is_piece, best[1] - best[0]
             )
             is_whole = most(pieces, given) & (span_probabilities(inferred.posterior, *given) > 0)
             is_whole &= ~most(coverage(*spans_with(block, n_types, agreed)[:2], block.n_tokens) > 0, given)
-            best = best_with(np.union1d(agreed, keys_of(block, n_types, given)[is_whole]))
+            best = best_with(_union(agreed, keys_of(block, n_types, given)[is_whole]))
         path = keys_of(block, n_types, best)
-        settled = path[np.isin(path, agreed) | most(is_either, best)]
+        settled = path[_among(path, agreed) | most(is_either, best)]
 
-        others = [best] if threshold is None else [best, candidates_above(inferred.posterior, threshold)[:3]]
-        allowed = [keys_of(block, n_types, each)[self._may_add(block, ballots, given, each)] for each in others]
-        keys = np.unique(np.concatenate([keys_of(block, n_types, given), *allowed]))
-        keys = np.union1d(keys[~is_counted[spans_with(block, n_types, keys)[0]]], settled)
-        return keys, np.isin(keys, settled)
+        keys = _union(keys_of(block, n_types, given))
+        above = (
+            [] if threshold is None else [keys_of(block, n_types, candidates_above(inferred.posterior, threshold)[:3])]
+        )
+        if len(others := (every := _union(path, *above))[~_among(every, keys)]):
+            keys = _union(keys, others[self._may_add(block, ballots, given, spans_with(block, n_types, others))])
+        keys = _union(keys[~is_counted[spans_with(block, n_types, keys)[0]]], settled)
+        return keys, _among(keys, settled)
 
     def _tags_to_keep(self, inferred: Inferred, agreed: Spans) -> Ints:
         """[token], or `OPEN`: those of the `agreed` spans that gold allows.
@@ -172,6 +175,16 @@ class Chooser(Decoder):
         if self.has_tagger:
             is_read |= np.isin(spans[0], block.unjudged)
         return is_whole & is_read & (most(readers(ballots, 1.0 * self.trust.careful), spans) == 0)
+
+
+def _union(*keys: Ints) -> Ints:
+    """This and the next are several times as fast as numpy's, on keys that are nearly sorted."""
+    every = np.sort(np.concatenate(keys))
+    return every[np.diff(every, prepend=-1) > 0]
+
+
+def _among(keys: Ints, ordered: Ints) -> np.ndarray:
+    return np.append(ordered, -1)[ordered.searchsorted(keys)] == keys
 
 
 def _has_given_edges(block: Block, given: Spans, spans: Spans) -> np.ndarray:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from bayesseq.core.arrays import Floats, Ints, sparse
+from bayesseq.core.arrays import Floats, Ints, ranked, sparse
 from bayesseq.dataset.corpus import Corpus
 from bayesseq.dataset.dataset import Dataset
 
@@ -95,10 +95,11 @@ def _tallies(corpus: Corpus, meanings: Floats, stride: int) -> tuple[Any, ...]:
         lost = one_way + one_way.T - absent.T @ absent
         seen = seen - sparse(1, row, token, (n_rows, n_tokens)) @ absent
 
-    places, place = np.unique(token * n_types + row % n_types, return_inverse=True)
+    places, place = ranked(token * n_types + row % n_types)
     both = sparse(1, row, place, (n_rows, len(places))) @ sparse(1, place, row // n_types, (len(places), n_sources))
     n_words, sampled = max(1, len(corpus.vocabulary)), corpus.words[token] % stride == 0
-    on_words = sparse(1, row[sampled], corpus.words[token[sampled]], (n_rows, n_words))
+    cells, counts = np.unique((row * n_words + corpus.words[token])[sampled], return_counts=True)
+    on_words = sparse(counts, *np.divmod(cells, n_words), (n_rows, n_words))
     marks = np.bincount(row, minlength=n_rows).astype(np.float64)
     return shared, lost, both, seen, marks, on_words, np.bincount(corpus.words, minlength=n_words)
 

@@ -1,8 +1,10 @@
 """The last step of `auto`: the chain sits beside the sources, with more seats the more data it has learned from."""
 
+from functools import cached_property
+
 import numpy as np
 
-from bayesseq.core.arrays import Floats, spell
+from bayesseq.core.arrays import Floats, Ints, spell
 from bayesseq.core.labelling import Spans
 from bayesseq.dataset.blocks import Block
 from bayesseq.inference.auto.trust import Trust
@@ -24,15 +26,20 @@ class Poll:
         self.given: Spans = self.ballots.start[said], self.ballots.end[said], self.ballots.type[said]
         self.voter, amount = self.ballots.source[said], self.ballots.amount[said]
         self.voice, self._votes = amount * trust.weight[self.voter], amount * trust.mark[self.voter, self.given[2]]
-        self._all = turnout(self.ballots, trust.mark, trust.silence) + trust.doubt + trust.seats
+        self._all = turnout(self.ballots, trust.mark, trust.silence)
+        self._all += trust.doubt + trust.seats
         self.is_decided = is_decided
+
+    @cached_property
+    def _tally(self) -> tuple[Ints, Floats]:
+        """The sorted keys of the given spans, and the votes for each. A last one stands for all other spans."""
+        keys, number = np.unique(keys_of(self.block, self._all.shape[1], self.given), return_inverse=True)
+        return np.append(keys, -1), np.bincount(number, self._votes, len(keys) + 1)
 
     def of_spans(self, spans: Spans, chain: Floats) -> Floats:
         """[span], from what the `chain` gives each. A source votes for a span only by giving just that one."""
-        n_types = self._all.shape[1]
-        keys = np.concatenate([keys_of(self.block, n_types, each) for each in (self.given, spans)])
-        number = np.unique(keys, return_inverse=True)[1]
-        votes = np.bincount(number[: len(self._votes)], self._votes, len(keys))[number[len(self._votes) :]]
+        (given, votes), keys = self._tally, keys_of(self.block, self._all.shape[1], spans)
+        votes = votes[place := given[:-1].searchsorted(keys)] * (given[place] == keys)
         shares = (votes + self.trust.seats * chain) / most(self._all, spans)
         return np.where(most(self.is_decided, spans), chain, shares)
 

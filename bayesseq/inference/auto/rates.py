@@ -3,9 +3,8 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import expit
 
-from bayesseq.core.arrays import Floats, sparse
+from bayesseq.core.arrays import Floats, expit, sparse
 from bayesseq.inference.auto.overlaps import Overlaps
 from bayesseq.inference.dirichlet import sum_by
 from bayesseq.inference.factors.source_tables import scaled

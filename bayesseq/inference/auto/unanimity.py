@@ -5,16 +5,16 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
-from scipy.special import betainc
+import scipy
 
-from bayesseq.core.arrays import OPEN, Floats, Ints, expand, offsets_of, spell
+from bayesseq.core.arrays import OPEN, Floats, Ints, spell
 from bayesseq.core.labelling import Spans
 from bayesseq.core.schema import Schema
 from bayesseq.dataset.blocks import Block
 from bayesseq.dataset.dataset import Dataset
 from bayesseq.inference.auto.trust import Trust
 from bayesseq.inference.auto.vote import ballots_of
-from bayesseq.kernels.vote import readers
+from bayesseq.kernels.vote import largest, readers
 
 _SURE = 0.99
 
@@ -31,9 +31,9 @@ def spans_with(block: Block, n_types: int, keys: Ints) -> Spans:
 
 def most(table: np.ndarray, spans: Spans) -> np.ndarray:
     """[span]: the largest entry of `table`, [token, type] or [token], on its tokens."""
-    start, end, kind = spans
-    values = table[(expand(start, end), np.repeat(kind, end - start))[: table.ndim]]
-    return np.maximum.reduceat(values, offsets_of(end - start)[:-1]) if len(start) else values
+    start, end, kind = (np.ascontiguousarray(column, np.int64) for column in spans)
+    columns = table if table.ndim > 1 else table[:, None]
+    return largest(np.ascontiguousarray(columns, np.float64), start, end, kind * (table.ndim - 1)).astype(table.dtype)
 
 
 def unanimous(block: Block, trust: Trust, schema: Schema) -> Ints:
@@ -50,7 +50,7 @@ def upheld_by_gold(data: Dataset, trust: Trust) -> Floats:
     if not data.census.gold_tokens:
         return np.ones(len(trust.firm))
     right, wrong = data.sweep(partial(_against_gold, trust, data.schema))
-    return np.where(betainc(right + 1, wrong + 1, 0.5) < _SURE, 1, (right + 1) / (right + wrong + 2))
+    return np.where(scipy.special.betainc(right + 1, wrong + 1, 0.5) < _SURE, 1, (right + 1) / (right + wrong + 2))
 
 
 def discounted(trust: Trust, upheld: Floats) -> Trust:

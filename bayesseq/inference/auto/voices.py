@@ -1,9 +1,8 @@
 """How much of a voice of its own each source has: less for each source like it, and less if it marks at random."""
 
 import numpy as np
-from scipy.special import expit
 
-from bayesseq.core.arrays import Floats, Ints
+from bayesseq.core.arrays import Floats, Ints, expit
 from bayesseq.inference.auto.overlaps import Overlaps
 
 _ONLY_TWINS = 100

@@ -4,9 +4,8 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import logit
 
-from bayesseq.core.arrays import Floats, Ints, coverage, expand
+from bayesseq.core.arrays import Floats, Ints, coverage, expand, logit
 from bayesseq.core.phrases import mixed
 from bayesseq.inference.auto.teaching.proposals import Proposals
 from bayesseq.inference.auto.teaching.sheet import Sheet
