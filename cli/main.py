@@ -1,6 +1,7 @@
 """The `bayesseq` command."""
 
 import gc
+import os
 import signal
 import sys
 from typing import Annotated
@@ -65,6 +66,8 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="backslashreplace")
+    # OpenBLAS's idle threads would spin for a tenth of a second after each call, on the cores that the kernels need.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
     # Records are many small objects without cycles; scanning them again and again is wasted time.
     gc.set_threshold(1_000_000, 50, 100)
     try:

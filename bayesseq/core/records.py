@@ -109,7 +109,7 @@ class Record:
 
 def key_of(name: str | int) -> str:
     """What records are joined by: 7 and "7" are the same id."""
-    return composed(str(name).strip())
+    return str(name) if type(name) is int else composed(str(name).strip())
 
 
 def documents_of(records: Iterable[Record]) -> list[int]:

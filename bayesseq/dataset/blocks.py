@@ -146,7 +146,7 @@ def lay_out(corpus: Corpus, cells: Cells | None = None) -> Layout:
     cells, event_offsets, event_token, event_cell = _events(corpus, cells)
     unjudged, gold_token = np.flatnonzero(corpus.judges == 0), np.flatnonzero(corpus.gold != OPEN)
     blocks, counts = [], corpus.counts
-    for first, stop in runs_of(corpus.offsets, max(_FEWEST_TOKENS, _BLOCK_SCORES // corpus.schema.n_tags)):
+    for first, stop in runs_of(corpus.offsets, _block_tokens(corpus)):
         tokens = slice(int(corpus.offsets[first]), int(corpus.offsets[stop]))
         pair_offsets, events = corpus.pair_offsets[first : stop + 1], slice(event_offsets[first], event_offsets[stop])
         gold, told = _within(gold_token, tokens), slice(*np.searchsorted(counts.record, [first, stop]))
@@ -169,6 +169,12 @@ def lay_out(corpus: Corpus, cells: Cells | None = None) -> Layout:
             )
         )
     return Layout(corpus, cells, blocks)
+
+
+def _block_tokens(corpus: Corpus) -> int:
+    """Large enough for the kernels to outweigh Python, and few enough for several threads to share a small corpus."""
+    most = max(_FEWEST_TOKENS, _BLOCK_SCORES // corpus.schema.n_tags)
+    return min(most, max(most // 4, corpus.n_tokens // 4 + 1))
 
 
 def _within(positions: Ints, tokens: slice) -> Ints:

@@ -46,10 +46,13 @@ class Scanned(NamedTuple):
 
 def scan(runs: Iterable[tuple[Ints, Extract, bytes]], gold: Container[str]) -> list[Scanned]:
     """Each run has some records' numbers, their lines and the bytes of those. A record with `gold` is not plain."""
-    return list(threads.in_order(partial(_scan, gold), runs))
+    found = list(threads.in_order(partial(_scan, gold, spellings := counter()), runs))
+    shared = list(spellings)
+    return [each._replace(texts=each.texts._replace(spellings=shared)) for each in found]
 
 
-def _scan(gold: Container[str], run: tuple[Ints, Extract, bytes]) -> Scanned:
+def _scan(gold: Container[str], spellings: dict[str, int], run: tuple[Ints, Extract, bytes]) -> Scanned:
+    """`spellings` is a `counter` that the runs share."""
     numbers, extract, data = run[0], run[1], np.frombuffer(run[2], np.uint8)
     lexed = lex(data, offsets_of(extract.sizes))
     ids, fields, texts, is_plain = _heads(lexed, extract.numbers)
@@ -61,7 +64,7 @@ def _scan(gold: Container[str], run: tuple[Ints, Extract, bytes]) -> Scanned:
         is_plain[repaired[is_plain[repaired]][:1]] = False
     repairs = Counter({what: int(is_plain[records].sum()) for what, records in spans.repairs.items()})
     columns: Any = (list(compress(each, is_plain.tolist())) for each in (ids, extract.wheres(), fields, texts))
-    return Scanned(numbers[is_plain], Texts(*columns, *words.of(is_plain)), spans.of(is_plain), repairs)  # type: ignore[call-arg]
+    return Scanned(numbers[is_plain], Texts(*columns, *words.of(is_plain, spellings)), spans.of(is_plain), repairs)  # type: ignore[call-arg]
 
 
 def _strings(data: np.ndarray, edges: np.ndarray) -> tuple[np.ndarray, list[str]]:
@@ -116,8 +119,8 @@ class _Words:
         self._found += len(self._spellings)
         self._spellings += joined.decode("utf-32-le", "surrogatepass").split(" ")
 
-    def of(self, is_plain: np.ndarray) -> tuple[Ints, list[str], np.ndarray, np.ndarray]:
-        """The last four fields of `Texts`."""
+    def of(self, is_plain: np.ndarray, numbers: dict[str, int]) -> tuple[Ints, list[str], np.ndarray, np.ndarray]:
+        """The last four fields of `Texts`, with the spellings in `numbers` instead."""
         lengths = (self.listed + self.found)[is_plain]
         is_found, kept = np.repeat(self.found[is_plain] > 0, lengths), np.repeat(is_plain, self.found)
         spelled, edges = np.empty(len(is_found), np.int32), np.zeros((2, len(is_found) * is_found.any()), np.int32)
@@ -125,7 +128,7 @@ class _Words:
         if edges.size:
             spelled[is_found], base = self._found[kept], np.repeat(self.bases[:-1], self.found * is_plain)
             edges[0, is_found], edges[1, is_found] = self.starts[kept] - base, self.ends[kept] - base
-        return offsets_of(lengths), self._spellings, spelled, edges
+        return offsets_of(lengths), [], numbered(self._spellings, numbers).take(spelled), edges
 
 
 class _Spans:

@@ -68,13 +68,15 @@ class Texts(NamedTuple):
         order = np.argsort(np.concatenate([numbers for numbers, _ in parts]))
         offsets = offsets_of(np.concatenate([np.diff(own.offsets) for _, own in parts])[order])
         spellings, spelled = counter(), np.empty(offsets[-1], np.int32)
+        lists = {id(own.spellings): own.spellings for _, own in parts}  # parts may share one
+        renumbered = {key: numbered(own, spellings) for key, own in lists.items()}
         edges = np.zeros((2, len(spelled) * any(own.edges.size for _, own in parts)), np.int32)
         for numbers, own in parts:
             if len(numbers):
                 records = np.arange(numbers[0], numbers[-1] + 1)
                 is_own = np.repeat(np.isin(records, numbers), offsets[records + 1] - offsets[records])
                 tokens = slice(offsets[numbers[0]], offsets[numbers[-1] + 1])
-                spelled[tokens][is_own] = numbered(own.spellings, spellings).take(own.spelled)
+                spelled[tokens][is_own] = renumbered[id(own.spellings)].take(own.spelled)
                 for whole, part in zip(edges, own.edges, strict=True) if own.edges.size else ():
                     whole[tokens][is_own] = part
         columns: Any = (np.fromiter(chain(*(own[k] for _, own in parts)), object)[order].tolist() for k in range(4))

@@ -67,7 +67,7 @@ def viterbi(scores: Floats, steps: Floats, offsets: Ints, in_play: InPlay | None
     if in_play:
         _narrow_viterbi(in_play, scores, np.ascontiguousarray(steps), offsets, path)
     else:
-        _viterbi(width_of(len(steps)), scores, np.ascontiguousarray(steps.T), offsets, path)
+        _viterbi(width_of(len(steps)), scores, np.ascontiguousarray(steps), offsets, path)
     return path
 
 
@@ -157,7 +157,7 @@ def _narrow_viterbi(in_play: InPlay, scores: Floats, steps: Floats, offsets: Int
         if first < stop:
             tags, own, own_steps = _gather(in_play, scores, steps, first, stop, 1)
             bounds[1] = stop - first
-            _viterbi(len(tags), own, own_steps.T.copy(), bounds, path[first:stop])
+            _viterbi(len(tags), own, own_steps, bounds, path[first:stop])
             for token in range(first, stop):
                 path[token] = tags[path[token]]
 
@@ -310,33 +310,33 @@ def _log_pass(
 
 
 @kernel
-def _viterbi(width: Width, scores: Floats, steps_into: Floats, offsets: Ints, path: Ints) -> None:
-    n_tags = size(width)
-    came_from = np.empty(scores.shape, dtype=np.int16)
-    best, following = np.empty(n_tags), np.empty(n_tags)
+def _viterbi(width: Width, scores: Floats, steps: Floats, offsets: Ints, path: Ints) -> None:
+    """The forward pass keeps only weights, which is vectorised. The way back finds where each chosen tag came from."""
+    n_tags, best, ahead = size(width), np.empty(scores.shape), vector(width)
     for record in range(len(offsets) - 1):
         first, stop = offsets[record], offsets[record + 1]
         for tag in range(n_tags):
-            best[tag] = -math.inf
-        best[0] = 0.0
-        last = 0
-        for token in range(first, stop):
-            last = 0
+            ahead[tag] = steps[0, tag]
+        for token in range(np.uint64(first), np.uint64(stop)):
+            peak = -math.inf
             for tag in range(n_tags):
-                choice, weight = 0, best[0] + steps_into[tag, 0]
-                for previous in range(1, n_tags):
-                    if best[previous] + steps_into[tag, previous] > weight:
-                        choice, weight = previous, best[previous] + steps_into[tag, previous]
-                came_from[token, tag] = choice
-                following[tag] = weight + scores[token, tag]
-                if following[tag] > following[last]:
-                    last = tag
+                ahead[tag] += scores[token, tag]
+                peak = ahead[tag] if ahead[tag] > peak else peak
             # Staying near zero keeps small differences exact however long the record is.
             for tag in range(n_tags):
-                best[tag] = following[tag] - following[last]
-        for token in range(stop - 1, first - 1, -1):
-            path[token] = last
-            last = came_from[token, last]
+                best[token, tag], ahead[tag] = ahead[tag] - peak, -math.inf
+            for previous in range(n_tags):
+                for tag in range(n_tags):
+                    weight = best[token, previous] + steps[previous, tag]
+                    ahead[tag] = weight if weight > ahead[tag] else ahead[tag]
+        for position in range(stop - 1, first - 1, -1):
+            token, choice, peak = np.uint64(position), 0, -math.inf
+            following = np.uint64(path[position + 1] if position < stop - 1 else 0)
+            for tag in range(n_tags):
+                weight = best[token, tag] + (steps[tag, following] if position < stop - 1 else 0.0)
+                if weight > peak:
+                    choice, peak = tag, weight
+            path[token] = choice
 
 
 @kernel

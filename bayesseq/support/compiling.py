@@ -4,25 +4,39 @@ numba's cache does not notice an edit to this file. After one, delete the packag
 """
 
 from collections.abc import Callable
-from contextlib import suppress
+from functools import cached_property
 from typing import Any, TypeVar
 
 import numba
-from numba.core.caching import FunctionCache
+from numba.core.caching import FunctionCache, NullCache
 from numba.core.runtime import rtsys
 
 F = TypeVar("F", bound=Callable[..., Any])
 
 
-class _Cache(FunctionCache):  # type: ignore[misc]
+class _Cache:
     """numba's own loads its whole compiler before it looks at the disk, which takes longer than most fits.
 
     Compiled code needs only the memory allocator. After a miss, compiling loads the rest itself.
     """
 
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self._function = function
+
+    @cached_property
+    def _files(self) -> Any:
+        """They are looked for only if the kernel is called."""
+        try:
+            return FunctionCache(self._function)
+        except RuntimeError:  # there is no cache folder that can be written
+            return NullCache()
+
     def load_overload(self, signature: Any, context: Any) -> Any:
         rtsys.initialize(context)
-        return super().load_overload(signature, _Loaded(context))
+        return self._files.load_overload(signature, _Loaded(context))
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._files, name)
 
 
 class _Loaded:
@@ -44,6 +58,5 @@ def kernel(function: F) -> F:
     Fused multiply-adds are allowed, and no other liberty, since infinities occur.
     """
     compiled = numba.njit(nogil=True, error_model="numpy", fastmath={"contract"})(function)
-    with suppress(RuntimeError):  # numba found no cache folder that it can write
-        compiled._cache = _Cache(function)
+    compiled._cache = _Cache(function)
     return compiled
