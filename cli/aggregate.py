@@ -6,8 +6,7 @@ import gc
 import os
 from typing import Annotated
 
-import typer
-from typer import Option
+import click
 
 import bayesseq
 from bayesseq.cli.fit_summary import fit_rows
@@ -29,6 +28,7 @@ from bayesseq.cli.flags import (
 )
 from bayesseq.cli.quality import audit_rows, is_quick, quality_rows
 from bayesseq.cli.running import call, check_distinct, output_for, running, without_logs
+from bayesseq.cli.signatures import Argument, Option
 from bayesseq.cli.summary import counted, note_rows, show_summary, written_to
 from bayesseq.support.errors import UsageError
 from bayesseq.support.options import choose, whole_number
@@ -38,10 +38,9 @@ from bayesseq.taggers.kinds import folders_among
 
 
 def command(
-    context: typer.Context,
+    context: click.Context,
     inputs: Annotated[
-        list[str],
-        typer.Argument(metavar="INPUT...", help="Files, folders or archives in any format; - is standard input."),
+        list[str], Argument(metavar="INPUT...", help="Files, folders or archives in any format; - is standard input.")
     ],
     output: Annotated[Text, flag("FILE", "Default: consensus.jsonl. - is standard output.", "--output", "-o")] = None,
     to: To = None,

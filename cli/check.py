@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from typing import Annotated, Any
 
-import typer
-from typer import Option
+import click
 
 import bayesseq
 from bayesseq.cli.flags import TAGGERS, Device, EncoderName, Epochs, FineTune, Quiet, Seed, Text, Threads, Vectors, flag
 from bayesseq.cli.running import call, check_distinct, running
+from bayesseq.cli.signatures import Argument, Option
 from bayesseq.cli.summary import counted, note_rows, show_summary, written_to
 from bayesseq.support.errors import quote
 from bayesseq.support.output import check_file
@@ -18,8 +18,8 @@ _SHOWN = 5
 
 
 def command(
-    context: typer.Context,
-    labels: Annotated[list[str], typer.Argument(metavar="LABELS...", help="Labelled records, in any format.")],
+    context: click.Context,
+    labels: Annotated[list[str], Argument(metavar="LABELS...", help="Labelled records, in any format.")],
     output: Annotated[str, flag("FILE", "- is standard output.", "--output", "-o")] = "suspects.jsonl",
     report: Annotated[Text, flag("FILE.html", "Write a page in which to correct them.")] = None,
     tagger: Annotated[str, flag("NAME|DIR", f"{TAGGERS}, or a saved tagger to go on from.")] = "transformer",

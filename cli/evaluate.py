@@ -5,12 +5,12 @@ from __future__ import annotations
 import json
 from typing import TYPE_CHECKING, Annotated, Any
 
-import typer
-from typer import Option
+import click
 
 import bayesseq
 from bayesseq.cli.flags import Seed, Text, flag
 from bayesseq.cli.running import call, running
+from bayesseq.cli.signatures import Argument, Option
 from bayesseq.cli.summary import counted, note_rows, show_summary, written_to
 from bayesseq.support.output import check_file
 
@@ -22,9 +22,9 @@ _TITLES = {"strict-f1": "Strict F1", "relaxed-f1": "Relaxed F1", "seqeval": "Str
 
 
 def command(
-    context: typer.Context,
+    context: click.Context,
     predictions: Annotated[
-        str, typer.Argument(metavar="[FILE]", help="The labels to score; - is standard input.")
+        str, Argument(metavar="[FILE]", help="The labels to score; - is standard input.")
     ] = "consensus.jsonl",
     gold: Annotated[str, flag("FILE", "The right labels. Its records are scored.")] = "gold.jsonl",
     metric: Annotated[str, flag("NAME", "strict-f1, relaxed-f1, cross-entropy or seqeval.")] = "strict-f1",
@@ -47,7 +47,7 @@ def command(
         if errors == "-":
             return
         if as_json:
-            typer.echo(json.dumps(scores.to_dict(), indent=2))
+            click.echo(json.dumps(scores.to_dict(), indent=2))
         else:
             _show(scores)
 
@@ -75,7 +75,7 @@ def _show(scores: Scores) -> None:
     if scores.interval:
         low, high = (f"{scale * end:.{digits}f}" for end in scores.interval)
         headline += f" (95% interval {low} to {high}, resampling {scores.resampled})"
-    typer.echo("\n".join([*lines, "", headline]))
+    click.echo("\n".join([*lines, "", headline]))
 
 
 def _matrix(confusions: list[dict[str, Any]]) -> tuple[list[str], list[list[str]]]:

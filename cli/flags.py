@@ -3,8 +3,7 @@
 from collections.abc import Iterable
 from typing import Annotated, Any
 
-from typer import Option
-
+from bayesseq.cli.signatures import Option
 from bayesseq.formats.registry import described, writable
 from bayesseq.support.errors import UsageError, quote
 from bayesseq.taggers.kinds import KINDS

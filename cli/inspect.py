@@ -7,13 +7,13 @@ from collections.abc import Iterator
 from itertools import chain
 from typing import TYPE_CHECKING, Annotated
 
-import typer
-from typer import Option
+import click
 
 import bayesseq
 from bayesseq.cli.flags import Texts, flag
 from bayesseq.cli.rule_table import rule_lines
 from bayesseq.cli.running import call, running
+from bayesseq.cli.signatures import Argument, Option
 from bayesseq.cli.summary import counted, note_rows, span_counts, summary_lines
 
 if TYPE_CHECKING:
@@ -23,8 +23,8 @@ _MOST_SOURCES = 50
 
 
 def command(
-    context: typer.Context,
-    inputs: Annotated[list[str], typer.Argument(metavar="INPUT...", help="Files, folders or archives in any format.")],
+    context: click.Context,
+    inputs: Annotated[list[str], Argument(metavar="INPUT...", help="Files, folders or archives in any format.")],
     gold: Annotated[Texts, flag("FILE", "Score each source on these labels. Repeatable.")] = None,
     as_json: Annotated[bool, Option("--json", help="Print everything as JSON.")] = False,
 ) -> None:
@@ -32,7 +32,7 @@ def command(
     with running():
         found = call(bayesseq.inspect, context, inputs, gold=gold or None)
         lines = chain(summary_lines(_rows(found)), _table(found), rule_lines(found.table, _MOST_SOURCES))
-        typer.echo(json.dumps(found.to_dict(), indent=2) if as_json else "\n".join(lines))
+        click.echo(json.dumps(found.to_dict(), indent=2) if as_json else "\n".join(lines))
 
 
 def _rows(found: Inspection) -> Iterator[tuple[str, str]]:

@@ -6,13 +6,13 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-import typer
-from typer import Option
+import click
 
 import bayesseq
 from bayesseq.cli.flags import Device, Quiet, Texts, Threads, flag
 from bayesseq.cli.rule_table import rule_lines
 from bayesseq.cli.running import call, running
+from bayesseq.cli.signatures import Argument, Option
 from bayesseq.cli.summary import counted, note_rows, show_summary, summary_lines, written_to
 
 if TYPE_CHECKING:
@@ -22,10 +22,9 @@ _MOST_SOURCES = 200
 
 
 def command(
-    context: typer.Context,
+    context: click.Context,
     inputs: Annotated[
-        list[str],
-        typer.Argument(metavar="TEXTS...", help="A folder of text files, a file of lines, a table, or any format."),
+        list[str], Argument(metavar="TEXTS...", help="A folder of text files, a file of lines, a table, or any format.")
     ],
     sources: Annotated[str, flag("FILE.toml", "The word lists, patterns, functions, taggers and language models.")],
     output: Annotated[str, flag("FILE", "- is standard output.", "--output", "-o")] = "sources.jsonl",
@@ -44,12 +43,12 @@ def command(
     with running(quiet):
         result = call(bayesseq.label, context, [name and Path(name) for name in inputs], sources, gold=gold or None)
         if dry_run:
-            typer.echo("\n".join(_plan(result)))
+            click.echo("\n".join(_plan(result)))
             return
     rows = [("Read", counted(result.n_records, "record")), *_asked(result), *note_rows(result.notes)]
     show_summary([*rows, ("Wrote", written_to(output))], quiet)
     for line in () if quiet else rule_lines(result.table, _MOST_SOURCES):
-        typer.echo(line, err=True)
+        click.echo(line, err=True)
 
 
 def _asked(result: Labelled) -> Iterator[tuple[str, str]]:

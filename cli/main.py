@@ -4,59 +4,58 @@ import gc
 import os
 import signal
 import sys
-from typing import Annotated
+from collections.abc import Iterator, Mapping
+from importlib import import_module
 
-import typer
+import click
 
 from bayesseq import __version__
-from bayesseq.cli import (
-    aggregate,
-    check,
-    convert,
-    evaluate,
-    export,
-    inspect,
-    label,
-    predict,
-    simulate,
-    train,
-    train_counts,
-)
-from bayesseq.cli.reading_options import Reads, ReadsGold
+from bayesseq.cli.reading_options import reading_flags
+from bayesseq.cli.signatures import Command
 
-app = typer.Typer(
-    name="bayesseq",
-    add_completion=False,
-    no_args_is_help=True,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
+_READS_GOLD = {
+    "label": True,
+    "aggregate": True,
+    "inspect": True,
+    "evaluate": True,
+    "check": True,
+    "simulate": None,
+    "train": True,
+    "predict": False,
+    "train-counts": True,
+    "export": None,
+    "convert": False,
+}
+"""The commands, each in the module of its name. `None` is for one that reads no input at all."""
+
+
+class _Commands(Mapping[str, Command]):
+    """Only the one that is asked for is made."""
+
+    def __getitem__(self, name: str) -> Command:
+        more = [] if _READS_GOLD[name] is None else reading_flags(with_gold=bool(_READS_GOLD[name]))
+        return Command(name, import_module(f"bayesseq.cli.{name.replace('-', '_')}").command, more)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(_READS_GOLD)
+
+    def __len__(self) -> int:
+        return len(_READS_GOLD)
+
+
+class _Group(click.Group):
+    def list_commands(self, context: click.Context) -> list[str]:
+        return list(self.commands)
+
+
+@click.group(
+    "bayesseq",
+    _Group,
+    commands=_Commands(),
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
-app.command("label", cls=ReadsGold)(label.command)
-app.command("aggregate", cls=ReadsGold)(aggregate.command)
-app.command("inspect", cls=ReadsGold)(inspect.command)
-app.command("evaluate", cls=ReadsGold)(evaluate.command)
-app.command("check", cls=ReadsGold)(check.command)
-app.command("simulate")(simulate.command)
-app.command("train", cls=ReadsGold)(train.command)
-app.command("predict", cls=Reads)(predict.command)
-app.command("train-counts", cls=ReadsGold)(train_counts.command)
-app.command("export")(export.command)
-app.command("convert", cls=Reads)(convert.command)
-
-
-def _print_version(asked: bool) -> None:
-    if asked:
-        typer.echo(f"bayesseq {__version__}")
-        raise typer.Exit
-
-
-@app.callback()
-def _options(
-    version: Annotated[
-        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version.")
-    ] = False,
-) -> None:
+@click.version_option(__version__, message="bayesseq %(version)s", help="Show the version.")
+def app() -> None:
     """Span labels you can trust, from crowds, rules, language models and counts."""
 
 

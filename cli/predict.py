@@ -3,20 +3,19 @@
 from pathlib import Path
 from typing import Annotated
 
-import typer
-from typer import Option
+import click
 
 import bayesseq
 from bayesseq.cli.flags import Device, Quiet, Text, Threads, To, flag
 from bayesseq.cli.running import call, output_for, running
+from bayesseq.cli.signatures import Argument, Option
 from bayesseq.cli.summary import counted, note_rows, show_summary, span_counts, written_to
 
 
 def command(
-    context: typer.Context,
+    context: click.Context,
     inputs: Annotated[
-        list[str],
-        typer.Argument(metavar="INPUT...", help="Records in any format, or plain text with one record a line."),
+        list[str], Argument(metavar="INPUT...", help="Records in any format, or plain text with one record a line.")
     ],
     tagger: Annotated[
         list[str], flag("DIR", "A saved tagger or model, or a Hugging Face token classifier. Repeat it to get sources.")

@@ -1,24 +1,23 @@
 """The flags that say how input is read, which every command that reads any has."""
 
-from functools import cache
 from typing import Annotated, Any
 
-import typer
-from typer.core import TyperCommand
+import click
 
 from bayesseq.cli.flags import Text, Texts
+from bayesseq.cli.signatures import Option, parameters_of
 from bayesseq.formats.registry import described, readable
 from bayesseq.support.errors import UsageError, quote
 
 _PAIRS = {"columns": "--column", "rename_labels": "--rename-label", "rename_sources": "--rename-source"}
 
 
-def _keep(context: typer.Context, option: typer.CallbackParam, value: Any) -> None:
-    context.meta.setdefault("reading", {})[option.name] = value
+def _keep(context: click.Context, option: click.Parameter, value: Any) -> None:
+    context.meta.setdefault("reading", {})[option.name] = list(value) or None if isinstance(value, tuple) else value
 
 
 def _flag(flag: str, metavar: str, text: str) -> Any:
-    return typer.Option(flag, metavar=metavar, help=text, expose_value=False, callback=_keep)
+    return Option(flag, metavar=metavar, help=text, expose_value=False, callback=_keep)
 
 
 _FROM = f"The input's format, if it is not recognised: {described(readable())}."
@@ -41,31 +40,15 @@ def _flags(
     drop_labels: Annotated[Texts, _flag("--drop-label", "NAME", "Read this label as O. Repeatable.")] = None,
     drop_sources: Annotated[Texts, _flag("--drop-source", "NAME", "Leave this source out. Repeatable.")] = None,
 ) -> None:
-    """Never called: Typer makes the flags from it."""
+    """Never called: the flags are made from it."""
 
 
-@cache
-def _parameters() -> list[Any]:
-    holder = typer.Typer(add_completion=False)
-    holder.command()(_flags)
-    return typer.main.get_command(holder).params
+def reading_flags(*, with_gold: bool) -> list[click.Parameter]:
+    """A command's function gets their values from `reading`."""
+    return [each for each in parameters_of(_flags) if with_gold or not str(each.name).startswith("gold")]
 
 
-class Reads(TyperCommand):
-    """A command with these flags, less those about gold. Its function gets their values from `reading`."""
-
-    with_gold = False
-
-    def __init__(self, *arguments: Any, params: list[Any], **options: Any) -> None:
-        flags = [each for each in _parameters() if self.with_gold or not each.name.startswith("gold")]
-        super().__init__(*arguments, params=[*params, *flags], **options)
-
-
-class ReadsGold(Reads):
-    with_gold = True
-
-
-def reading(context: typer.Context) -> dict[str, Any]:
+def reading(context: click.Context) -> dict[str, Any]:
     """The flags as the library's keywords."""
     given = context.meta.get("reading", {})
     return given | {

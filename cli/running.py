@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from typing import Any, TypeVar
 
-import typer
+import click
 
 from bayesseq.cli.reading_options import reading
 from bayesseq.formats.registry import FORMATS
@@ -24,7 +24,7 @@ _NO_MEMORY = (
 )
 
 
-def call(function: Callable[..., T], context: typer.Context, *arguments: Any, **changed: Any) -> T:
+def call(function: Callable[..., T], context: click.Context, *arguments: Any, **changed: Any) -> T:
     """A command is a function whose keywords are its flags. Those that need it are `changed` first."""
     keywords = [name for name, each in inspect.signature(function).parameters.items() if each.kind is each.KEYWORD_ONLY]
     given = {name: context.params[name] for name in keywords if name in context.params}
@@ -41,18 +41,18 @@ def running(quiet: bool = False) -> Iterator[None]:
         with nullcontext() if quiet else show_progress():
             yield
     except BayesseqError as error:
-        typer.echo(f"Error: {harmless(error)}", err=True)
-        raise typer.Exit(2 if isinstance(error, UsageError) else 1) from None
+        click.echo(f"Error: {harmless(error)}", err=True)
+        raise click.exceptions.Exit(2 if isinstance(error, UsageError) else 1) from None
     except MemoryError as error:
-        typer.echo(harmless(" ".join([_NO_MEMORY, *getattr(error, "__notes__", ())])), err=True)
-        raise typer.Exit(1) from None
+        click.echo(harmless(" ".join([_NO_MEMORY, *getattr(error, "__notes__", ())])), err=True)
+        raise click.exceptions.Exit(1) from None
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        raise typer.Exit(141) from None
+        raise click.exceptions.Exit(141) from None
     except KeyboardInterrupt as error:
         said = ["Interrupted. No output was left half written.", *getattr(error, "__notes__", ())]
-        typer.echo(harmless(" ".join(said)), err=True)
-        raise typer.Exit(130) from None
+        click.echo(harmless(" ".join(said)), err=True)
+        raise click.exceptions.Exit(130) from None
 
 
 @contextmanager

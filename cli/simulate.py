@@ -3,7 +3,7 @@
 import os
 from typing import Annotated
 
-import typer
+import click
 
 import bayesseq
 from bayesseq.cli.flags import Device, Quiet, Seed, Text, Texts, flag, named_numbers
@@ -15,7 +15,7 @@ from bayesseq.support.output import check_file
 
 
 def command(
-    context: typer.Context,
+    context: click.Context,
     output: Annotated[
         str, flag("FILE", "Where to write the crowd; - is standard output.", "--output", "-o")
     ] = "simulated-crowd.jsonl",

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-import typer
+import click
 
 from bayesseq.support.notes import Note
 
@@ -10,7 +10,7 @@ from bayesseq.support.notes import Note
 def show_summary(rows: Iterable[tuple[str, str]], quiet: bool = False) -> None:
     """Print a summary on standard error."""
     for line in summary_lines(row for row in rows if not quiet or row[0] == "Warning"):
-        typer.echo(line, err=True)
+        click.echo(line, err=True)
 
 
 def summary_lines(rows: Iterable[tuple[str, str]]) -> Iterator[str]:

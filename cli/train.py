@@ -2,8 +2,7 @@
 
 from typing import Annotated
 
-import typer
-from typer import Option
+import click
 
 import bayesseq
 from bayesseq.cli.flags import (
@@ -21,13 +20,14 @@ from bayesseq.cli.flags import (
     flag,
 )
 from bayesseq.cli.running import call, running
+from bayesseq.cli.signatures import Argument, Option
 from bayesseq.cli.summary import describe, note_rows, show_summary
 from bayesseq.support.notes import Notes
 
 
 def command(
-    context: typer.Context,
-    labels: Annotated[list[str], typer.Argument(metavar="LABELS...", help="Gold records, or a consensus.")],
+    context: click.Context,
+    labels: Annotated[list[str], Argument(metavar="LABELS...", help="Gold records, or a consensus.")],
     gold: Annotated[Texts, flag("FILE", "Trusted labels, to be learned after the weak ones. Repeatable.")] = None,
     output: TaggerFolder = "tagger",
     tagger: Annotated[str, flag("NAME|DIR", f"{TAGGERS}, or a saved tagger to go on from.")] = "transformer",

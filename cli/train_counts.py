@@ -2,24 +2,26 @@
 
 from typing import Annotated
 
-import typer
-from typer import Option
+import click
 
 import bayesseq
 from bayesseq.cli.flags import Device, EncoderName, Quiet, Seed, TaggerFolder, Text, Texts, Threads, flag
 from bayesseq.cli.running import call, running
+from bayesseq.cli.signatures import Argument, Option
 from bayesseq.cli.summary import counted, describe, note_rows, show_summary
 from bayesseq.support.notes import Notes
 from bayesseq.support.options import choose
 
 
 def command(
-    context: typer.Context,
+    context: click.Context,
     counts: Annotated[
-        Texts, typer.Argument(metavar="[FILE]...", help="Records with counts, or labels. Default: counts.jsonl.")
+        Texts, Argument(metavar="[FILE]...", help="Records with counts, or labels. Default: counts.jsonl.")
     ] = None,
     output: TaggerFolder = "tagger",
-    outside_runs: Annotated[bool, Option(help="Use the number of runs of O, where it is given.")] = True,
+    outside_runs: Annotated[
+        bool, Option("--outside-runs/--no-outside-runs", help="Use the number of runs of O, where it is given.")
+    ] = True,
     noise: Annotated[float, flag("X", "About the chance that a count is wrong.")] = 0.0,
     reward: Annotated[
         Text,

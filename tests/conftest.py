@@ -2,8 +2,8 @@ import os
 from pathlib import Path
 
 import pytest
+from click.testing import CliRunner
 from hypothesis import settings
-from typer.testing import CliRunner
 
 from bayesseq.cli.main import app
 

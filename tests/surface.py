@@ -9,8 +9,6 @@ import json
 import pkgutil
 from importlib import import_module
 
-import typer
-
 import bayesseq
 from bayesseq import models, ppl
 from bayesseq.cli.main import app
@@ -57,8 +55,13 @@ def names():
 def flags():
     """For each flag or argument of each command: whether it takes a value, repeats or is needed, and its default."""
     return {
-        f"{name} {flag}": [not getattr(p, "is_flag", False), p.multiple or p.nargs != 1, p.required, p.default]
-        for name, command in typer.main.get_command(app).commands.items()
+        f"{name} {flag}": [
+            not getattr(p, "is_flag", False),
+            p.multiple or p.nargs != 1,
+            p.required,
+            p.to_info_dict()["default"],
+        ]
+        for name, command in app.commands.items()
         for p in command.params
         for flag in (*p.opts, *p.secondary_opts)
     }

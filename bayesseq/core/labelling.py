@@ -49,9 +49,11 @@ class Labelling:
 
 def spans_of(path: Ints) -> tuple[Ints, Ints, Ints]:
     """The starts, ends and types of the spans in valid IOB2 tag numbers."""
-    starts = np.flatnonzero(path % 2 == 1)
-    breaks = np.append(np.flatnonzero((path == 0) | (path % 2 == 1)), len(path))
-    return starts, breaks[np.searchsorted(breaks, starts, side="right")], (path[starts] - 1) // 2
+    tags = path[marked := path.nonzero()[0]]
+    opens = np.flatnonzero(tags & 1)
+    is_last = np.append((marked[1:] > marked[:-1] + 1) | (tags[1:] & 1 == 1), True)
+    lasts = np.flatnonzero(is_last)
+    return marked[opens], marked[lasts[lasts.searchsorted(opens)]] + 1, (tags[opens] - 1) >> 1
 
 
 def by_record(labelling: Labelling, offsets: Ints, types: Sequence[str]) -> Iterator[tuple[list[Span], list[float]]]:

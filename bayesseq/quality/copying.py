@@ -74,12 +74,12 @@ def _shared_mistakes(heard: np.ndarray, pairs: Sequence[tuple[int, int]], page: 
     bounds, all_votes = record.searchsorted(np.arange(corpus.n_records + 1)), np.bincount(ids, heard[source], size)
     present = np.bincount(corpus.pair_record, heard[corpus.pair_source], corpus.n_records)
     records_of = cache(lambda k: corpus.pair_record[corpus.pair_source == k])
-    spans_of = cache(lambda k: ids[source == k])
+    spans_of = cache(lambda k: np.append(np.sort(ids[source == k]), size))
     counts = np.zeros((len(pairs), 2, len(_Mistakes._fields)), np.int64)
     for row, (one, other) in zip(counts, pairs, strict=True):
         shared = np.intersect1d(records_of(one), records_of(other), assume_unique=True)
         own = expand(bounds[shared], bounds[shared + 1])
-        mine, theirs = (np.isin(own, spans_of(k)) for k in (one, other))
+        mine, theirs = (spans_of(k)[spans_of(k).searchsorted(own)] == own for k in (one, other))
         third = present[record[own]] - heard[one] - heard[other]
         votes = all_votes[own] - mine * heard[one] - theirs * heard[other]
         kinds = ((third >= 2) & (2 * votes > third), ~mine, ~theirs), ((third >= 1) & (votes == 0), mine, theirs)

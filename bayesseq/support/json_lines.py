@@ -25,6 +25,8 @@ def plain_json(value: Any) -> Any:
 
 
 _encode = json.JSONEncoder(ensure_ascii=False, allow_nan=False).encode
+_SEPARATORS = {each.encode(): b"\\u%04x" % ord(each) for each in "\x85\u2028\u2029"}
+"""Some readers end a line at these."""
 _encode_lines = msgspec.json.Encoder().encode_lines
 
 
@@ -45,8 +47,8 @@ def json_scalars(values: Sequence[str | float | None]) -> list[bytes]:
 
 
 def _unbroken(data: bytes) -> bytes:
-    for separator in "" if data.isascii() else "\x85\u2028\u2029":  # some readers end a line at these
-        data = data.replace(separator.encode(), b"\\u%04x" % ord(separator))
+    for separator, escaped in () if data.isascii() else _SEPARATORS.items():
+        data = data.replace(separator, escaped) if separator[-1] in data else data
     return data
 
 

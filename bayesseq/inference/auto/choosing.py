@@ -126,7 +126,7 @@ class Chooser(Decoder):
             return spans_of(self._path(inferred, self._tags_to_keep(inferred, spans_with(block, n_types, keys))))
 
         best = best_with(agreed)
-        if is_either.any() and (is_piece := most(is_either, best) & ~_has_given_edges(block, given, best)).any():
+        if is_either.any() and (is_piece := most(is_either, best) & ~_has_given_edges(given, best)).any():
             pieces = np.zeros((block.n_tokens, n_types), dtype=np.bool_)
             pieces[expand(best[0], best[1]), np.repeat(best[2], best[1] - best[0])] = np.repeat(
                 is_piece, best[1] - best[0]
@@ -168,7 +168,7 @@ class Chooser(Decoder):
 
         A tagger may move an edge, but not to where another mark begins or ends, which would leave a fragment.
         """
-        is_whole = _has_given_edges(block, given, spans)
+        is_whole = _has_given_edges(given, spans)
         if self.tagged:
             is_whole |= ~np.isin(spans[1], given[0]) & ~np.isin(spans[0], given[1])
         is_read = self.tagged or most(readers(ballots, 1.0 * self.trust.judges), spans) > 0
@@ -187,11 +187,13 @@ def _among(keys: Ints, ordered: Ints) -> np.ndarray:
     return np.append(ordered, -1)[ordered.searchsorted(keys)] == keys
 
 
-def _has_given_edges(block: Block, given: Spans, spans: Spans) -> np.ndarray:
+def _has_given_edges(given: Spans, spans: Spans) -> np.ndarray:
     """[span]: whether each of its edges is one of the `given` spans', or lies outside them."""
-    is_marked = coverage(given[0], given[1], block.n_tokens) > 0
-    opens = ~is_marked[spans[0]] | np.isin(spans[0], given[0])
-    return opens & (~is_marked[spans[1] - 1] | np.isin(spans[1], given[1]))
+    starts, ends = np.sort(given[0]), np.sort(given[1])
+    opens, closes = (
+        starts.searchsorted(at, "right") == ends.searchsorted(at, "right") for at in (spans[0], spans[1] - 1)
+    )
+    return (opens | _among(spans[0], starts)) & (closes | _among(spans[1], ends))
 
 
 def _under_gold_or_counts(inferred: Inferred) -> np.ndarray:
