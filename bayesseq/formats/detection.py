@@ -10,10 +10,10 @@ from bayesseq.formats import raw_text, strangers, tables
 from bayesseq.formats.batch import Batch, Objects
 from bayesseq.formats.files import ZIP_MARK
 from bayesseq.formats.format import Format, format_among, format_of, readers
-from bayesseq.formats.json_stream import read_objects
+from bayesseq.formats.json_stream import quick_object, read_objects
 from bayesseq.formats.registry import FORMATS, OWN
 from bayesseq.formats.text import Opened
-from bayesseq.formats.tools import llm, table
+from bayesseq.formats.tools import jsonl, llm, table
 from bayesseq.formats.values import Object, first_item, plain_name
 from bayesseq.support.errors import InputError, quote
 
@@ -34,10 +34,17 @@ def recognise(batch: Batch, *, plain_text: bool = False) -> bool:
     """
     file, forced = batch.file, batch.choices.from_
     named = format_of(forced) if forced else Format()
+    opened = Opened(file, batch.notes, batch.choices.encoding) if file.suffix == FORMATS[OWN].suffix else None
+    if (
+        opened
+        and forced in (None, OWN)
+        and jsonl.looks_like(quick_object(opened.first_bytes.partition(b"\n")[0]) or {})
+    ):
+        return _from_json(opened, batch, plain_text)  # without loading every other format
     for name, reader in readers("files").items():
         if forced in (None, name) and reader.recognises(file, plain_text and not forced):
             return _set(batch, name, reader.read(batch))
-    opened = Opened(file, batch.notes, batch.choices.encoding)
+    opened = opened or Opened(file, batch.notes, batch.choices.encoding)
     for name, reader in readers("binary").items():
         if reader.recognises(opened.first_bytes) or (forced == name and not (named.objects or file.depth)):
             batch.format = name  # its reader may find that it holds another's records
@@ -57,8 +64,7 @@ def recognise(batch: Batch, *, plain_text: bool = False) -> bool:
     if kind is None and plain_text and not opened.is_binary:
         kind = "text"
     if kind == "json":
-        objects = read_objects(opened.pieces(), file.name, batch.notes, lambda: batch.skim)
-        return _from_objects(objects, batch, plain_text=plain_text)
+        return _from_json(opened, batch, plain_text)
     if kind == "table":
         commonest = max(tables.SEPARATORS, key=opened.head[:4096].count)  # for the message, which lists the columns
         separator = tables.separator_of(opened.head, table.header_test(batch)) or commonest
@@ -139,6 +145,11 @@ def _from_rows(rows: Iterator[tables.Row], batch: Batch) -> bool:
     return _set(batch, "table", table.read(whole, batch))
 
 
+def _from_json(opened: Opened, batch: Batch, plain_text: bool) -> bool:
+    objects = read_objects(opened.pieces(), batch.file.name, batch.notes, lambda: batch.skim)
+    return _from_objects(objects, batch, plain_text=plain_text)
+
+
 def _from_objects(objects: Objects, batch: Batch, *, plain_text: bool = False) -> bool:
     stream = iter(objects)
     first = list(islice(stream, _SAMPLE))
@@ -171,7 +182,9 @@ def _from_objects(objects: Objects, batch: Batch, *, plain_text: bool = False) -
         batch.notes.warn(
             f"the field {quote(key)} may hold labels, and is not read: {strangers.advice(sample)}", first[0][1]
         )
-    return _set(batch, name or OWN, readers("objects")[name or OWN].read(objects, sample, batch))
+    reader = format_of(name or OWN).objects
+    assert reader, "only a format of objects is tried on them"
+    return _set(batch, name or OWN, reader.read(objects, sample, batch))
 
 
 def _has_words(data: Object) -> bool:

@@ -73,4 +73,5 @@ def readers(form: str) -> dict[str, Reader]:
 
 def format_among(sample: Sequence[Object]) -> str | None:
     """The first format that knows any of these objects."""
-    return next((name for name, reader in readers("objects").items() if any(map(reader.recognises, sample))), None)
+    each = ((name, format_of(name).objects) for name in readable())
+    return next((name for name, reader in each if reader and any(map(reader.recognises, sample))), None)

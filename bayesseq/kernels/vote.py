@@ -111,17 +111,19 @@ def add_vote(
                 size += 2
 
         log_in_place(weights[:size])
-        size = 0
-        for token in range(length):
-            size += 2 * len(types) * touched[token]
-            own = size * touched[token]
-            for slot in range(len(types)):
-                scores[first + token, 2 * types[slot] + 1] += power * weights[own + 2 * slot]
-                scores[first + token, 2 * types[slot] + 2] += power * weights[own + 2 * slot + 1]
-            for slot in range(len(types) * touched[token]):
-                for part in range(4):
-                    votes[token, slot, part] = 0.0
-            touched[token] = False
+        for slot in range(len(types)):
+            begin, size = np.uint64(2 * types[slot] + 1), 2 * slot
+            for token in range(np.uint64(length)):
+                size += 2 * len(types) * touched[token]
+                own, row = np.uint64(size if touched[token] else 2 * slot), np.uint64(first) + token
+                scores[row, begin] += power * weights[own]
+                scores[row, begin + np.uint64(1)] += power * weights[own + np.uint64(1)]
+        for token in range(np.uint64(length)):
+            if touched[token]:
+                touched[token] = False
+                for slot in range(len(types)):
+                    for part in range(4):
+                        votes[token, slot, part] = 0.0
         touched[length] = False
 
 

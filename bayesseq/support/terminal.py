@@ -1,13 +1,11 @@
 """Showing things in a terminal: progress bars, and users' text made harmless."""
 
 import re
+import sys
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from functools import partial
-
-from rich.cells import cell_len
-from rich.console import Console
+from typing import Any
 
 from bayesseq.support import progress
 
@@ -21,13 +19,21 @@ def harmless(text: object) -> str:
     return _CONTROL.sub(lambda match: match.group().encode("unicode_escape").decode(), str(text))
 
 
+def _width(text: str) -> int:
+    if text.isascii():
+        return len(text)
+    from rich.cells import cell_len
+
+    return cell_len(text)
+
+
 def table_lines(header: Sequence[str], rows: Sequence[Sequence[str]], left: Sequence[int] = (0,)) -> list[str]:
     """A table in which no cell is ever cut or wrapped. The columns in `left` align left, the others right."""
     cells = [[harmless(cell) for cell in row] for row in (header, *rows)]
-    widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
+    widths = [max(map(_width, column)) for column in zip(*cells, strict=True)]
 
     def padded(cell: str, column: int) -> str:
-        space = " " * (widths[column] - cell_len(cell))
+        space = " " * (widths[column] - _width(cell))
         return cell + space if column in left else space + cell
 
     return ["  ".join(padded(cell, column) for column, cell in enumerate(row)).rstrip() for row in cells]
@@ -36,14 +42,19 @@ def table_lines(header: Sequence[str], rows: Sequence[Sequence[str]], left: Sequ
 @contextmanager
 def show_progress() -> Iterator[None]:
     """Show long work on standard error: as bars in a terminal or notebook, and else as occasional lines."""
-    console = Console(stderr=True, markup=False, emoji=False, highlight=False, soft_wrap=True)
-    interactive = console.is_interactive or console.is_jupyter
-    with progress.listening(_Bars(console).task if interactive else partial(_lines, console)):
+    console = None
+    if sys.stderr.isatty() or "IPython" in sys.modules:
+        from rich.console import Console
+
+        console = Console(stderr=True, markup=False, emoji=False, highlight=False, soft_wrap=True)
+    with progress.listening(
+        _Bars(console).task if console and (console.is_interactive or console.is_jupyter) else _lines
+    ):
         yield
 
 
 class _Bars:
-    def __init__(self, console: Console) -> None:
+    def __init__(self, console: Any) -> None:
         from rich import progress as bars
 
         columns = (bars.BarColumn(), bars.TaskProgressColumn(), bars.TimeRemainingColumn())
@@ -69,7 +80,7 @@ class _Bars:
 
 
 @contextmanager
-def _lines(console: Console, description: str, total: float | None) -> Iterator[progress.Advance]:
+def _lines(description: str, total: float | None) -> Iterator[progress.Advance]:
     done, next_line = 0.0, time.monotonic() + _SECONDS_BETWEEN_LINES
 
     def advance(amount: float) -> None:
@@ -77,6 +88,6 @@ def _lines(console: Console, description: str, total: float | None) -> Iterator[
         done += amount
         if time.monotonic() > next_line:
             next_line = time.monotonic() + _SECONDS_BETWEEN_LINES
-            console.print(f"{harmless(description)}: " + (f"{done / total:.0%}" if total else f"{done:,.0f}"))
+            sys.stderr.write(f"{harmless(description)}: " + (f"{done / total:.0%}\n" if total else f"{done:,.0f}\n"))
 
     yield advance
