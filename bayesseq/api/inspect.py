@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Unpack
 
@@ -11,17 +11,17 @@ import numpy as np
 import scipy
 
 from bayesseq.api.scoring_rules import GoldForRules
-from bayesseq.core.alignment import answers_on_tokens, split_tokens
-from bayesseq.core.arrays import sparse
+from bayesseq.api.survey import Survey
+from bayesseq.core.marked import Marked
 from bayesseq.core.records import Record, scopes_of
 from bayesseq.core.schema import warn_of_near_twins
-from bayesseq.core.spans import Labels, flatten
 from bayesseq.dataset.layers import Overlaps
 from bayesseq.formats.choices import Choices, ReadOptions
 from bayesseq.formats.reading import Inputs, files_in, load
 from bayesseq.formats.tabular import Tabular
 from bayesseq.quality.rule_table import RuleTable, RuleTally
 from bayesseq.support.errors import quote, quote_some
+from bayesseq.support.memory import paused_collector
 from bayesseq.support.notes import Note, Notes
 
 _MOST_PAIRS, _RUN = 5000, 2000
@@ -71,33 +71,36 @@ class Inspection(Tabular):
         return asdict(replace(self, table=RuleTable())) | {"table": self.table.to_dict()}
 
 
+@paused_collector()
 def inspect(
     inputs: Inputs, *, gold: Inputs | None = None, encoding: str | None = None, **reading: Unpack[ReadOptions]
 ) -> Inspection:
     """Read `inputs` as `aggregate` would, and describe them. With `gold`, each source is scored on that."""
     notes, choices = Notes(), Choices.of(encoding, reading).beside_gold(files_in(gold))
     loaded = load(inputs, notes, choices)
-    records, overlaps = loaded.records, Overlaps()
-    for record in records:
-        overlaps.add(record.annotations.values() if record.annotations else filter(None, [record.labels]))
-        split_tokens(record, None, notes)
-        flat = {source: Labels(flatten(own.spans), own.gaps) for source, own in record.annotations.items()}
-        answers_on_tokens(replace(record, annotations=flat), None, notes, split=False)  # for what it would repair
-    sources = _source_facts(records)
-    table = _rule_table(records, sources, None if gold is None else GoldForRules(gold, notes, choices), notes)
+    records, survey = loaded.records, Survey(notes)
+    tally = RuleTally()
+    for start in range(0, len(records), _RUN):
+        survey.add(marked := Marked(records[start : start + _RUN]))
+        tally.add(marked)
+    names, present = survey.presence()
+    sources, overlaps, facts = _source_facts(survey, names, present), survey.overlaps, tally.table()
+    table = RuleTable({name: facts[name] for name in sources if name in facts})
+    if gold is not None:
+        _score(table, records, GoldForRules(gold, notes, choices), notes)
     table.input_files = files_in(inputs, gold)
-    answers = Counter(len(record.annotations) + len(record.source_counts) for record in records)
-    _point_out(records, sources, overlaps, notes)
+    answers = Counter(np.diff(present.indptr).tolist())
+    _point_out(records, sources, overlaps, answers[0], notes)
     return Inspection(
         formats=dict(Counter(batch.format for batch in loaded.batches)),
         records=len(records),
         documents=len({record.doc for record in records} - {None}),
-        tokens=sum(len(record.words()) for record in records),
+        tokens=survey.tokens,
         labelled=sum(record.labels is not None for record in records),
         counted=sum(record.counts is not None for record in records),
         sources=sources,
         answers=dict(sorted(answers.items())),
-        overlap=_shared_records(records, list(sources)),
+        overlap=_shared_records(present, names),
         labels=dict(overlaps.spans.most_common()),
         later_layers=overlaps.layers(),
         facts=notes.facts,
@@ -107,49 +110,32 @@ def inspect(
     )
 
 
-def _rule_table(records: Sequence[Record], names: Iterable[str], gold: GoldForRules | None, notes: Notes) -> RuleTable:
-    with_spans = {name for record in records for name in record.annotations}
-    tally = RuleTally(name for name in names if name in with_spans)
-    for start in range(0, len(records), _RUN):
-        tally.add(records[start : start + _RUN])
-    table = tally.table()
-    if gold:
-        found = gold.partners(records, gold.join)
-        if missing := [own for own, partner in zip(gold.records, found, strict=True) if not partner]:
-            notes.warn(
-                f"{len(missing):,} of the gold's records are not in the input, and are not scored", missing[0].where
-            )
-        gold.score(table, found, scopes_of(records))
-    return table
+def _score(table: RuleTable, records: Sequence[Record], gold: GoldForRules, notes: Notes) -> None:
+    found = gold.partners(records, gold.join)
+    if missing := [own for own, partner in zip(gold.records, found, strict=True) if not partner]:
+        notes.warn(f"{len(missing):,} of the gold's records are not in the input, and are not scored", missing[0].where)
+    gold.score(table, found, scopes_of(records))
 
 
-def _source_facts(records: Sequence[Record]) -> dict[str, SourceFacts]:
-    answered, empty, shared = (Counter[str]() for _ in range(3))
-    labels: dict[str, Counter[str]] = defaultdict(Counter)
-    for record in records:
-        names = [*record.annotations, *record.source_counts]
-        answered.update(names)
-        shared.update(names if len(names) > 1 else ())
-        for source, given in record.annotations.items():
-            labels[source].update(span[2] for span in given.spans)
-            empty[source] += not given.spans
+def _source_facts(survey: Survey, names: list[str], present: Any) -> dict[str, SourceFacts]:
+    answered, shared = (own.sum(axis=0).astype(int).tolist() for own in (present, present[np.diff(present.indptr) > 1]))
     return {
-        name: SourceFacts(count, labels[name].total(), empty[name], shared[name], dict(labels[name].most_common()))
-        for name, count in sorted(answered.items(), key=lambda item: (-item[1], item[0]))
+        name: SourceFacts(
+            n, survey.labels[name].total(), survey.empty[name], both, dict(survey.labels[name].most_common())
+        )
+        for name, n, both in zip(names, answered, shared, strict=True)
     }
 
 
-def _shared_records(records: Sequence[Record], sources: list[str]) -> list[tuple[str, str, int]]:
-    number = {name: index for index, name in enumerate(sources)}
-    cells = [(row, number[name]) for row, r in enumerate(records) for name in (*r.annotations, *r.source_counts)]
-    rows, columns = np.array(cells, dtype=np.int64).reshape(-1, 2).T
-    present = sparse(1, rows, columns, (len(records), len(sources)))
+def _shared_records(present: Any, sources: list[str]) -> list[tuple[str, str, int]]:
     both = scipy.sparse.triu(present.T @ present, k=1).tocoo()
     order = np.lexsort((both.col, both.row, -both.data))[:_MOST_PAIRS]
     return [(sources[both.row[k]], sources[both.col[k]], int(both.data[k])) for k in order]
 
 
-def _point_out(records: Sequence[Record], sources: dict[str, SourceFacts], overlaps: Overlaps, notes: Notes) -> None:
+def _point_out(
+    records: Sequence[Record], sources: dict[str, SourceFacts], overlaps: Overlaps, unanswered: int, notes: Notes
+) -> None:
     warn_of_near_twins(set(overlaps.spans), notes)
     if not sources:
         if not any(record.labels or record.counts for record in records):
@@ -171,5 +157,5 @@ def _point_out(records: Sequence[Record], sources: dict[str, SourceFacts], overl
             f"one source alone uses {quote_some(sorted(rare))}, a few times; if that is a slip, "
             f"use --drop-label or --rename-label {quote(rare[0] + '=...')}"
         )
-    if unanswered := sum(not (record.annotations or record.source_counts) for record in records):
+    if unanswered:
         notes.warn(f"records that no source judged: {unanswered:,}; aggregate can only guess at them")

@@ -10,6 +10,7 @@ from itertools import chain, islice, pairwise
 from typing import Any, Unpack
 
 from bayesseq.api.scoring_rules import GoldForRules
+from bayesseq.core.marked import Marked
 from bayesseq.core.records import Record, scopes_of
 from bayesseq.core.schema import warn_of_near_twins
 from bayesseq.dataset.streaming import streamed
@@ -153,7 +154,7 @@ def _labelled(
     tally, scopes, kept = RuleTally(names), dict[str, set[str]](), list[Record]()
     for run in runs:
         work(run)
-        tally.add(run)
+        tally.add(Marked(run))
         if gold:
             kept += gold.among(run)
             scopes |= scopes_of(run)

@@ -1,9 +1,10 @@
 """Ragged data stored flat, with offsets."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import reduce
-from itertools import pairwise
+from itertools import count, pairwise
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -11,6 +12,7 @@ import scipy
 from numpy.typing import NDArray
 
 Ints = NDArray[np.int64]
+Small = NDArray[np.int32]
 Floats = NDArray[np.float64]
 OPEN = -1
 """In place of a tag or a label: no judgement."""
@@ -34,6 +36,16 @@ def offsets_of(lengths: Sequence[int] | np.ndarray) -> Ints:
     offsets = np.zeros(len(lengths) + 1, np.int64)
     np.cumsum(lengths, dtype=np.int64, out=offsets[1:])
     return offsets
+
+
+def numbered(names: Iterable[str], numbers: Mapping[str, int]) -> Small:
+    """The number of each name. `numbers` may be a `counter`."""
+    return np.fromiter(map(numbers.__getitem__, names), np.int32)
+
+
+def counter() -> dict[str, int]:
+    """Gives each new name the next number."""
+    return defaultdict(count().__next__)
 
 
 def ranked(keys: Ints) -> tuple[Ints, np.ndarray]:

@@ -112,6 +112,11 @@ def key_of(name: str | int) -> str:
     return str(name) if type(name) is int else composed(str(name).strip())
 
 
+def sources_in(records: Iterable[Record]) -> set[str]:
+    """Those that gave spans."""
+    return set[str]().union(*[record.annotations for record in records])
+
+
 def documents_of(records: Iterable[Record]) -> list[int]:
     """The number of each one's document, in order of appearance. A record without a `doc` is a document of its own."""
     numbers: dict[object, int] = {}

@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bayesseq.core.alignment import answers_on_tokens, on_tokens
-from bayesseq.core.arrays import OPEN, Ints, expand, offsets_of
+from bayesseq.core.arrays import OPEN, Ints, counter, expand, numbered, offsets_of
 from bayesseq.core.records import Counts, Record, kinds_of, scopes_of
 from bayesseq.core.schema import Schema
 from bayesseq.core.spans import Labels
@@ -22,7 +22,7 @@ from bayesseq.core.tags import number_tags
 from bayesseq.core.tokens import composed
 from bayesseq.dataset.codec import storable
 from bayesseq.dataset.corpus import Corpus, Marks, Reports
-from bayesseq.dataset.sheets import Answers, Texts, counter, numbered
+from bayesseq.dataset.sheets import Answers, Texts
 from bayesseq.support.errors import InputError, quote
 from bayesseq.support.notes import Notes
 

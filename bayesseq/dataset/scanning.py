@@ -16,13 +16,13 @@ from typing import Any, NamedTuple
 import msgspec
 import numpy as np
 
-from bayesseq.core.arrays import OPEN, Ints, offsets_of
+from bayesseq.core.arrays import OPEN, Ints, counter, numbered, offsets_of
 from bayesseq.core.records import key_of
 from bayesseq.core.tags import clean_label, parse_tag
 from bayesseq.core.tokens import codes_of, edges_in, roles_of
 from bayesseq.dataset.corpus import Marks
 from bayesseq.dataset.lexing import IS_TAG, NO_TAGS, Lexed, distinct, lex
-from bayesseq.dataset.sheets import Answers, Texts, counter, numbered
+from bayesseq.dataset.sheets import Answers, Texts
 from bayesseq.dataset.spool import Extract
 from bayesseq.formats.json_stream import object_in
 from bayesseq.formats.native import KEYS, OPENS_WITH_I

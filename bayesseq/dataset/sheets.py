@@ -2,34 +2,20 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import chain, count
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from bayesseq.core.arrays import OPEN, Ints, offsets_of
+from bayesseq.core.arrays import OPEN, Ints, Small, counter, numbered, offsets_of
 from bayesseq.core.records import Record, in_characters
 from bayesseq.core.spans import Labels, Span
 from bayesseq.dataset.codec import storable
 from bayesseq.dataset.corpus import Marks
 from bayesseq.support.json_lines import plain_json
-
-Small = NDArray[np.int32]
-
-
-def numbered(names: Iterable[str], numbers: Mapping[str, int]) -> Small:
-    """The number of each name. `numbers` may be a `counter`."""
-    return np.fromiter(map(numbers.__getitem__, names), np.int32)
-
-
-def counter() -> dict[str, int]:
-    """Gives each new name the next number."""
-    return defaultdict(count().__next__)
 
 
 @storable

@@ -140,12 +140,13 @@ class Batch:
     def each(self, objects: Objects, read: Callable[[Object, str], Record | None]) -> Iterator[Record]:
         """The record that `read` makes of each object. Its errors get the object's place, and a `Stray` is counted."""
         for data, where in objects:
-            with located(where):
-                try:
-                    record = read(data, where)
-                except Stray as stray:
-                    record = None
-                    self.strays.document(stray.message, where)
+            try:
+                record = read(data, where)
+            except Stray as stray:
+                record = None
+                self.strays.document(stray.message, where)
+            except InputError as error:
+                raise InputError(error.message, error.where or where) from None
             if record is not None:
                 yield record
 
@@ -156,7 +157,9 @@ SKIPPED = "skipped or unfinished task left unjudged"
 
 def text_at(data: Mapping[str, Any], key: str) -> str:
     """A document's text. A spreadsheet or a data frame may have made a number of it."""
-    if (value := present(data.get(key))) is None:
+    if type(value := data.get(key)) is str:
+        return value
+    if present(value) is None:
         raise Stray(f"{quote(key)} is missing. Add the text, or export the file again.")
     return str(value) if type(value) in (int, float) else needed(data, key, str)
 

@@ -10,7 +10,8 @@ from bayesseq.formats import raw_text, strangers, tables
 from bayesseq.formats.batch import Batch, Objects
 from bayesseq.formats.files import ZIP_MARK
 from bayesseq.formats.format import Format, format_among, format_of, readers
-from bayesseq.formats.json_stream import quick_object, read_objects
+from bayesseq.formats.json_quickly import quick_object
+from bayesseq.formats.json_stream import read_objects
 from bayesseq.formats.registry import FORMATS, OWN
 from bayesseq.formats.text import Opened
 from bayesseq.formats.tools import jsonl, llm, table

@@ -2,11 +2,12 @@
 
 import re
 import unicodedata
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import takewhile
 
-from bayesseq.core.records import Counts, Record
+from bayesseq.core.records import Counts, Record, sources_in
 from bayesseq.core.spans import Labels, merge_ranges
 from bayesseq.formats.batch import GOLD_NAME, UNNAMED, Batch
 from bayesseq.formats.choices import Choices
@@ -141,8 +142,9 @@ def _united(one: Labels, other: Labels) -> Labels:
 
 def set_gold_aside(batch: Batch) -> None:
     """A column that a file itself calls gold is that record's own labels, and no source."""
-    for record in batch.records if batch.format != OWN else ():
-        for source in [name for name in record.annotations if GOLD_NAME.search(name)]:
+    names = sources_in(batch.records) if batch.format != OWN else ()
+    for record in batch.records if (gold := set(filter(GOLD_NAME.search, names))) else ():
+        for source in [name for name in record.annotations if name in gold]:
             record.labels = record.annotations.pop(source)
             batch.listed.discard(source)
             batch.notes.tell(f"{quote(source)} is read as gold, and not as a source")
@@ -163,7 +165,7 @@ def check_sources(records: Sequence[Record], batches: Sequence[Batch], notes: No
             notes.repair(
                 "earlier consensus left out", record.where, record.annotations.pop(CONSENSUS, None) is not None
             )
-    check_source_names(sorted({source for record in records for source in record.annotations}), notes)
+    check_source_names(sorted(sources_in(records)), notes)
 
 
 def check_source_names(sources: Sequence[str], notes: Notes) -> None:
@@ -183,17 +185,22 @@ def drop_idle(records: Sequence[Record], batches: Sequence[Batch], choices: Choi
         return
     listed = {source for batch in tools for source in batch.listed} - {UNNAMED}
     unsure = {source for batch in tools if batch.unsure_empty for source in batch.listed}
+    if not unsure and _all_mark(listed, records):
+        return
     answered, marked, missed, could = (Counter[str]() for _ in range(4))
+    tallies: dict[tuple[str, bool, bool], int] = defaultdict(int)
     for record in records:
-        marking = [source for source, labels in record.annotations.items() if labels.spans]
-        answered.update([*record.annotations, *record.source_counts])
-        marked.update(marking)
+        marking = sum([bool(labels.spans) for labels in record.annotations.values()])
         for source, labels in record.annotations.items():
-            if len(marking) > bool(labels.spans):
-                could[source] += 1
-                missed[source] += not labels.spans
+            tallies[source, bool(labels.spans), marking > bool(labels.spans)] += 1
+    answered.update(source for record in records for source in record.source_counts)
+    for (source, has_spans, others_have), count in tallies.items():
+        answered[source] += count
+        marked[source] += count * has_spans
+        could[source] += count * others_have
+        missed[source] += count * (others_have and not has_spans)
     idle = {source for source in listed if not answered[source]}
-    if marked and choices.empty != "nothing":
+    if marked.total() and choices.empty != "nothing":
         idle |= {s for s in listed if not marked[s] and (s in unsure or missed[s] >= _SURELY_IDLE)}
     if idle:
         notes.warn(f"left out as idle, having marked nothing: {quote_some(sorted(idle))} ({len(idle):,} in all)")
@@ -210,6 +217,14 @@ def drop_idle(records: Sequence[Record], batches: Sequence[Batch], choices: Choi
         ]:
             del record.annotations[source]
             notes.repair("empty answer read as never judged", record.where, source not in idle)
+
+
+def _all_mark(sources: set[str], records: Iterable[Record]) -> bool:
+    """Usually the first few records show that."""
+    left = set(sources)
+    for record in takewhile(lambda _: left, records):
+        left.difference_update(source for source, labels in record.annotations.items() if labels.spans)
+    return not left
 
 
 def _explain_empty(sources: Iterable[str], what: str, other: str, notes: Notes) -> None:

@@ -6,9 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from typing import Any
 
-import msgspec
-import numpy as np
-
+from bayesseq.formats.json_quickly import RUN, depth_of, quick_object, quick_objects
 from bayesseq.support import limits
 from bayesseq.support.errors import InputError, quote
 from bayesseq.support.notes import Notes
@@ -26,26 +24,8 @@ _NO_RECORD = 'is not a record. Each record is a JSON object, as in {"tokens": [.
 _REMARK = ("#", "//", "```")
 _LOOKS_LIKE_DATA = re.compile(r'"\s*:|[{}]')
 _MOST_TITLE_LINES = 10
-_DEPTH_STEP = np.zeros(256, dtype=np.int8)
-_DEPTH_STEP[list(b"[{")], _DEPTH_STEP[list(b"]}")] = 1, -1
-
-
-_decode = msgspec.json.Decoder(dict).decode
 _MOST_MISSES = 20
 _SKIMMED = 2**15
-
-
-def quick_object(line: str | bytes) -> dict[str, Any] | None:
-    """The object that `line` is, if a fast parser can vouch for it: it sees neither depth nor a repeated key."""
-    colon, *brackets = ('":', "[", "{") if isinstance(line, str) else (b'":', b"[", b"{")
-    if 4 * len(line) > limits.RECORD_BYTES or sum(map(line.count, brackets)) > limits.JSON_DEPTH:  # type: ignore[arg-type]
-        return None
-    try:
-        data = _decode(line)
-    except (ValueError, RecursionError):
-        return None
-    answers = data.get("annotations")
-    return data if line.count(colon) == len(data) + (len(answers) if type(answers) is dict else 0) else None  # type: ignore[arg-type]
 
 
 Skim = Callable[[list[str]], list[Any]]
@@ -89,7 +69,7 @@ class _Scanner:
     def __init__(self, pieces: Iterator[str], name: str, notes: Notes, quick: Callable[[str], Any]) -> None:
         self.pieces, self.name, self.notes, self.quick = pieces, name, notes, quick
         self.text, self.position, self.line = "", 0, 1
-        self.finished, self.misses = False, 0
+        self.finished, self.misses, self.resting = False, 0, 0
         self.decoder = json.JSONDecoder(object_pairs_hook=_distinct_keys)
 
     @property
@@ -99,7 +79,10 @@ class _Scanner:
     def objects(self, skim: Callable[[], Skim | None]) -> Iterator[tuple[Any, str]]:
         in_array, started, titles = False, False, 0
         while character := self._next_character():
-            if character == "{":
+            if character == "{" and in_array and (run := self._run()):
+                yield from run
+                started = True
+            elif character == "{":
                 where = self.where
                 yield self._object(), where
                 started = True
@@ -126,6 +109,18 @@ class _Scanner:
                 self._advance(self.position + len(line))
         if in_array:
             raise InputError("the file ends inside its array, so it was cut short. Export it again.", self.where)
+
+    def _run(self) -> list[tuple[dict[str, Any], str]]:
+        """The next objects of an array, if the fast parser can vouch for them. After a miss it rests a while."""
+        self.resting -= 1
+        if len(self.text) - self.position < 2 * RUN and not self.finished:
+            self._read_more()
+        if self.resting >= 0 or not (found := quick_objects(self.text, self.position)):
+            self.resting = self.resting if self.resting >= 0 else _MOST_MISSES
+            return []
+        places = {lines: f"{self.name}, line {self.line + lines}" for lines in set(found[1])}
+        self._advance(found[2])
+        return list(zip(found[0], map(places.__getitem__, found[1]), strict=True))
 
     def _skimmed(self, skim: Skim | None) -> list[Any]:
         if skim is None or (end := self.text.find("\n", self.position)) < 0:
@@ -188,7 +183,8 @@ class _Scanner:
 
     def _advance(self, end: int) -> None:
         text, start = self.text, self.position
-        self.line += text.count("\n", start, end) or text.count("\r", start, end)
+        if mark := next((each for each in "\n\r" if text.find(each, start, end) >= 0), None):
+            self.line += text.count(mark, start, end)
         self.position = end
 
     def _next_character(self) -> str:
@@ -263,11 +259,9 @@ class _Scanner:
         size = len(record)
         if 4 * size > limits.RECORD_BYTES and len(record.encode(errors="replace")) > limits.RECORD_BYTES:
             raise self._too_large()
-        if record.count("[") + record.count("{") > limits.JSON_DEPTH:
-            outside_strings = np.frombuffer(_STRING.sub("", record).encode(), dtype=np.uint8)
-            steps = _DEPTH_STEP[outside_strings]
-            if steps[steps != 0].cumsum(dtype=np.int32).max() > limits.JSON_DEPTH:
-                raise self._too_deep()
+        may_be_deep = record.count("[") + record.count("{") > limits.JSON_DEPTH
+        if may_be_deep and depth_of(record.encode(errors="replace")) > limits.JSON_DEPTH:
+            raise self._too_deep()
 
     def _too_large(self) -> InputError:
         return InputError(

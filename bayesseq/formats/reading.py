@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from itertools import chain, compress, groupby, islice
 from typing import Any, TypeAlias
 
-from bayesseq.core.records import Record
+from bayesseq.core.records import Record, sources_in
 from bayesseq.core.tags import check_type_count
 from bayesseq.formats import editing, raw_text
 from bayesseq.formats.batch import SHADOWED, Batch
@@ -64,8 +64,9 @@ def load_batches(unread: Iterable[Batch], notes: Notes, choices: Choices, role: 
     def checked(record: Record) -> Record:
         drop_not_understood(record, notes)
         editor.edit_labels(record)
-        types.update(editing.labels_in(record))
-        check_type_count(types, record.where)
+        if not types.issuperset(own := editing.labels_in(record)):
+            types.update(own)
+            check_type_count(types, record.where)
         return record
 
     batches, unsettled = [], dict[str, list[Batch]]()
@@ -91,7 +92,7 @@ def load_batches(unread: Iterable[Batch], notes: Notes, choices: Choices, role: 
     name_sources(batches)
     for batch in batches:
         if batch.format != OWN:
-            batch.listed.update(source for record in batch.records for source in record.annotations)
+            batch.listed.update(sources_in(batch.records))
 
     how = "id and text" if role != "sources" and choices.join == "auto" else choices.join
     records = _joined(batches, how, notes, report=role == "sources")
@@ -99,7 +100,7 @@ def load_batches(unread: Iterable[Batch], notes: Notes, choices: Choices, role: 
         raise InputError(NO_RECORDS, batches[0].file.name if batches else None)
     if role != "text":
         editing.drop_idle(records, batches, choices, notes)
-    for record in records:
+    for record in records if editor.has_work else ():
         editor.edit_sources(record)
     editor.check_names()
     if role == "sources":

@@ -87,7 +87,9 @@ def needed(data: Mapping[str, Any], key: str, kind: type[T]) -> T:
 
 def objects_at(data: Mapping[str, Any], key: str) -> list[Object]:
     """The list of objects under `key`, which may be missing."""
-    items = maybe(data, key, list) or []
+    items = data.get(key, [])
+    if type(items) is not list:
+        items = maybe(data, key, list) or []
     for item in items:
         if type(item) is not dict:
             raise InputError(f"{quote(key)} holds {quote(item)}. It must be a list of objects.")

@@ -9,12 +9,11 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from bayesseq.core.arrays import OPEN, Floats, Ints, span_ids
+from bayesseq.core.arrays import OPEN, Floats, Ints, counter, numbered, span_ids
 from bayesseq.core.labelling import Labelling, in_record_unit
 from bayesseq.core.spans import Labels, Span, first_come
 from bayesseq.core.tags import tag_names
 from bayesseq.dataset.corpus import Corpus
-from bayesseq.dataset.sheets import counter, numbered
 from bayesseq.formats.native_writer import marked, output_record, token_probabilities
 from bayesseq.formats.outgoing import CONSENSUS, Outgoing
 from bayesseq.inference.decode import Decoder

@@ -3,13 +3,13 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
-from bayesseq.core.arrays import Ints, span_ids
-from bayesseq.core.records import Record
-from bayesseq.core.spans import Span
+from bayesseq.core.arrays import Ints, offsets_of, span_ids
+from bayesseq.core.marked import Marked
 from bayesseq.formats.tabular import Tabular
 from bayesseq.metrics import f1
 from bayesseq.metrics.by_source import Matched
@@ -97,38 +97,35 @@ class RuleTally:
         self.counts: dict[str, Counter[str]] = defaultdict(Counter, {name: Counter() for name in names})
         self.strings: dict[str, Counter[str]] = defaultdict(Counter)
 
-    def add(self, records: Sequence[Record]) -> None:
-        answers: dict[str, list[tuple[int, Sequence[Span]]]] = defaultdict(list)
-        for number, each in enumerate(records):
-            for name, answer in each.annotations.items():
-                answers[name].append((number, answer.spans))
-        spans, numbers, sizes = list[Span](), list[int](), list[int]()
-        for name, own in answers.items():
-            marked = [(k, found) for k, found in own if found]
-            self.counts[name].update(records=len(own), marked=len(marked))
-            self._count_strings(name, [records[k].string(a, b) for k, found in marked for a, b, _ in found])
-            spans += [span for _, found in marked for span in found]
-            numbers += [k for k, found in marked for _ in found]
-            sizes.append(len(spans))
-        if not spans:
-            return
-        starts, ends, labels = zip(*spans, strict=True)
-        record, start, end, label = map(np.array, (numbers, starts, ends, list(map(hash, labels))))
-        source = np.repeat(np.arange(len(sizes)), np.diff(sizes, prepend=0))
-        others = _overlapping(record, start, end) - _overlapping(span_ids(source, record)[0], start, end)
-        same = span_ids(record, start, end, label)[0]
+    def add(self, marked: Marked) -> None:
+        answer, start, end = marked.answer, marked.start, marked.end
+        record, source = marked.owner[answer], marked.source[answer]
+        others = _overlapping(record, start, end) - _overlapping(answer, start, end)
+        same = span_ids(record, start, end, marked.label)[0]
         agreeing = np.bincount(same)[same] - 1
-        for what, chosen in (
-            ("spans", source),
-            ("overlap", source[others > 0]),
-            ("conflicts", source[others > agreeing]),
+        for what, answers in (
+            ("records", np.arange(len(marked.sizes))),
+            ("marked", marked.sizes > 0),
+            ("spans", answer),
+            ("overlap", answer[others > 0]),
+            ("conflicts", answer[others > agreeing]),
         ):
-            for name, count in zip(answers, np.bincount(chosen, minlength=len(answers)).tolist(), strict=True):
+            for name, count in marked.by_source(answers).items():
                 self.counts[name][what] += count
+        texts, order = [each.text for each in marked.records], np.argsort(source, kind="stable")
+        places = zip(record[order].tolist(), start[order].tolist(), end[order].tolist(), strict=True)
+        strings = [
+            (text[a:b] if (text := texts[k]) else marked.records[k].string(a, b))[:_LONGEST_STRING]
+            for k, a, b in places
+        ]
+        for name, edges in zip(
+            marked.sources, pairwise(offsets_of(list(marked.by_source(answer).values()))), strict=True
+        ):
+            self._count_strings(name, strings[slice(*edges)])
 
     def _count_strings(self, name: str, strings: Iterable[str]) -> None:
         own = self.strings[name]
-        own.update([string[:_LONGEST_STRING] for string in strings])
+        own.update(strings)
         if len(own) > 2 * _MOST_STRINGS:
             self.strings[name] = Counter(dict(own.most_common(_MOST_STRINGS)))
 

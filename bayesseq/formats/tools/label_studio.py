@@ -3,9 +3,12 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
+from typing import Annotated, Any
+
+import msgspec
 
 from bayesseq.core.records import Record
+from bayesseq.core.spans import Labels
 from bayesseq.formats.batch import SKIPPED, UNNAMED, Batch, Objects, remember, remembered, text_at
 from bayesseq.formats.format import Format, Reader
 from bayesseq.formats.offsets import CODE_POINTS, Drawn, drawn
@@ -86,12 +89,31 @@ def _as_task(data: Object) -> Object:
     }
 
 
+class _PlainValue(msgspec.Struct, forbid_unknown_fields=True, gc=False):
+    start: Annotated[int, msgspec.Meta(ge=0)]
+    end: Annotated[int, msgspec.Meta(ge=0)]
+    text: Annotated[str, msgspec.Meta(min_length=1)]
+    labels: tuple[str]
+
+
+class _PlainRegion(msgspec.Struct, gc=False):
+    value: _PlainValue
+    from_name: str
+    to_name: str
+
+
+class _PlainAnswer(msgspec.Struct, gc=False):
+    result: list[_PlainRegion]
+
+
 class _Reader:
     def __init__(self, batch: Batch) -> None:
         self.batch, self.placer = batch, batch.placer(CODE_POINTS)
         self.text_key: str | None = None
         self.to_name: str | None = None
         self.layer = batch.choices.layer
+        self.known: set[tuple[str, str, str]] = set()
+        """The label, control and text of each kind of region that was read as it stood."""
 
     def has_regions(self, task: Object) -> bool:
         try:
@@ -103,8 +125,8 @@ class _Reader:
         batch, data = self.batch, needed(task, "data", dict)
         if self.text_key is None:
             self.text_key = self._text_key(example)
-        has_text = any(isinstance(value, str) for value in data.values())
-        key = self.text_key if self.text_key in data or not has_text else self._text_key(task)
+        is_elsewhere = self.text_key not in data and any(isinstance(value, str) for value in data.values())
+        key = self._text_key(task) if is_elsewhere else self.text_key
         text = text_at(data, key)
         record = batch.record(task.get("id"), where, text, fields=data, used=[key])
         controls: dict[str, str] = {}
@@ -112,6 +134,8 @@ class _Reader:
 
         def spans(answer: Object, *, scored: bool = False) -> Any:
             """Only a model is `scored`: a person who accepts a suggestion takes over its score."""
+            if not scored and (plain := self._plain(answer, text, controls)):
+                return plain
             found = []
             for region, span in self._regions(answer):
                 found.append(span._replace(score=score_in(region, batch.notes, where)) if scored else span)
@@ -125,39 +149,66 @@ class _Reader:
                         "Name one with --layer."
                     )
                 self.to_name = target or self.to_name
+                self.known.add((span.label, controls[span.label], target))
             return self.placer.labels(text, found, f"{where}, task {record.id}")
 
         annotations = objects_at(task, "annotations") + objects_at(task, "completions")
-        for annotation in sorted(annotations, key=lambda each: str(each.get("updated_at") or "")):
-            source = _who(annotation.get("completed_by"))
+        for annotation in sorted(annotations, key=_updated):
+            get = annotation.get
+            source = str(user) if type(user := get("completed_by")) is int else _who(user)
             batch.listed.add(source)
-            batch.local.update([source] * source.isdecimal())
-            reviews = objects_at(annotation, "reviews")
-            if truth(annotation.get("was_cancelled")) or truth(annotation.get("skipped")):
+            if source.isdecimal():
+                batch.local.add(source)
+            reviews = get("reviews") is not None and objects_at(annotation, "reviews")
+            if (get("was_cancelled") and truth(get("was_cancelled"))) or (get("skipped") and truth(get("skipped"))):
                 batch.notes.repair(SKIPPED, where)
             elif reviews and reviews[-1].get("accepted") is False:
                 batch.notes.repair("annotation that a reviewer rejected left out", where)
-            elif truth(annotation.get("ground_truth")):
+            elif get("ground_truth") and truth(get("ground_truth")):
                 record.labels = spans(annotation)
             else:
                 batch.answer(record, source, spans(annotation))
-                if annotation.get("parent_prediction") is not None and task.get("predictions"):
+                if get("parent_prediction") is not None and task.get("predictions"):
                     batch.notes.warn(_ECHO, where)
-        batch.notes.repair(SKIPPED, where, len(maybe(task, "drafts", list) or ()))
-        for prediction in _predictions(task):
+        if task.get("drafts") != []:
+            batch.notes.repair(SKIPPED, where, len(maybe(task, "drafts", list) or ()))
+        for prediction in _predictions(task) if task.get("predictions") != [] else ():
             source = name_of(prediction.get("model_version")) or "model"
             batch.models.add(source)
             batch.local.add(source)
             batch.answer(record, source, spans(prediction, scored=True))
-        layout = {
-            "text": key,
-            "to_name": batch.choices.columns.get("to_name", self.to_name),
-            "from_name": controls or None,
-            "meta": task.get("meta") or None,
-            "taxonomy": paths or None,
-        }
-        remember(record, NAME, id=None if task.get("id") is None else record.id, **layout)
+        remember(
+            record,
+            NAME,
+            id=None if task.get("id") is None else record.id,
+            text=key,
+            to_name=batch.choices.columns.get("to_name", self.to_name),
+            from_name=controls or None,
+            meta=task.get("meta") or None,
+            taxonomy=paths or None,
+        )
         return record
+
+    def _plain(self, answer: Object, text: str, controls: dict[str, str]) -> Labels | None:
+        """The usual answer, quickly: regions of known kinds that say what they cover, and need no repair."""
+        try:
+            regions = msgspec.convert(answer, _PlainAnswer).result
+        except (msgspec.ValidationError, UnicodeError):
+            return None
+        spans = set()
+        for region in regions:
+            value = region.value
+            covered, (label,) = value.text, value.labels
+            if (label, region.from_name, region.to_name) not in self.known or value.end > len(text):
+                return None
+            if not text[value.start : value.end] == covered == covered.strip():
+                return None
+            spans.add((value.start, value.end, label))
+            controls[label] = region.from_name
+        if len(spans) < len(regions) or self.placer.unit != CODE_POINTS or self.batch.choices.offsets:
+            return None
+        self.batch.strays.spans += len(spans)
+        return Labels(sorted(spans))
 
     def _regions(self, answer: Object) -> list[tuple[Object, Drawn]]:
         found, layer = [], self.layer
@@ -170,6 +221,8 @@ class _Reader:
             labels = value.get("labels") or [path[-1] for path in _paths(value)] or [None]
             for label in labels if isinstance(labels, list) else [labels]:
                 found.append((region, drawn(value["start"], value.get("end"), label, value.get("text"))))
+        if not any(span.fault for _, span in found):
+            return found
         # A choice or a comment about a region repeats its place, and is no span.
         labelled = {_place(own) for own, span in found if not span.fault}
         return [(own, span) for own, span in found if not (span.fault and _place(own) in labelled)]
@@ -223,6 +276,10 @@ def _predictions(task: Object) -> list[Object]:
 
 def _answers(task: Object) -> list[Object]:
     return objects_at(task, "annotations") + objects_at(task, "completions") + _predictions(task)
+
+
+def _updated(annotation: Object) -> str:
+    return str(annotation.get("updated_at") or "")
 
 
 def _who(user: Any) -> str:

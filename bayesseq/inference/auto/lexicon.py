@@ -7,10 +7,9 @@ from typing import Self
 
 import numpy as np
 
-from bayesseq.core.arrays import Floats
+from bayesseq.core.arrays import Floats, counter, numbered
 from bayesseq.core.tokens import short_shape_of
 from bayesseq.dataset.blocks import Block
-from bayesseq.dataset.sheets import counter, numbered
 from bayesseq.inference.dirichlet import sum_by
 from bayesseq.inference.factors.base import Factor, Learned, saved
 from bayesseq.kernels.jit import add_multiple, width_of
