@@ -14,6 +14,7 @@ from bayesseq.core.arrays import Floats, coverage
 from bayesseq.core.labelling import spans_of
 from bayesseq.dataset.corpus import Corpus
 from bayesseq.dataset.dataset import Dataset
+from bayesseq.dataset.sampling import sample_of
 from bayesseq.inference.factors.soft_source import SoftSource
 from bayesseq.inference.model import Model
 from bayesseq.inference.tagging import Blend, Tagging
@@ -23,10 +24,20 @@ from bayesseq.support import progress
 from bayesseq.support.errors import UsageError
 from bayesseq.support.options import choose, whole_number
 from bayesseq.taggers.choosing import TaggerChoice, TaggerOptions, tagger_to_fit
-from bayesseq.taggers.cross_fitting import copy_of, folds, out_of_fold, train_on, training_targets, words_of
-from bayesseq.taggers.protocol import Opinion, flat_probabilities
+from bayesseq.taggers.cross_fitting import (
+    copy_of,
+    folds,
+    one_of_many,
+    out_of_fold,
+    train_on,
+    training_targets,
+    words_of,
+)
+from bayesseq.taggers.protocol import Opinion, flat_probabilities, forget
 
 METHODS = ("cross-fit", "paper")
+SAMPLE_TOKENS = 250_000
+"""What the taggers learn from where the input lies on disk."""
 _ROUNDS = {"cross-fit": 3, "paper": 5}
 _AGREEMENTS = (0.5, 0.8)
 """A tagger's trust rises between these two values of its F1 against the sources' consensus, on unseen records."""
@@ -52,6 +63,8 @@ class Vcs:
 
     def fit(self, model: Model, data: Dataset, *, teach: bool = False) -> Model:
         """Go on from `model`, which was fitted to `data` without a tagger; and blind, if gold is to `teach` it."""
+        if not data.store.in_memory:
+            return self._on_a_sample(model, data, teach)
         rounds = self.rounds or _ROUNDS[self.method]
         with progress.task("Rounds with the tagger", rounds) as advance:
             if self.method == "paper":
@@ -59,6 +72,16 @@ class Vcs:
             model, tagging = self._cross_fitted(model, data, rounds, advance)
             model = model.taught(data) if teach else model
             return replace(model, tagging=replace(tagging, make_tagger=self._final_tagger(model, data)))
+
+    def _on_a_sample(self, model: Model, data: Dataset, teach: bool) -> Model:
+        """The loop runs on a part of the shards. The sources' tables stay those of the whole."""
+        sample, records = sample_of(data, SAMPLE_TOKENS, self.seed)
+        looped = self.fit(model, sample, teach=teach)
+        assert looped.tagging is not None
+        tables = {name: own for name, own in model.learned.items() if name.endswith((".rows", ".counts", ".anchor"))}
+        forget(tagger := looped.tagging.make_tagger())
+        tagging = replace(looped.tagging, make_tagger=lambda: tagger, sampled=(data.name, records))
+        return replace(model, learned={**looped.learned, **tables}, tagging=tagging)
 
     def _cross_fitted(
         self, model: Model, data: Dataset, rounds: int, advance: progress.Advance
@@ -73,7 +96,7 @@ class Vcs:
         history = History(list(model.history.elbo))
         for number in range(rounds):
             targets = training_targets(corpus, current.decoder(data).lesson())
-            latest = out_of_fold(self.tagger, corpus, targets, folds(corpus, self.seed + number))
+            latest = out_of_fold(one_of_many(self.tagger), corpus, targets, folds(corpus, self.seed + number))
             opinion = latest if opinion is None else opinion.joined(latest)
             blend = blend or _blend_for(model, data, opinion)
             if blend.stands_in:

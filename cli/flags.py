@@ -21,6 +21,7 @@ TARGETS = f"{described(writable())}."
 To = Annotated[Text, flag("FORMAT", f"Write for another tool: {TARGETS}")]
 Device = Annotated[str, flag("NAME", "Where torch runs: auto, cpu, cuda or mps.")]
 Threads = Annotated[int | None, flag("N", "Cores to use. Default: all.")]
+Scheduler = Annotated[Text, flag("ADDRESS", "A Dask scheduler whose workers do the work.")]
 Quiet = Annotated[bool, Option("--quiet", "-q", help="Show only warnings and errors.")]
 Seed = Annotated[int, flag("N", "Seed of everything random.")]
 TAGGERS = ", ".join(KINDS)

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Annotated
 import click
 
 import bayesseq
-from bayesseq.cli.flags import Device, Quiet, Texts, Threads, flag
+from bayesseq.cli.flags import Device, Quiet, Scheduler, Texts, Threads, flag
 from bayesseq.cli.rule_table import rule_lines
-from bayesseq.cli.running import call, running
+from bayesseq.cli.running import call, running, without_logs
 from bayesseq.cli.signatures import Argument, Option
 from bayesseq.cli.summary import counted, note_rows, show_summary, summary_lines, written_to
 
@@ -37,10 +37,11 @@ def command(
     ] = False,
     device: Device = "auto",
     threads: Threads = None,
+    scheduler: Scheduler = None,
     quiet: Quiet = False,
 ) -> None:
     """Label raw text with rules and models, each as a source for aggregate."""
-    with running(quiet):
+    with running(quiet), without_logs(bool(scheduler)):
         result = call(bayesseq.label, context, [name and Path(name) for name in inputs], sources, gold=gold or None)
         if dry_run:
             click.echo("\n".join(_plan(result)))

@@ -6,8 +6,8 @@ from typing import Annotated
 import click
 
 import bayesseq
-from bayesseq.cli.flags import Device, Quiet, Text, Threads, To, flag
-from bayesseq.cli.running import call, output_for, running
+from bayesseq.cli.flags import Device, Quiet, Scheduler, Text, Threads, To, flag
+from bayesseq.cli.running import call, output_for, running, without_logs
 from bayesseq.cli.signatures import Argument, Option
 from bayesseq.cli.summary import counted, note_rows, show_summary, span_counts, written_to
 
@@ -27,10 +27,11 @@ def command(
     tagger_tags: Annotated[Text, flag("LIST", "What a Hugging Face model's LABEL_0, LABEL_1... mean.")] = None,
     device: Device = "auto",
     threads: Threads = None,
+    scheduler: Scheduler = None,
     quiet: Quiet = False,
 ) -> None:
     """Label new text with one tagger, or with several as sources for aggregate."""
-    with running(quiet):
+    with running(quiet), without_logs(bool(scheduler)):
         output = output_for(output, "predictions", to, [*inputs, *tagger])
         predictions = call(bayesseq.predict, context, [name and Path(name) for name in inputs], tagger)
         predictions.write(output, to=to)

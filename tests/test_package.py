@@ -22,6 +22,14 @@ def test_commands_import_only_what_they_use(tmp_path):
     assert not imported_by("evaluate", tmp_path / "out", "--gold", tmp_path / "out") & HEAVY
 
 
+def test_a_run_with_compiled_kernels_loads_neither_the_compiler_nor_what_it_does_not_use(tmp_path):
+    program = "import sys\nfrom bayesseq.cli.main import main\ntry: main()\nfinally: print(*sys.modules)"
+    line = [sys.executable, "-c", program, "aggregate", CROWD, "-o", tmp_path / "out"]
+    loaded = [set(subprocess.run(line, capture_output=True, text=True, check=True).stdout.split()) for _ in range(2)][1]
+    assert {"numba", "bayesseq.quality.ratings"} <= loaded
+    assert not loaded & {"numba.np.linalg", "scipy.special", "numpy.f2py.f2py2e", "rich", "bayesseq.formats.tools.xmi"}
+
+
 def test_every_public_name_is_there():
     assert [getattr(bayesseq, name).__name__ for name in bayesseq.__all__] == bayesseq.__all__
 

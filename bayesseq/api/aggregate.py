@@ -24,7 +24,7 @@ from bayesseq.support.errors import UsageError
 from bayesseq.support.notes import Notes
 from bayesseq.support.options import as_dict, as_names, choose, instance, number
 from bayesseq.taggers.choosing import TaggerChoice, TaggerOptions
-from bayesseq.vcs import make_vcs
+from bayesseq.vcs import SAMPLE_TOKENS, make_vcs
 
 
 def aggregate(
@@ -137,7 +137,6 @@ def aggregate(
     request = Request(inputs, gold, tune, choices, needs_answers=known is None, audit=audit)
     target = Target(types, flat, [(each.schema, each.vocabulary) for each in models])
     in_memory_only = {
-        "--tagger": loop or (fitted and fitted.tagging),
         "--audit": audit is not None,
         "--tune": tune is not None,
         "--engine pyro": plan.settings.engine != "vb" or (fitted and fitted.snapshot),
@@ -145,6 +144,10 @@ def aggregate(
 
     with open_store(request, resources, None if models else (plan.settings, target), in_memory_only) as store:
         layers, n_records, notes, audited = prepare(request, target, store)
+        if not store.in_memory and (loop or (fitted and fitted.tagging)):
+            store.keep_to_one_process()
+        if not store.in_memory and loop and layers[0].labelled().census.tokens > SAMPLE_TOKENS:
+            notes.tell(f"the tagger learned from a sample of about {SAMPLE_TOKENS:,} tokens")
         shared: dict[str, Any] = {"loaded": bool(fitted), "threshold": threshold, "n_records": n_records}
         shared["input_files"] = files_in(inputs, gold, tune, audit)
         plans: dict[int, Plan] = {}

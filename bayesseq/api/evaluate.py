@@ -204,7 +204,7 @@ def _mean(sums: Floats) -> Floats:
 
 def _match(gold: Sequence[Record], predicted: Sequence[Record], place: str, join: str, notes: Notes) -> Matched:
     """Each gold record with its prediction, sorted by id so that no figure depends on the files' order."""
-    lines = partners(gold, Lines.of([predicted]), join)
+    lines = partners(gold, Lines.of(predicted), join)
     found = [(record, None if line is None else predicted[line]) for record, line in zip(gold, lines, strict=True)]
     if missing := [record for record, partner in found if partner is None]:
         others = f", nor have {len(missing) - 1:,} others" if len(missing) > 1 else ""

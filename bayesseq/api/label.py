@@ -13,6 +13,7 @@ from bayesseq.api.scoring_rules import GoldForRules
 from bayesseq.core.marked import Marked
 from bayesseq.core.records import Record, scopes_of
 from bayesseq.core.schema import warn_of_near_twins
+from bayesseq.dataset.cluster import cluster_at
 from bayesseq.dataset.streaming import streamed
 from bayesseq.formats.choices import PARTS, Choices, ReadOptions
 from bayesseq.formats.editing import Editor, check_types
@@ -67,6 +68,7 @@ def label(
     dry_run: bool = False,
     device: str = "auto",
     threads: int | None = None,
+    scheduler: str | None = None,
     encoding: str | None = None,
     **reading: Unpack[ReadOptions],
 ) -> Labelled:
@@ -84,6 +86,8 @@ def label(
         dry_run: Check the sources and count the language models' requests. Nothing is sent or written.
         device: Where taggers run: "auto", "cpu", "cuda" or "mps".
         threads: How many cores taggers use; by default all.
+        scheduler: The address of a Dask scheduler whose workers are to apply the sources, but for language models.
+            They must see the sources' files.
         encoding: Of the files that have no byte-order mark, such as "gbk".
         reading: How to read the input; see `ReadOptions`.
     """
@@ -94,17 +98,17 @@ def label(
     read = [*files_in(inputs, gold), *files_of(sources, tables)]
     if output is not None:
         check_file(output, read)
-    with using(threads):
+    with using(threads), cluster_at(None if dry_run else scheduler) as cluster:
         truth = None if gold is None else GoldForRules(gold, notes, choices)
         labellers = Labellers(tables, notes)
         result = Labelled(notes, labellers.requests, read)
         runs = _counted(in_runs(streamed(inputs, notes, choices)), result)
         if dry_run:
             _plan(runs, labellers, truth)
-        elif output is None:
-            result.extend(_labelled(runs, labellers, truth, Editor(choices, notes), result))
         else:
-            write_jsonl(_labelled(runs, labellers, truth, Editor(choices, notes), result), output)
+            answered = labellers.answered(runs, cluster.spread if cluster else None)
+            records = _labelled(answered, labellers, truth, Editor(choices, notes), result)
+            result.extend(records) if output is None else write_jsonl(records, output)
     result.table.input_files = read
     return result
 
@@ -141,10 +145,9 @@ def _plan(runs: Runs, labellers: Labellers, gold: GoldForRules | None) -> None:
 def _labelled(
     runs: Runs, labellers: Labellers, gold: GoldForRules | None, editor: Editor, result: Labelled
 ) -> Iterator[dict[str, Any]]:
-    """The output records. Once they are used up, `result` has its table."""
+    """The output records, from `runs` that have the sources' answers. Once they are used up, `result` has its table."""
 
-    def work(run: list[Record]) -> None:
-        labellers.label(run)
+    def edit(run: list[Record]) -> None:
         for record in run:
             editor.edit_labels(record)
             editor.edit_sources(record)
@@ -153,7 +156,7 @@ def _labelled(
     names = [choices.rename_sources.get(name, name) for name in labellers.names if name not in choices.drop_sources]
     tally, scopes, kept = RuleTally(names), dict[str, set[str]](), list[Record]()
     for run in runs:
-        work(run)
+        edit(run)
         tally.add(Marked(run))
         if gold:
             kept += gold.among(run)
@@ -165,8 +168,8 @@ def _labelled(
         partners = gold.partners(kept, "text")
         pairs = list(zip(gold.records, partners, strict=True))
         apart = {truth: Record(truth.id, truth.where, truth.text, truth.tokens) for truth, own in pairs if not own}
-        for run in in_runs(apart.values()):
-            work(run)
+        for run in labellers.answered(in_runs(apart.values())):
+            edit(run)
         if apart:
             result.notes.tell(
                 f"{len(apart):,} of the gold's records are not in the input; they are scored, and not written"

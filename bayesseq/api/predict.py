@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import os
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import Any, Unpack
 
+from bayesseq.core.records import Record
 from bayesseq.core.tags import types_of
+from bayesseq.dataset.cluster import cluster_at
 from bayesseq.formats.choices import Choices, ReadOptions
 from bayesseq.formats.notebook import records_html
 from bayesseq.formats.outgoing import outgoing
@@ -17,6 +20,7 @@ from bayesseq.formats.reading import Inputs, files_in, load, read_records, with_
 from bayesseq.formats.registry import OWN
 from bayesseq.formats.tabular import as_frame
 from bayesseq.formats.writing import check_token_probabilities, target_named, write_for_tool
+from bayesseq.labellers.running import in_runs
 from bayesseq.support.errors import UsageError
 from bayesseq.support.json_lines import write_jsonl
 from bayesseq.support.notes import Notes
@@ -63,6 +67,7 @@ def predict(
     tagger_tags: Iterable[str] | str | None = None,
     device: str = "auto",
     threads: int | None = None,
+    scheduler: str | None = None,
     encoding: str | None = None,
     **reading: Unpack[ReadOptions],
 ) -> Predictions:
@@ -78,6 +83,7 @@ def predict(
         tagger_tags: What the labels of a Hugging Face model mean, in order, if it calls them LABEL_0 and so on.
         device: "auto", "cpu", "cuda" or "mps".
         threads: How many cores to use; by default all.
+        scheduler: The address of a Dask scheduler whose workers are to do the tagging. They must see the taggers.
         encoding: Of the files that have no byte-order mark, such as "gbk".
         reading: How to read the input; see `ReadOptions`.
     """
@@ -96,8 +102,13 @@ def predict(
         )
     for name, each in taggers.items():
         counts = result.span_counts[name] = Counter(dict.fromkeys(types_of(each.tags), 0))
-        with using(threads):
-            tagged = list(tag_records(each, records, probabilities=probabilities))
+        with using(threads), cluster_at(scheduler) as cluster:
+            if cluster:
+                own = os.path.abspath(given) if _is_folder(given := chosen[name]) else given
+                make = partial(_tagging, own, device, tagger_tags or (), probabilities)
+                tagged = list(chain.from_iterable(cluster.spread(make, in_runs(records))))
+            else:
+                tagged = list(tag_records(each, records, probabilities=probabilities))
         for number, found in enumerate(tagged):
             counts.update(span["label"] for span in found["spans"])
             if not as_source:
@@ -109,6 +120,16 @@ def predict(
                 )
             result[number]["annotations"][name] = found["spans"]
     return result
+
+
+def _is_folder(choice: TaggerChoice) -> bool:
+    return isinstance(choice, str | os.PathLike) and os.path.isdir(choice)
+
+
+def _tagging(choice: TaggerChoice, device: str, tags: Any, probabilities: bool) -> Callable[[list[Record]], list[Any]]:
+    """On a worker."""
+    tagger = tagger_to_use(choice, device, tags)
+    return lambda records: list(tag_records(tagger, records, probabilities=probabilities))
 
 
 def _named(tagger: Any) -> dict[str, Any]:

@@ -27,7 +27,7 @@ class GoldForRules:
 
     def partners(self, records: Sequence[Record], join: str) -> list[Record | None]:
         """For each gold record, the one of `records` that it is about."""
-        lines = partners(self.records, Lines.of([records]), join) if records else [None] * len(self.records)
+        lines = partners(self.records, Lines.of(records), join) if records else [None] * len(self.records)
         return [None if line is None else records[line] for line in lines]
 
     def score(self, table: RuleTable, labelled: Sequence[Record | None], scopes: dict[str, set[str]]) -> None:

@@ -116,7 +116,7 @@ def _read(labels: Inputs, gold: Inputs | None, choices: Choices, notes: Notes) -
     trusted = [] if gold is None else read_labelled(gold, notes, choices.for_gold())
     note_slips(trusted, len(records), notes)
     warn_of_new_types(_types_of(trusted), _types_of(records), notes, "the weak labels")
-    lines = match_labelled(trusted, Lines.of([records]), notes, choices.join) if trusted else []
+    lines = match_labelled(trusted, Lines.of(records), notes, choices.join) if trusted else []
     replaced = {line for line, record in zip(lines, trusted, strict=True) if not require_labels(record).gaps}
     records = [record for line, record in enumerate(records) if line not in replaced]
     is_trusted = np.array([record.is_reviewed for record in records] + [True] * len(trusted))

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import groupby
+from itertools import chain, groupby
+from operator import attrgetter
 from typing import Any
 
 from bayesseq.core.spans import Labels, Span
@@ -114,7 +115,7 @@ def key_of(name: str | int) -> str:
 
 def sources_in(records: Iterable[Record]) -> set[str]:
     """Those that gave spans."""
-    return set[str]().union(*[record.annotations for record in records])
+    return set(chain.from_iterable(map(attrgetter("annotations"), records)))
 
 
 def documents_of(records: Iterable[Record]) -> list[int]:

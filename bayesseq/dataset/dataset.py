@@ -17,7 +17,7 @@ from bayesseq.dataset.corpus import Census, Corpus
 from bayesseq.dataset.layers import Nested
 from bayesseq.dataset.numbering import draft
 from bayesseq.dataset.sheets import Sheet, Texts
-from bayesseq.dataset.stores import Store
+from bayesseq.dataset.stores import Folder, Store, unique_name
 from bayesseq.support import threads
 from bayesseq.support.memory import Last
 from bayesseq.support.notes import Notes
@@ -66,6 +66,9 @@ class Dataset:
     of_labelled: Census | None
     """The census of the labelled records, or `None` once `labelled` has left the others out."""
     is_blind: bool = False
+    only: int | None = None
+    """The one shard that it stands for, if it was made by `alone`."""
+    name: str = field(default_factory=partial(unique_name, "data"))
     _open: Last[Layout] = field(default_factory=Last)
 
     @classmethod
@@ -95,7 +98,17 @@ class Dataset:
 
     @property
     def shards(self) -> range:
-        return range(len(self.starts) - 1)
+        return range(len(self.starts) - 1) if self.only is None else range(self.only, self.only + 1)
+
+    @property
+    def is_in_parts(self) -> bool:
+        """Whether it has no `whole`."""
+        return not self.store.in_memory and self.only is None
+
+    def alone(self, shard: int, vocabulary: Sequence[str]) -> Self:
+        """One shard on disk as a `whole`, with the names and the census of all."""
+        assert isinstance(self.store, Folder)
+        return replace(self, store=Folder(self.store.path, self.store.n_threads), vocabulary=vocabulary, only=shard)
 
     def labelled(self) -> Self:
         """For a fit: its `census` and `total` leave out the records about which nobody said anything."""
@@ -140,9 +153,9 @@ class Dataset:
 
     def whole(self, feature: str = "this") -> Layout:
         """All the records at once, with their answers. A `feature` that needs them is refused unless they are held."""
-        if not self.store.in_memory:
+        if self.is_in_parts:
             raise needs_memory(feature)
-        return self.layout(0)
+        return self.layout(self.shards[0])
 
     def _corpus(self, shard: int, records: Sequence[Record]) -> Corpus:
         corpus = Corpus(records, self.schema, self.vocabulary, **self.store.get(f"corpus-{self.layer}-{shard}"))

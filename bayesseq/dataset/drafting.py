@@ -1,14 +1,13 @@
 """From a shard as it was read to its texts, and a draft of each of its layers."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Self
 
 import numpy as np
 
-from bayesseq.core.records import Record
 from bayesseq.core.tags import check_type_count
 from bayesseq.dataset.budget import LONG_RECORD
 from bayesseq.dataset.codec import storable
@@ -63,7 +62,7 @@ class Drafter:
 
     def __call__(self, shard: int) -> Drafted:
         name = f"drafted-{len(self.later or ())}-{self.later is None}-{shard}"
-        with paused_collector():
+        with paused_collector(), _naming_long_records(lambda: self.store.get(f"read-{shard}")):
             return self.store.once(name, lambda: self._draft(shard))
 
     def _draft(self, shard: int) -> Drafted:
@@ -76,17 +75,16 @@ class Drafter:
         if self.later is None and found.overlaps.layers(self.types):
             return Drafted(overlaps=found.overlaps)
         in_parts, others = bool(self.later or found.overlaps.found), plain.others.tolist()
-        with _naming_long_records(gathered.records):
-            parts = in_layers(gathered, self.later or (), self.types, found.notes) if in_parts else [(gathered, {})]
-            for layer, (part, nested) in enumerate(parts):
-                own = plain._replace(answers=plain.answers.only(of_layer(self.later, layer))) if self.later else plain
-                drafted, names, texts = draft(part.records, part.gold, found.notes, split=not in_parts, plain=own)
-                store.put(f"draft-{layer}-{shard}", drafted)
-                store.put(f"aside-{layer}-{shard}", ({others[k]: spans for k, spans in nested.items()}, part.dev))
-                found.layers.append(names)
-                found.n_nested += sum(map(len, nested.values()))
-            store.put(f"texts-{shard}", texts if store.in_memory else texts.for_disk())
-            store.put(f"answers-{shard}", (plain.answers, dict(zip(others, gathered.records, strict=True))))
+        parts = in_layers(gathered, self.later or (), self.types, found.notes) if in_parts else [(gathered, {})]
+        for layer, (part, nested) in enumerate(parts):
+            own = plain._replace(answers=plain.answers.only(of_layer(self.later, layer))) if self.later else plain
+            drafted, names, texts = draft(part.records, part.gold, found.notes, split=not in_parts, plain=own)
+            store.put(f"draft-{layer}-{shard}", drafted)
+            store.put(f"aside-{layer}-{shard}", ({others[k]: spans for k, spans in nested.items()}, part.dev))
+            found.layers.append(names)
+            found.n_nested += sum(map(len, nested.values()))
+        store.put(f"texts-{shard}", texts if store.in_memory else texts.for_disk())
+        store.put(f"answers-{shard}", (plain.answers, dict(zip(others, gathered.records, strict=True))))
         return found
 
     def _opened(self, shard: Extract | Gathered, found: Drafted) -> tuple[Gathered, Plain]:
@@ -111,10 +109,14 @@ class Drafter:
 
 
 @contextmanager
-def _naming_long_records(records: Sequence[Record]) -> Iterator[None]:
+def _naming_long_records(read: Callable[[], Extract | Gathered]) -> Iterator[None]:
     try:
         yield
     except MemoryError as error:
-        if long := next((each for each in records if len(each.text or each.tokens or ()) > LONG_RECORD), None):
-            error.add_note(f"The record at {long.where} is such a one.")
+        if isinstance(shard := read(), Extract):
+            long = shard.lines(shard.sizes > LONG_RECORD).wheres()
+        else:
+            long = [each.where for each in shard.records if len(each.text or each.tokens or ()) > LONG_RECORD]
+        if long:
+            error.add_note(f"The record at {long[0]} is such a one.")
         raise

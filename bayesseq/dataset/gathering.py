@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from itertools import accumulate, groupby
+from itertools import groupby
 
 from bayesseq.core.records import Record
 from bayesseq.core.spans import Labels
@@ -14,7 +14,7 @@ from bayesseq.formats.batch import Batch
 from bayesseq.formats.choices import Choices
 from bayesseq.formats.gold import NOT_CORRECTED, match_labelled, note_cut_words, note_slips, read_labelled
 from bayesseq.formats.join import Lines
-from bayesseq.formats.reading import Inputs, load_batches
+from bayesseq.formats.reading import Inputs, Keep, load_batches
 from bayesseq.support.errors import InputError, quote
 from bayesseq.support.notes import Notes
 
@@ -55,15 +55,19 @@ class Gathered:
         given = [labels for record in self.records for labels in record.annotations.values()]
         return given + [record.labels for record in self.gold.values() if record.labels]
 
-    def in_shards(self, size: int | None) -> Iterator[Gathered]:
-        """Parts that would each take about `size` bytes as JSON, or with `None` the whole."""
-        if size is None:
-            yield self
-            return
-        ends = accumulate(_weight(record) for record in self.records)
-        for _, part in groupby(zip(self.records, ends, strict=True), lambda pair: pair[1] // size):
-            records = [record for record, _ in part]
-            yield Gathered(records, {each.key: self.gold[each.key] for each in records if each.key in self.gold})
+    def in_shards(self, size: int) -> Iterator[Gathered]:
+        """Parts that would each take about `size` bytes as JSON."""
+        records, end = list[Record](), 0
+        for record in self.records:
+            before, end = end, end + _weight(record)
+            if records and end // size > before // size:
+                yield self._part(records)
+                records = []
+            records.append(record)
+        yield from [self._part(records)] if records else ()
+
+    def _part(self, records: list[Record]) -> Gathered:
+        return Gathered(records, {each.key: self.gold[each.key] for each in records if each.key in self.gold})
 
 
 def _weight(record: Record) -> int:
@@ -71,9 +75,9 @@ def _weight(record: Record) -> int:
     return len(record.text or "") + 8 * len(record.tokens or ()) + 20 * (1 + spans)
 
 
-def gather(request: Request, batches: Iterable[Batch], notes: Notes) -> tuple[Gathered, int]:
+def gather(request: Request, batches: Iterable[Batch], notes: Notes, keep: Keep = list) -> tuple[Gathered, int]:
     """All the records, and how many are the input's. Those after them come from the gold or `dev` alone."""
-    records = load_batches(batches, notes, request.choices).records
+    records = load_batches(batches, notes, request.choices, keep=keep).records
     n_records, choices = len(records), request.choices
     if request.needs_answers and not any(record.annotations for record in records):
         raise no_answers(records[0], any(r.source_counts for r in records), any(r.imported for r in records))
@@ -81,14 +85,14 @@ def gather(request: Request, batches: Iterable[Batch], notes: Notes) -> tuple[Ga
     gold: list[Record] = []
     dev: list[Record] = []
     if request.gold is not None:
-        gold, lines = read_gold(request, Lines.of([records]), notes)
-        records += [record for record, line in zip(gold, lines, strict=True) if line is None]
+        gold, lines = read_gold(request, Lines.of(records), notes)
+        records.extend(record for record, line in zip(gold, lines, strict=True) if line is None)
     fixed = {record.key: record for record in gold}
     audited = {} if request.audit is None else _read_audit(request, records[:n_records], fixed, notes)
     fixed |= {record.key: record for record in audited.values()}
     if request.dev is not None:
         dev = read_labelled(request.dev, notes, choices.for_gold())
-        match_labelled(dev, Lines.of([records]), notes, choices.join)
+        match_labelled(dev, Lines.of(records), notes, choices.join)
         dev, keys = _scorable(dev, records, fixed, notes), {record.key for record in records}
         records += [record for record in dev if record.key not in keys]
     return Gathered(records, fixed, dev, list(audited)), n_records
@@ -114,7 +118,7 @@ def _read_audit(request: Request, records: list[Record], fixed: dict[str, Record
     """By the number of each record. One that is also in `fixed` is left out, so the others sample what is not."""
     assert request.audit is not None
     audit = read_labelled(request.audit, notes, request.choices.for_gold())
-    lines = match_labelled(audit, Lines.of([records]), notes, request.choices.join)
+    lines = match_labelled(audit, Lines.of(records), notes, request.choices.join)
     drawn = {}
     by_file = groupby(audit, lambda record: record.where.rpartition(", line ")[0])
     for own in (list(records) for _, records in by_file):

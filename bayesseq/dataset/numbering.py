@@ -134,7 +134,7 @@ def draft(
     reports = []
     for index, record in zip(plain.others.tolist(), records, strict=True):
         own = gold.get(record.key) if gold else None
-        answers.append(answers_on_tokens(record, own and own.labels, notes, split=split))
+        answers.append(answers_on_tokens(record, own.labels if own else None, notes, split=split))
         for name, counts in record.source_counts.items():
             counted[name].update(label for label, n in counts.by_type.items() if n)
         if record.source_counts:

@@ -6,6 +6,7 @@
 4. Shelve: each shard takes the numbers of the whole, and is cut into blocks.
 """
 
+import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
@@ -14,19 +15,22 @@ from itertools import chain, islice
 from typing import NamedTuple
 
 from bayesseq.core.schema import Schema, make_schema
-from bayesseq.dataset.budget import Resources, input_bytes, shard_bytes
+from bayesseq.dataset.budget import LONG_RECORD, Resources, input_bytes, needed_for, shard_bytes
 from bayesseq.dataset.cluster import DaskStore
 from bayesseq.dataset.dataset import Dataset, Shelved, shelve
 from bayesseq.dataset.drafting import Drafted, Drafter
 from bayesseq.dataset.gathering import Gathered, Request, gather, no_answers
 from bayesseq.dataset.numbering import Names
 from bayesseq.dataset.spool import Extract, NotRecords, Spool
-from bayesseq.dataset.stores import SPOOL, DiskStore, Store
+from bayesseq.dataset.stores import SPOOL, DiskStore, Folder, Store
 from bayesseq.dataset.tag_sets import outside_labels
 from bayesseq.dataset.workspace import Workspace, fingerprint
 from bayesseq.formats import editing
+from bayesseq.formats.batch import Batch
+from bayesseq.formats.format import format_of
 from bayesseq.formats.reading import Inputs, batches_of, files_in
 from bayesseq.formats.registry import OWN
+from bayesseq.formats.shelf import Shelf
 from bayesseq.support.errors import InputError, quote, quote_some
 from bayesseq.support.notes import Notes
 from bayesseq.support.output import is_stream
@@ -101,32 +105,51 @@ def prepare(request: Request, target: Target | None = None, store: Store | None 
 
 
 def _read(request: Request, store: Store) -> tuple[int, int, int, Notes, list[int]]:
-    """The numbers of shards, of the input's own records and of bytes streamed; the notes; and the audited records."""
-    notes, n_bytes, audited = Notes(), 0, list[int]()
-    shards: Iterator[Extract | Gathered]
+    """The numbers of shards, of the input's own records and of bytes spooled; the notes; and the audited records."""
+    notes, can_reread = (
+        Notes(),
+        not (isinstance(request.inputs, Iterator) or any(map(is_stream, files_in(request.inputs)))),
+    )
     batches = batches_of(request.inputs, notes, request.choices)
-    can_reread = not (isinstance(request.inputs, Iterator) or any(map(is_stream, files_in(request.inputs))))
-    is_spooled = bool(store.memory)
-    if store.in_memory and can_reread and _is_files(request.inputs) and request.dev is request.audit is None:
-        first = list(islice(batches, 1))
-        batches, is_spooled = chain(first, batches), any(batch.format == OWN for batch in first)
-    if is_spooled:
+    first = list(islice(batches, 1))
+    batches, is_plain = (
+        chain(first, batches),
+        can_reread and _is_files(request.inputs) and request.dev is request.audit is None,
+    )
+    if (store.memory or is_plain) and any(batch.format == OWN for batch in first):
         try:
             with store.spool(new=True) as stream:
                 spool = Spool(request, batches, stream, notes)
-                (shards, n_records), n_bytes = spool.shards(store.memory), spool.ends[-1]
+                shards, n_records = spool.shards(store.memory)
+            return _put(shards, store), n_records, spool.ends[-1], notes, []
         except NotRecords:
             if not can_reread:
-                raise InputError("only records can be streamed. Turn other formats into them with convert.") from None
+                raise InputError(
+                    "records from a stream cannot be followed by another tool's file. Name that file first."
+                ) from None
             batches = batches_of(request.inputs, notes := Notes(), request.choices)
-            if store.memory:
-                notes.warn("other tools' formats are read whole first; convert --to jsonl, file by file, avoids it")
-    if not n_bytes:
+    if not (store.memory and isinstance(store, Folder)):
         gathered, n_records = gather(request, batches, notes)
-        shards, audited = gathered.in_shards(store.memory and shard_bytes(store.memory)), gathered.audited
+        return _put([gathered], store), n_records, 0, notes, gathered.audited
+    with tempfile.TemporaryFile(dir=store.path) as file:
+        gathered, n_records = gather(request, _watched(batches, store.memory, notes), notes, partial(Shelf, file))
+        return _put(gathered.in_shards(shard_bytes(store.memory)), store), n_records, 0, notes, []
+
+
+def _put(shards: Iterable[Extract | Gathered], store: Store) -> int:
     for number, shard in enumerate(shards):
         store.put(f"read-{number}", shard)
-    return number + 1, n_records, n_bytes, notes, audited
+    return number + 1
+
+
+def _watched(batches: Iterable[Batch], memory: int, notes: Notes) -> Iterator[Batch]:
+    """Only JSON objects are read one by one."""
+    for batch in batches:
+        if not format_of(batch.format).objects and needed_for(batch.file.size or 0) > max(
+            memory, needed_for(LONG_RECORD)
+        ):
+            notes.warn("a file in this format is read whole, and may not fit in --memory; split it", batch.file.name)
+        yield batch
 
 
 def _draft_all(request: Request, target: Target, store: Store, shards: range) -> tuple[list[list[str]], Drafted]:

@@ -193,7 +193,9 @@ class _Spans:
 
     def of(self, is_plain: np.ndarray) -> Answers:
         kept = is_plain[self._line]
-        pair, start, end, label = self._rows.compress(kept[self._rows[0]], axis=1)
-        marks = Marks(offsets_of(kept).astype(np.int32)[pair], start, end, label, np.ones(len(pair), np.float32))
+        rows: Any = self._rows.compress(kept[self._rows[0]], axis=1)
+        pair, start, end, label = rows
+        pair = offsets_of(kept).astype(np.int32)[pair]
+        marks = Marks(pair, start, end, label, np.ones(len(pair), np.float32))
         record = offsets_of(is_plain)[self._line[kept]].astype(np.int32)
         return Answers(list(self._sources), list(self._labels), record, self._source[kept], marks)

@@ -71,10 +71,14 @@ class Texts(NamedTuple):
     def for_disk(self) -> Texts:
         return self._replace(fields=[plain_json(own) if own else own for own in self.fields])
 
+    def words(self, index: int) -> list[str]:
+        return list(
+            map(self.spellings.__getitem__, self.spelled[self.offsets[index] : self.offsets[index + 1]].tolist())
+        )
+
     def record(self, index: int) -> Record:
         """Without its answers."""
-        tokens = slice(*self.offsets[index : index + 2].tolist())
-        words = list(map(self.spellings.__getitem__, self.spelled[tokens].tolist()))
+        tokens, words = slice(self.offsets[index], self.offsets[index + 1]), self.words(index)
         record = Record(self.ids[index], self.wheres[index], self.texts[index], words, fields=dict(self.fields[index]))
         if record.text is not None:
             record.starts, record.ends = self.edges[0, tokens], self.edges[1, tokens]
@@ -177,3 +181,8 @@ class Sheet(Sequence[Record]):
 
 def texts_of(records: Sequence[Record]) -> Texts:
     return records.texts if isinstance(records, Sheet) else Texts.of(records)
+
+
+def words_in(records: Sequence[Record]) -> Callable[[int], list[str]]:
+    """Gives a record's tokens by its number, without making the record."""
+    return records.texts.words if isinstance(records, Sheet) else lambda index: records[index].words()

@@ -52,7 +52,8 @@ class _Contents(msgspec.Struct):
     annotations: dict[str, msgspec.Raw] = {}
 
 
-_named, _contents = (msgspec.json.Decoder(kind).decode for kind in (_Named, _Contents))
+_named = msgspec.json.Decoder(_Named).decode
+_contents = msgspec.json.Decoder(_Contents).decode
 _members = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 
 
@@ -64,7 +65,7 @@ def _skimmed(lines: Iterable[str | bytes]) -> list[tuple[bytes, str | None]]:
             if len(data := line.encode() if isinstance(line, str) else line) > limits.RECORD_BYTES:
                 break
             try:
-                key = key_of(_named(data).id)
+                key: str | None = key_of(_named(data).id)
             except msgspec.ValidationError:
                 key = "" if "id" in map(plain_name, _members(data)) else None
             if key == "":
@@ -87,8 +88,13 @@ class Extract(NamedTuple):
     notes: Notes | None = None
     """Those on reading the gold, which come after the input's. The last shard has them."""
 
-    sizes = property(lambda self: self.rows[:, 1])
-    numbers = property(lambda self: self.rows[:, 3])
+    @property
+    def sizes(self) -> Ints:
+        return self.rows[:, 1]
+
+    @property
+    def numbers(self) -> Ints:
+        return self.rows[:, 3]
 
     def wheres(self) -> list[str]:
         starts = {file: f"{name}, line " if name else "record " for file, name in self.files.items()}
@@ -130,7 +136,7 @@ class Extract(NamedTuple):
             if suffix:
                 record.id = f"{record.key}#{suffix}"
                 notes.repair(SUFFIXED, where)
-        records = merged(copies, self.rows[:, 5].tolist(), notes)
+        records = list(merged(copies, self.rows[:, 5], notes))
         for record in records:
             editor.edit_sources(record)
         return records
@@ -231,8 +237,8 @@ class Spool:
             gold, partners = read_gold(self.request, known, on_gold)
 
         if memory is None:
-            alone = [record for record, partner in zip(gold, partners, strict=True) if partner is None]
-            return iter([self._extract(order, first[order])._replace(gold=gold, more=alone, notes=on_gold)]), len(heads)
+            more = [record for record, partner in zip(gold, partners, strict=True) if partner is None]
+            return iter([self._extract(order, first[order])._replace(gold=gold, more=more, notes=on_gold)]), len(heads)
 
         sizes, size = np.diff(np.frombuffer(self.ends, np.int64)), shard_bytes(memory)
         for line in np.flatnonzero(sizes > LONG_RECORD).tolist():

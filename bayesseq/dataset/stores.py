@@ -74,6 +74,9 @@ class Store:
     def expect(self, n_bytes: int) -> None:
         """Make ready for this much input."""
 
+    def keep_to_one_process(self) -> None:
+        """For tasks that hold a tagger, which is large and uses the cores itself."""
+
     def map(self, task: Callable[[int], T], shards: Sequence[int], *, light: bool = False) -> Iterator[T]:
         """A task that is cut short may be done again. A `light` one is not worth sending to other processes."""
         for shard in shards:
@@ -158,6 +161,9 @@ class DiskStore(Folder):
         self.workspace.require_space(_DISK_FOR_A_BYTE * n_bytes)
         if n_bytes > _WORTH_PROCESSES:
             self._processes = min(threads.count(), budget.most_processes(self.memory))
+
+    def keep_to_one_process(self) -> None:
+        self._processes = 1
 
     def map(self, task: Callable[[int], T], shards: Sequence[int], *, light: bool = False) -> Iterator[T]:
         if light:

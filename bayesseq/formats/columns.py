@@ -104,7 +104,7 @@ def picked(names: Mapping[int, str], batch: Batch) -> list[int]:
 
 def choose_columns(batch: Batch, role: str) -> None:
     """Where a file's columns are the layers of one annotation, keep the first, so that they do not vote."""
-    records, choices = list(batch.records), batch.choices
+    records, choices = batch.records, batch.choices
     present = {source for record in records for source in record.annotations} if len(batch.columns) > 1 else set()
     columns = [name for name in batch.columns if name in present]
     if len(columns) < 2 or choices.layer or not {choices.gold_source, *choices.drop_sources}.isdisjoint(columns):
@@ -125,7 +125,7 @@ def choose_columns(batch: Batch, role: str) -> None:
         )
 
 
-def _holds_the_others(outer: str, columns: Sequence[str], records: Sequence[Record]) -> bool:
+def _holds_the_others(outer: str, columns: Sequence[str], records: Iterable[Record]) -> bool:
     """Sources agree here and there, and each marks what another lacks. Finer or nested tags do neither."""
     own, inner, inside, same, finer = 0, 0, 0, Counter[str](), set[str]()
     for record in records:

@@ -4,6 +4,7 @@ It works on hashes, and looks at a record only in a hard case. So the same code 
 that lies on disk.
 """
 
+from array import array
 from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -44,16 +45,18 @@ class Lines:
     """Whether any record came from another tool, and so may be joined to a text that is only similar."""
 
     @classmethod
-    def of(cls, files: Sequence[Sequence[Record]]) -> Self:
-        records = [record for own in files for record in own]
+    def of(cls, records: Sequence[Record], sizes: Sequence[int] | None = None) -> Self:
+        """`sizes` are those of their files, if they are several. It goes through the records once."""
+        sizes, each, columns, sources = [len(records)] if sizes is None else sizes, iter(records), array("q"), []
+        for size in sizes:
+            names = set[str]()
+            for record in islice(each, size):
+                columns.extend((hash(record.key), hash(text_key(record)), record.local_id, record.imported))
+                names.update(record.annotations)
+            sources.append(names)
+        ids, texts, local, imported = np.array(columns, np.int64).reshape(-1, 4).T.copy()
         return cls(
-            offsets_of([len(own) for own in files]).tolist(),
-            np.array([hash(record.key) for record in records], dtype=np.int64),
-            np.array([hash(text_key(record)) for record in records], dtype=np.int64),
-            np.array([record.local_id for record in records], dtype=np.bool_),
-            records.__getitem__,
-            [set().union(*(record.annotations for record in own)) for own in files],
-            any(record.imported for record in records),
+            offsets_of(sizes).tolist(), ids, texts, local > 0, records.__getitem__, sources, bool(imported.any())
         )
 
     def __len__(self) -> int:
@@ -198,7 +201,7 @@ class Join:
 
 def partners(labelled: Sequence[Record], known: Lines, how: str) -> list[int | None]:
     """For each of `labelled`, the one of the joined records `known` that has its id or else its text."""
-    own, size = Lines.of([labelled]), len(known)
+    own, size = Lines.of(labelled), len(known)
     both = Lines(
         [0, size, size + len(own)],
         np.concatenate([known.ids, own.ids]),
@@ -221,13 +224,16 @@ def suffixes(repeated: Iterable[str], is_given: Callable[[str], bool]) -> Iterat
 
 def make_ids_distinct(records: Sequence[Record], notes: Notes, is_taken: Callable[[str], bool] | None = None) -> None:
     """An id that an earlier record has, or that `is_taken`, gets "#2", "#3" and so on."""
-    owners: dict[str, Record] = {}
-    is_taken = is_taken or frozenset[str]().__contains__
-    repeated = [each for each in records if owners.setdefault(each.key, each) is not each or is_taken(each.key)]
-    numbers = suffixes([record.key for record in repeated], lambda key: key in owners or is_taken(key))
-    for record, (key, number) in zip(repeated, numbers, strict=True):
-        record.id = f"{key}#{number}"
-        notes.repair(SUFFIXED, record.where)
+    keys, repeated, is_taken = set[str](), dict[int, str](), is_taken or frozenset[str]().__contains__
+    for index, key in enumerate(record.key for record in records):
+        if key in keys or is_taken(key):
+            repeated[index] = key
+        keys.add(key)
+    numbers = suffixes(repeated.values(), lambda key: key in keys or is_taken(key))
+    for index, record in enumerate(records if repeated else ()):
+        if index in repeated:
+            record.id = "{}#{}".format(*next(numbers))
+            notes.repair(SUFFIXED, record.where)
 
 
 def _other_text(first: Record, second: Record) -> InputError:

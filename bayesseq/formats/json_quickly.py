@@ -15,7 +15,9 @@ _ESCAPED_COLON = re.compile(rb"\\u003[aA]")
 _BETWEEN = re.compile(r"\}(\s*,\s*)\{")
 RUN, _LONG = 2**16, 2**12
 """The characters that are parsed at once, and the bytes from which numpy counts faster than Python."""
-_object, _objects, _raw = (msgspec.json.Decoder(kind).decode for kind in (dict, list[dict], list[msgspec.Raw]))
+_object = msgspec.json.Decoder(dict).decode
+_objects = msgspec.json.Decoder(list[dict]).decode
+_raw = msgspec.json.Decoder(list[msgspec.Raw]).decode
 
 
 def _escapes(data: bytes) -> np.ndarray:

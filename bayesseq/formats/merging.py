@@ -1,8 +1,11 @@
 """Making one record of several copies."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import groupby
 from typing import Any
+
+import numpy as np
 
 from bayesseq.core.records import Record, scopes_of
 from bayesseq.formats.batch import REPLACED, TOOL_FIELDS
@@ -129,9 +132,7 @@ def _take_fields(first: Record, second: Record, notes: Notes) -> None:
             notes.repair("field that differs between copies of a record kept from the first", second.where)
 
 
-def merged(copies: Iterable[Record], first: Iterable[int], notes: Notes) -> list[Record]:
+def merged(copies: Sequence[Record], first: np.ndarray, notes: Notes) -> Iterator[Record]:
     """One record for each number in `first`, which is that of `join.Join`."""
-    groups: dict[int, list[Record]] = defaultdict(list)
-    for copy, number in zip(copies, first, strict=True):
-        groups[number].append(copy)
-    return [merge(group, notes) for group in groups.values()]
+    for _, group in groupby(np.argsort(first, kind="stable").data, np.ascontiguousarray(first).data.__getitem__):
+        yield merge([copies[index] for index in group], notes)

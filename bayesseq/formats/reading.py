@@ -5,7 +5,7 @@ import os
 import re
 import sys
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain, compress, groupby, islice
 from typing import Any, TypeAlias
@@ -34,6 +34,8 @@ from bayesseq.support.options import as_path
 FilePath: TypeAlias = str | os.PathLike[str]
 Inputs: TypeAlias = FilePath | Mapping[str, Any] | Iterable[FilePath | Mapping[str, Any]]
 """A file, a folder, a record as a dict, a pandas frame with a row for each record, or any number of them."""
+Keep: TypeAlias = Callable[[Iterable[Record]], Any]
+"""Makes a list of records, or a `Shelf` in its place."""
 _SAMPLE = 1000
 GIVEN = "the records given"
 NO_RECORDS = "there are no records. Give a file, or a list of records."
@@ -58,7 +60,9 @@ def load(inputs: Inputs, notes: Notes, choices: Choices, role: str = "sources") 
 
 
 @paused_collector()
-def load_batches(unread: Iterable[Batch], notes: Notes, choices: Choices, role: str = "sources") -> Loaded:
+def load_batches(
+    unread: Iterable[Batch], notes: Notes, choices: Choices, role: str = "sources", keep: Keep = list
+) -> Loaded:
     editor, types = editing.Editor(choices, notes), set[str]()
 
     def checked(record: Record) -> Record:
@@ -73,17 +77,17 @@ def load_batches(unread: Iterable[Batch], notes: Notes, choices: Choices, role: 
     for batch in unread:
         batches.append(batch)
         if format_of(batch.format).settle:
-            batch.records = list(batch.records)
+            batch.records = keep(batch.records)
             unsettled.setdefault(batch.format, []).append(batch)
         else:
-            batch.records = list(map(checked, batch.records))
+            batch.records = keep(map(checked, batch.records))
     for name, own in unsettled.items():
         if settle := format_of(name).settle:
             settle(own)
         for batch in own:
-            batch.records = list(map(checked, batch.records))
+            batch.records = keep(map(checked, batch.records))
     for batch, placed in _waited_for(batches):
-        batch.records = [*batch.records, *map(checked, placed)]
+        batch.records = keep(chain(batch.records, map(checked, placed)))
     _check_strays(batches)
     editing.check_types(types if any(batch.format != OWN for batch in batches) else set(), notes)
     for batch in batches:
@@ -95,7 +99,7 @@ def load_batches(unread: Iterable[Batch], notes: Notes, choices: Choices, role: 
             batch.listed.update(sources_in(batch.records))
 
     how = "id and text" if role != "sources" and choices.join == "auto" else choices.join
-    records = _joined(batches, how, notes, report=role == "sources")
+    records = _joined(batches, how, notes, keep, report=role == "sources")
     if not records:
         raise InputError(NO_RECORDS, batches[0].file.name if batches else None)
     if role != "text":
@@ -115,7 +119,7 @@ def _check_strays(batches: Sequence[Batch]) -> None:
     """A file of many records is judged by itself, and the files of one document each together."""
     groups: dict[object, list[Batch]] = {}
     for batch in batches:
-        groups.setdefault(batch if len(list(batch.records)) > 1 else batch.format, []).append(batch)
+        groups.setdefault(batch if len(list(islice(batch.records, 2))) > 1 else batch.format, []).append(batch)
     has_records = any(batch.records for batch in batches)
     for own in groups.values():
         check_strays([batch.strays for batch in own], own[0].file.name, has_records=has_records)
@@ -252,12 +256,12 @@ def _waited_for(batches: Sequence[Batch]) -> Iterator[tuple[Batch, list[Record]]
                 )
                 continue
             placed.append(waiting.placed())
-        if len(batch.strays.documents) > len(placed) + len(list(batch.records)) and batch.waiting:
+        if len(batch.strays.documents) > len(placed) + sum(1 for _ in batch.records) and batch.waiting:
             raise batch.strays.documents[0]
         yield batch, placed
 
 
-def _joined(batches: Sequence[Batch], how: str, notes: Notes, *, report: bool) -> list[Record]:
+def _joined(batches: Sequence[Batch], how: str, notes: Notes, keep: Keep, *, report: bool) -> list[Record]:
     def share(batch: Batch) -> object:
         """The documents of one source are joined in one step, like the records of one file."""
         return (batch.format, *sorted(batch.listed)) if batch.document and batch.listed else batch
@@ -265,14 +269,17 @@ def _joined(batches: Sequence[Batch], how: str, notes: Notes, *, report: bool) -
     shares: dict[object, list[Batch]] = {}
     for batch in batches:
         shares.setdefault(share(batch), []).append(batch)
-    files = [[record for batch in own for record in batch.records] for own in shares.values()]
-    records = list(chain.from_iterable(files))
+    files: list[Any] = [[batch.records for batch in own] for own in shares.values()]
+    sizes = [sum(map(len, own)) for own in files]
+    records = (
+        files[0][0] if len(batches) == 1 and keep is not list else keep(chain.from_iterable(chain.from_iterable(files)))
+    )
     formats = Counter(batch.format for own in shares.values() for batch in own)
     if report and set(formats) - {OWN}:
         notes.tell(", ".join(f"{name} ({n:,} file{'s' * (n > 1)})" for name, n in formats.items()))
-    if len(files) > 1 or len({record.key for record in records}) < len(records):
-        join = Join(Lines.of(files), how)
+    if len(files) > 1 or len({hash(record.key) for record in records}) < len(records):
+        join = Join(Lines.of(records, sizes), how)
         join.report([own[0].file.name for own in shares.values() if report], notes)
-        records = merged(records, join.first.tolist(), notes)
+        records = keep(merged(records, join.first, notes))
         make_ids_distinct(records, notes)
     return records

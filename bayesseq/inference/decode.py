@@ -54,6 +54,10 @@ class Decoder:
     def layout(self) -> Layout:
         return self.data.whole()
 
+    def on(self, shard: int) -> "Decoder":
+        """The one for this shard's blocks."""
+        return self
+
     def posteriors(self, layout: Layout) -> Iterator[Inferred]:
         return over_blocks(self.infer, layout.blocks, self.evidence)
 

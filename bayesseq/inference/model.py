@@ -16,6 +16,7 @@ from bayesseq.dataset.blocks import Layout
 from bayesseq.dataset.dataset import Dataset
 from bayesseq.inference import saving
 from bayesseq.inference.assembly import Assembly
+from bayesseq.inference.by_shard import ByShard
 from bayesseq.inference.decode import Decoder
 from bayesseq.inference.deferring import Deferring
 from bayesseq.inference.dirichlet import sum_by
@@ -139,7 +140,9 @@ class Model:
 
     def decoder(self, layout: Dataset | Layout) -> Decoder:
         """The only way from evidence to spans, whatever the engine, the store or the tagger."""
-        decoder, tagging = self._decoder(data := _as_dataset(layout)), self.tagging
+        if (data := _as_dataset(layout)).is_in_parts and self.tagging:
+            return ByShard(self, data)
+        decoder, tagging = self._decoder(data), self.tagging
         if tagging and not tagging.blend.sequential and data.whole().corpus.is_unlabelled.any():
             return Deferring(decoder, lambda: tagging.opinion(data.whole().corpus))
         return decoder

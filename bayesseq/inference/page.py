@@ -41,12 +41,17 @@ class Found:
 
     def __init__(self, decoder: Decoder, shard: int, threshold: float | None, name: str) -> None:
         """On disk the spans are kept under this `name`, so that every later pass finds them."""
-        self.decoder, self.layout, self.nested = decoder, decoder.data.layout(shard), decoder.data.aside(shard)[0]
-        self.corpus, self.threshold, self._name = self.layout.corpus, threshold, f"{name}-{decoder.data.layer}-{shard}"
+        self._whole, self._shard, self.data = decoder, shard, decoder.data
+        self.layout, self.nested, self.threshold = self.data.layout(shard), self.data.aside(shard)[0], threshold
+        self.corpus, self._name = self.layout.corpus, f"{name}-{self.data.layer}-{shard}"
+
+    @property
+    def decoder(self) -> Decoder:
+        return self._whole.on(self._shard)
 
     @cached_property
     def _decoded(self) -> tuple[Labelling, set[tuple[int, str]]]:
-        return self.decoder.data.store.once(self._name, lambda: self.decoder.decode(self.layout, self.threshold))
+        return self.data.store.once(self._name, lambda: self.decoder.decode(self.layout, self.threshold))
 
     @property
     def labelling(self) -> Labelling:
@@ -78,7 +83,7 @@ class Found:
 
     def taught(self, size: int) -> Ints:
         """See `Tally`. It is about the first `size` records."""
-        if not (before := self.decoder.before_gold()):
+        if not (self._whole.before_gold() and (before := self.decoder.before_gold())):
             return np.zeros(2, dtype=np.int64)
         new, old, corpus = self.labelling, before.decode(self.layout, self.threshold)[0], self.corpus
         spans = np.concatenate([(each.start, each.end, each.type) for each in (new, old)], axis=1)
@@ -137,7 +142,7 @@ class Page:
             each, is_flat = zip(spans, probabilities, strict=True), set(flat).__contains__
             rows += [(base + span[0], base + span[1], labels[span[2]], p, is_flat(span)) for span, p in each]
         own = own[~np.isin(corpus.record_of(own.start), list(mixed))]
-        columns = [*vars(own).values(), np.ones(len(own.start), np.bool_)]
+        columns: list[Any] = [*vars(own).values(), np.ones(len(own.start), np.bool_)]
         if rows:
             columns = list(map(np.append, columns, zip(*rows, strict=True)))
         order = np.argsort(columns[0], kind="stable")[: np.count_nonzero(columns[0] < corpus.offsets[self.size])]

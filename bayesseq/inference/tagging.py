@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from bayesseq.core.arrays import Floats, expand
+from bayesseq.core.arrays import Floats, Ints, expand
 from bayesseq.dataset.blocks import Block
 from bayesseq.dataset.corpus import Corpus
 from bayesseq.inference.assembly import Assembly
@@ -17,7 +17,7 @@ from bayesseq.inference.sweep import block_scores, record_factor
 from bayesseq.support.errors import UsageError
 from bayesseq.support.memory import Last
 from bayesseq.taggers.cross_fitting import words_of
-from bayesseq.taggers.protocol import Opinion, safe_log
+from bayesseq.taggers.protocol import Opinion, forget, safe_log
 
 
 @dataclass(frozen=True)
@@ -80,6 +80,8 @@ class Tagging:
     """Gives the same tagger each time. A fit's is trained on the whole consensus when it is first asked for."""
     predicted: tuple[Corpus, Opinion] | None = None
     """The corpus of the fit, with what the taggers in the loop said about it."""
+    sampled: tuple[str, Ints] | None = None
+    """If that corpus was a sample: the `name` of its dataset, and its records' numbers there."""
     _last: Last[Opinion] = field(default_factory=Last, init=False)
 
     def opinion(self, corpus: Corpus) -> Opinion:
@@ -92,6 +94,7 @@ class Tagging:
             elif self._in_loop(corpus):
                 records = corpus.unlabelled
             said = Opinion.of(self.make_tagger(), words_of(corpus, records), n_tags)
+            forget(self.make_tagger())
             flat = np.full((corpus.n_tokens, n_tags), 1 / n_tags)
             whole = Opinion(flat, np.zeros_like(flat), said.steps)
             tokens = expand(corpus.offsets[records], corpus.offsets[records + 1])

@@ -330,13 +330,13 @@ def _viterbi(width: Width, scores: Floats, steps: Floats, offsets: Ints, path: I
                     weight = best[token, previous] + steps[previous, tag]
                     ahead[tag] = weight if weight > ahead[tag] else ahead[tag]
         for position in range(stop - 1, first - 1, -1):
-            token, choice, peak = np.uint64(position), 0, -math.inf
+            row, choice, peak = np.uint64(position), 0, -math.inf
             following = np.uint64(path[position + 1] if position < stop - 1 else 0)
             for tag in range(n_tags):
-                weight = best[token, tag] + (steps[tag, following] if position < stop - 1 else 0.0)
+                weight = best[row, tag] + (steps[tag, following] if position < stop - 1 else 0.0)
                 if weight > peak:
                     choice, peak = tag, weight
-            path[token] = choice
+            path[row] = choice
 
 
 @kernel

@@ -1,6 +1,10 @@
 """The sources at work: on a run of records at a time, so that any amount of text fits in memory."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+import os
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from itertools import tee
 from typing import Any
 
 from bayesseq.core.alignment import TokenGrid
@@ -15,6 +19,11 @@ from bayesseq.support.errors import quote
 from bayesseq.support.notes import Notes
 
 _RUN_CHARACTERS, _RUN_RECORDS = 250_000, 2_000
+
+Answers = dict[str, list[Labels | None]]
+"""By source, one for each record of a run."""
+Spread = Callable[[Callable[[], Any], Iterable[Any]], Iterator[Any]]
+"""As `Cluster.spread`."""
 
 
 def in_runs(records: Iterable[Record]) -> Iterator[list[Record]]:
@@ -34,6 +43,7 @@ class Labellers:
 
     def __init__(self, tables: Sequence[Settings], notes: Notes) -> None:
         self.names, self.notes = [each.name for each in tables], notes
+        self._tables = tables
         in_turn = sorted(tables, key=lambda each: list(KINDS).index(kind_of(each)))
         self.made: dict[str, Labeller] = {each.name: class_of(each)(each, notes) for each in in_turn}
         self.scopes = {name: sorted(types) for name in self.names if (types := self.made[name].types)}
@@ -49,10 +59,27 @@ class Labellers:
         for name in self.requests:
             list(self.made[name].answers(Texts(records), self.notes))
 
-    def label(self, records: Sequence[Record]) -> None:
-        """Add each source's answer, scope and kind to the records."""
+    def answered(self, runs: Iterable[list[Record]], spread: Spread | None = None) -> Iterator[list[Record]]:
+        """The runs, with each source's answer, scope and kind added.
+
+        Language models are always asked from here, so that their limits on requests and their cache hold.
+        """
+        if spread is None:
+            yield from (self._label(run, {}) for run in runs)
+            return
+        tables = [
+            replace(own, folder=os.path.abspath(own.folder)) for own in self._tables if own.name not in self.requests
+        ]
+        sent, kept = tee(runs)
+        for (answers, notes), run in zip(spread(partial(_answerer, tables), sent), kept, strict=True):
+            self.notes.add(notes)
+            yield self._label(run, answers)
+
+    def _label(self, records: list[Record], known: Answers) -> list[Record]:
         texts, notes = Texts(records), self.notes
-        answers = {name: list(own.answers(texts, notes)) for name, own in self.made.items()}
+        answers = known | {
+            name: list(own.answers(texts, notes)) for name, own in self.made.items() if name not in known
+        }
         for name in self.names:
             if name not in self.scopes:
                 self.types.update(span[2] for labels in answers[name] if labels for span in labels.spans)
@@ -65,6 +92,7 @@ class Labellers:
         for record in records:
             self._declare(record, "scopes", self.scopes)
             self._declare(record, "kinds", self.kinds)
+        return records
 
     def _on_tokens(self, labels: Labels, placed: Record) -> Labels:
         if not (labels.spans or labels.gaps):
@@ -85,3 +113,14 @@ class Labellers:
         declared |= {name: value for name, value in new.items() if name in record.annotations}
         if declared or known:
             record.fields[field] = declared
+
+
+def _answerer(tables: Sequence[Settings]) -> Callable[[list[Record]], tuple[Answers, Notes]]:
+    """On a worker. What loading the sources has to say was noted where the run began."""
+    made = Labellers(tables, Notes()).made
+
+    def answer(records: list[Record]) -> tuple[Answers, Notes]:
+        texts, notes = Texts(records), Notes()
+        return {name: list(own.answers(texts, notes)) for name, own in made.items()}, notes
+
+    return answer

@@ -29,9 +29,9 @@ class _Sums(NamedTuple):
     by_pair: tuple[Any, Any, Any]
     by_unit: tuple[Any, Any, Any]
     """Each is [unit, label]."""
-    agreed: Floats
+    agreed: np.ndarray
     """[unit]: over the tokens, the share of the pairs of their judges that agree."""
-    tokens: Floats
+    tokens: np.ndarray
     """[unit]: those that several sources judged."""
     shares: Any
     """[unit, tag but O]: over those tokens, the share of their judges that gave it."""
@@ -45,7 +45,9 @@ class Compared:
     """`agreement` has neither the documents nor the pairs' details."""
 
     def __init__(self, result: Result, documents: Documents) -> None:
-        self._result, totals, scattered = result, (), ()
+        self._result = result
+        totals: Any = ()
+        scattered: Any = ()
         self._figures, self._first = np.empty((3, documents.count)), np.full(documents.count, result.n_records)
         """[(F1, that of boundaries, alpha), document], NaN where there is none; and each one's first record."""
         pages = filter(None, result.map(partial(_on_page, documents), "Comparing the sources"))
@@ -118,8 +120,8 @@ def _tally(corpus: Corpus, unit: Ints, document: Ints) -> tuple[_Sums, tuple[Flo
     values = sparse(counts, *places, (n_documents, width))
     sums = _Sums(
         present.T @ present,
-        tuple(by_pair),  # type: ignore[arg-type]
-        tuple(sparse(own, unit[record], spans.label, (_GROUPS, len(schema.labels))) for own in by_span),  # type: ignore[arg-type]
+        tuple(by_pair),
+        tuple(sparse(own, unit[record], spans.label, (_GROUPS, len(schema.labels))) for own in by_span),
         np.bincount(units, (judges - on_tags) * part, _GROUPS),
         np.bincount(units, judges > 0, _GROUPS),
         sparse(part[token], units[token], tag - 1, (_GROUPS, width - 1)),

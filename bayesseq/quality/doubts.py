@@ -68,4 +68,5 @@ def _errors(block: Block, marginals: Floats, starts: Ints, probabilities: Floats
     """Each span is false with 1 - p, and the true spans less the sum of p are missed."""
     by_token = marginals[:, 1::2].sum(axis=1)
     by_token[starts] += 1 - 2 * probabilities
-    return np.maximum(np.diff(np.concatenate([[0], by_token.cumsum()])[block.offsets]), 0)
+    lengths = np.diff(block.offsets)  # each record is added up by itself, so that equal ones tie in any block
+    return np.maximum(np.bincount(np.repeat(np.arange(len(lengths)), lengths), by_token, len(lengths)), 0.0)

@@ -94,7 +94,7 @@ class _Tallier:
             seen = unshared[start] == unshared[end]
             cells.append((base[start] + starts[3] + label)[seen])
             keys.append(((start * (len(one) + 1) + end) * self.n_labels + label)[seen])
-        edges, label = np.divmod(np.intersect1d(*keys, assume_unique=True), max(1, self.n_labels))
+        edges, label = np.divmod(np.intersect1d(keys[0], keys[1], assume_unique=True), max(1, self.n_labels))
         return np.concatenate([*cells, base[edges // (len(one) + 1)] + starts[4] + label])
 
 
@@ -115,7 +115,9 @@ def _tags_of_answers(layers: Sequence[Corpus]) -> tuple[np.ndarray, Ints]:
 def _detailed(labels: Sequence[str], pair: PairAgreement, tables: Sequence[Floats]) -> PairAgreement:
     agreed, mine, theirs, spans, matches = tables
     kappa, f1 = kappa_of(agreed[:, 0], mine.sum(axis=1), mine, theirs), f1_of(matches.sum(axis=1), spans.sum(axis=1))
-    types = {labels[k]: TypeAgreement.of(matches[:, k], spans[:, k]) for k in np.flatnonzero(spans.any(axis=0))}
+    types = {
+        labels[k]: TypeAgreement.of(matches[:, k], spans[:, k]) for k in np.flatnonzero(spans.any(axis=0)).tolist()
+    }
     return replace(
         pair, f1_low=f1.low, f1_high=f1.high, kappa=kappa.value, kappa_low=kappa.low, kappa_high=kappa.high, types=types
     )

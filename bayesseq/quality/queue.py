@@ -48,24 +48,27 @@ class Queue:
 def _count_phrases(result: Result, layer: int, name: str) -> None:
     """Keep each page's mentions of the strings that are labelled anywhere, and their counts over all the pages."""
     store = result.data.store
-
-    def labelled(page: Page) -> tuple[Corpus, Spans]:
-        found = page.layers[layer]
-        return found.corpus, (found.labelling.start, found.labelling.end, found.labelling.type)
-
-    def mentions(page: Page) -> tuple[Ints, np.ndarray]:
-        store.put(f"{name}-mentions-{page.shard}", found := store.get(f"{name}-phrases").mentions(*labelled(page)))
-        return found[1:]
-
-    phrases = Phrases.joined(result.map(lambda page: Phrases.of(*labelled(page)), "Listing the labelled words"))
+    phrases = Phrases.joined(result.map(lambda page: Phrases.of(*_labelled(page, layer)), "Listing the labelled words"))
     store.put(f"{name}-phrases", phrases)
-    store.put(f"{name}-counts", counted(len(phrases.string), result.map(mentions, "Finding their other mentions")))
+    found = result.map(partial(_mentions, layer, name), "Finding their other mentions")
+    store.put(f"{name}-counts", counted(len(phrases.string), found))
     store.discard(f"{name}-phrases")
+
+
+def _labelled(page: Page, layer: int) -> tuple[Corpus, Spans]:
+    own = page.layers[layer]
+    return own.corpus, (own.labelling.start, own.labelling.end, own.labelling.type)
+
+
+def _mentions(layer: int, name: str, page: Page) -> tuple[Ints, np.ndarray]:
+    store = page.layers[0].data.store
+    store.put(f"{name}-mentions-{page.shard}", found := store.get(f"{name}-phrases").mentions(*_labelled(page, layer)))
+    return found[1:]
 
 
 def _doubt(name: str, referees: Sequence[Assembly], page: Page) -> Floats:
     """Keep a page's doubts, and give its records' expected errors."""
-    store, found = page.layers[0].decoder.data.store, []
+    store, found = page.layers[0].data.store, []
     for number, (layer, referee) in enumerate(zip(page.layers, referees, strict=True)):
         mentions, counts = (store.get(f"{name}-{number}-{what}") for what in (f"mentions-{page.shard}", "counts"))
         found.append(find_doubts(layer, referee, Usage.among(layer.corpus, mentions, counts)))

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bayesseq.core.arrays import OPEN, Floats, added
+from bayesseq.core.arrays import OPEN, Ints, added
 from bayesseq.core.labelling import Labelling
 from bayesseq.dataset.blocks import Layout
 from bayesseq.formats.notebook import table_html
@@ -120,10 +120,12 @@ def _rates(layers: Sequence[Tallies], is_gold_random: bool) -> list[list[Rates]]
     return [list(map(rates, cells, counts)) for cells, counts in rows]
 
 
-def _held_out(referees: Sequence[Referee], decoders: Sequence[Decoder], touched: Sequence[Floats], page: Page) -> Any:
+def _held_out(referees: Sequence[Referee], decoders: Sequence[Decoder], touched: Sequence[Ints], page: Page) -> Any:
     """For each layer, the tallies and the outcomes."""
     layers = zip(referees, page.layers, decoders, touched, strict=True)
-    return tuple(referee.hold_out(layer, _blind(layer, decoder), own) for referee, layer, decoder, own in layers)
+    return tuple(
+        referee.hold_out(layer, _blind(layer, decoder.on(page.shard)), own) for referee, layer, decoder, own in layers
+    )
 
 
 def _blind(layer: Found, decoder: Decoder) -> Labelling:
@@ -142,7 +144,7 @@ def rate_sources(
     original = originals(result, trust, agreement.pairs)
     referees = [Referee(assembly, families(original)) for assembly in assemblies]
 
-    def touched_on(page: Page) -> tuple[Floats, ...]:
+    def touched_on(page: Page) -> tuple[Ints, ...]:
         return tuple(referee.touched(layer.corpus) for referee, layer in zip(referees, page.layers, strict=True))
 
     touched = reduce(added, result.map(touched_on, "Finding the checked spans"))

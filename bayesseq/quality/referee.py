@@ -74,13 +74,13 @@ class Referee:
         cover = coverage(spans.start[speaks], spans.end[speaks], corpus.n_tokens)
         return span_type, most(cover, (spans.start, spans.end, spans.label)) > trust.is_witness[self.kin[source]]
 
-    def touched(self, corpus: Corpus) -> Floats:
+    def touched(self, corpus: Corpus) -> Ints:
         """[a witness marked some of it, source, type]: the spans."""
         (span_type, is_touched), shape = self.typed(corpus), (2, len(self.kin), len(corpus.schema.types))
         cells = np.array([is_touched, corpus.pair_source[corpus.spans.pair], span_type])[:, span_type != OPEN]
         return np.bincount(np.ravel_multi_index(cells, shape), minlength=math.prod(shape)).reshape(shape)
 
-    def hold_out(self, layer: Found, blind: Labelling, touched: Floats) -> tuple[Tallies, Outcomes]:
+    def hold_out(self, layer: Found, blind: Labelling, touched: Ints) -> tuple[Tallies, Outcomes]:
         """`blind` is the assembly's consensus without gold, and `touched` is summed over all the shards."""
         scorer, blocks = _Scorer(self, layer, blind, touched), layer.layout.blocks
         tallies, outcomes = np.zeros((len(Tallies._fields), 2, 2, *touched.shape[1:])), Outcomes()
@@ -121,7 +121,7 @@ def _some(spans: Spans, kept: np.ndarray) -> Spans:
 class _Scorer:
     """It lays a record out once for each of its answers, without that one, so the cost follows the answers."""
 
-    def __init__(self, referee: Referee, layer: Found, blind: Labelling, touched: Floats) -> None:
+    def __init__(self, referee: Referee, layer: Found, blind: Labelling, touched: Ints) -> None:
         corpus, assembly, trust = layer.corpus, referee.assembly, trust_in(referee.assembly)
         self.assembly, self.kin, self.corpus, self.trust = assembly, referee.kin, corpus, trust
         self.steps, self.in_scope = assembly.transitions.legal_steps(), declared_scopes(assembly.data) >= 0

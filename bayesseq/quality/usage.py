@@ -39,7 +39,7 @@ class Phrases(NamedTuple):
         columns, lengths = [], np.uint8(0)
         for part in parts:
             columns.append(part[:2])
-            lengths = lengths | part.lengths  # type: ignore[assignment]
+            lengths = lengths | part.lengths
         string, kind = map(np.concatenate, zip(*columns, strict=True))
         string, kind = string[order := np.lexsort((kind, string))], kind[order]
         is_new = np.append(True, (string[1:] != string[:-1]) | (kind[1:] != kind[:-1]))[: len(string)]

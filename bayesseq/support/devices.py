@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -88,12 +89,17 @@ def low_precision(device: torch.device) -> torch.dtype | None:
         return torch.bfloat16 if torch.cuda.is_bf16_supported(including_emulation=False) else torch.float16
     if device.type == "mps":
         return torch.float16
+    return torch.bfloat16 if _has_bfloat16() else None
+
+
+@cache
+def _has_bfloat16() -> bool:
     try:
         with open("/proc/cpuinfo", encoding="ascii", errors="replace") as processor:
             flags = processor.read(16384).split()
     except OSError:
-        return None
-    return torch.bfloat16 if "avx512_bf16" in flags or "amx_bf16" in flags else None
+        return False
+    return "avx512_bf16" in flags or "amx_bf16" in flags
 
 
 def to_numpy(tensor: torch.Tensor) -> Any:

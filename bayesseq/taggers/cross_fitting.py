@@ -8,6 +8,7 @@ import numpy as np
 
 from bayesseq.core.arrays import OPEN, Floats, Ints, expand
 from bayesseq.dataset.corpus import Corpus
+from bayesseq.dataset.sheets import words_in
 from bayesseq.support.errors import ProgramError
 from bayesseq.taggers.protocol import Opinion
 
@@ -37,6 +38,13 @@ def out_of_fold(untrained: Any, corpus: Corpus, targets: list[Floats], fold: Int
     return Opinion(probabilities, scores, np.mean(steps, axis=0))
 
 
+def one_of_many(tagger: Any) -> Any:
+    """A copy that knows that its opinion will be averaged over several rounds of folds, if it can make use of that."""
+    if hasattr(own := copy_of(tagger), "is_one_of_many"):
+        own.is_one_of_many = True
+    return own
+
+
 def copy_of(tagger: Any) -> Any:
     try:
         return copy.deepcopy(tagger)
@@ -56,7 +64,7 @@ def _any(targets: list[Floats], records: Ints) -> bool:
 
 
 def words_of(corpus: Corpus, records: Ints) -> list[list[str]]:
-    return [corpus.records[record].words() for record in records.tolist()]
+    return list(map(words_in(corpus.records), records.tolist()))
 
 
 def train_on(tagger: Any, corpus: Corpus, targets: list[Floats], records: Ints) -> Any:

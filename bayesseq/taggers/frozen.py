@@ -35,6 +35,14 @@ class FrozenFeatures:
         """Copies of a tagger share their features."""
         return self
 
+    def __getstate__(self) -> dict[str, Any]:
+        """Another process loads the encoder and finds the features by itself."""
+        return {"origin": self.origin, "device": self.device, "_held": {}}
+
+    def forget(self) -> None:
+        """Free the features that are held. The cache on disk still has them."""
+        self._held.clear()
+
     @cached_property
     def encoder(self) -> Encoder:
         return self.origin.load().to(self.device, low_precision(self.device) or torch.float32).eval()

@@ -28,7 +28,7 @@ class FrozenBody(Body):
     """
 
     width, pads = _HIDDEN + len(_CONTEXTS) * _SHARED, False
-    schedule = Schedule(6, 512, 400, 5000, rate=1e-2, weight_decay=1.0, mixed_on_cpu=True)
+    schedule = Schedule(6, 512, 400, 5000, rate=1e-2, weight_decay=1.0, mixed_on_cpu=True, brief=(4, 40))
     """The strong decay keeps it from learning the mistakes of weak labels, and costs nothing on gold."""
     mean: Tensor
     scale: Tensor

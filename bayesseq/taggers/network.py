@@ -22,6 +22,8 @@ class Schedule(NamedTuple):
     rate: float
     weight_decay: float
     mixed_on_cpu: bool = False
+    brief: tuple[float, int] | None = None
+    """The epochs and the fewest steps of one tagger of many, where `fewest_steps` would be more than `epochs`."""
 
 
 class Body(nn.Module):

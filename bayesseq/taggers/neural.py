@@ -1,5 +1,6 @@
 """What the neural taggers share: fitting a network to labels, tagging with it, and saving it."""
 
+import math
 import os
 from collections.abc import Callable, Sequence
 from copy import deepcopy
@@ -39,6 +40,8 @@ class NeuralTagger(ChainTagger):
         self.network: Network | None = None
         self.curve: list[dict[str, float]] = []
         """One point a round, if it was trained on counts."""
+        self.is_one_of_many = False
+        """Whether its opinion is to be averaged with others'. On little data it may then train for less."""
 
     def new_body(self, sentences: Sentences) -> Body:
         """An untrained body for these training sentences."""
@@ -69,9 +72,12 @@ class NeuralTagger(ChainTagger):
             items = [prepared[k][start:end] for k, start, end in zip(slot, examples.start, examples.end, strict=True)]
             bounds = (1, 2**62) if self.epochs else (schedule.fewest_steps, schedule.most_steps)
             n_steps = examples.steps_for(self.epochs or schedule.epochs, schedule.batch_tokens, *bounds)
+            decay = schedule.weight_decay * min(1, _TOKENS_AT_FULL_DECAY / int(examples.lengths.sum()))
+            if self.is_one_of_many and schedule.brief and n_steps == bounds[0] > 1:
+                n_steps = examples.steps_for(schedule.brief[0], schedule.batch_tokens, schedule.brief[1], n_steps)
+                decay *= math.sqrt(bounds[0] / n_steps)
             wide = widening(self.device, schedule.batch_tokens, n_steps)
             n_steps, generator = n_steps // wide, np.random.default_rng(self.seed)
-            decay = schedule.weight_decay * min(1, _TOKENS_AT_FULL_DECAY / int(examples.lengths.sum()))
             optimiser = Optimiser(network, n_steps, widening=wide, weight_decay=decay)
             batches = random_batches(examples.lengths, schedule.batch_tokens * wide, generator, alike=network.body.pads)
             for batch in progress.track(islice(batches, n_steps), f"Training the {self.kind} tagger", n_steps):

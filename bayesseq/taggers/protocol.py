@@ -53,6 +53,9 @@ class ChainTagger:
         offsets = offsets_of([len(sentence) for sentence in sentences])
         return np.split(Opinion.of(self, sentences, len(self.tags)).probabilities, offsets[1:])[:-1]
 
+    def forget(self) -> None:
+        """Free what is held of the texts that were read."""
+
     def require_fitted(self) -> None:
         if not self.tags:
             raise ProgramError("the tagger has not been fitted. Train it, or load a saved one.")
@@ -113,6 +116,12 @@ class Opinion:
         """The mean of the two."""
         mine, theirs = vars(self).values(), vars(other).values()
         return type(self)(*((one + two) / 2 for one, two in zip(mine, theirs, strict=True)))
+
+
+def forget(tagger: Any) -> None:
+    """Have it free what it holds of the texts that it has read, if it holds any."""
+    if isinstance(tagger, ChainTagger):
+        tagger.forget()
 
 
 def safe_log(probabilities: Floats) -> Floats:

@@ -11,7 +11,7 @@ from bayesseq.core.spans import Span
 from bayesseq.core.tags import types_of
 from bayesseq.formats.native_writer import output_record, token_probabilities
 from bayesseq.kernels.chain import forward_backward, span_probabilities, viterbi
-from bayesseq.taggers.protocol import Sentences, chain_of
+from bayesseq.taggers.protocol import Sentences, chain_of, forget
 
 _CHUNK_TOKENS = 200_000
 
@@ -22,6 +22,7 @@ def spans_in(tagger: Any, sentences: Sentences) -> Iterator[tuple[list[Span], li
     for first, stop in runs_of(all_offsets, _CHUNK_TOKENS):
         offsets = all_offsets[first : stop + 1] - all_offsets[first]
         scores, steps = chain_of(tagger, sentences[first:stop])
+        forget(tagger)
         posterior = forward_backward(scores, steps, offsets, spans=True)
         found = spans_of(viterbi(scores, steps, offsets))
         each = by_record(Labelling(*found, span_probabilities(posterior, *found)), offsets, types_of(tagger.tags))

@@ -37,6 +37,9 @@ class TransformerTagger(NeuralTagger):
             return TunedBody(self.features.origin.load())
         return FrozenBody.for_sentences(self.features, sentences)
 
+    def forget(self) -> None:
+        self.features.forget()
+
     def save(self, folder: str | os.PathLike[str]) -> None:
         """The folder holds the encoder too, unless that is frozen and known by its name and revision."""
         self.require_fitted()

@@ -1,6 +1,11 @@
 """Runs that must give the same in memory, out of core and on Dask."""
 
+import base64
+import gzip
+import json
+import math
 import random
+import re
 
 import numpy as np
 
@@ -60,6 +65,24 @@ def needing_repairs(folder):
     return dump(folder / "odd.jsonl", [*load(CROWD)[:200], *odd[:2], unread, *load(CROWD)[200:], odd[2]])
 
 
+def many_types(n_records=300, n_types=20):
+    """Each type has words of its own, and the sources miss and mistype some."""
+    chance, records = random.Random(0), []
+    for number in range(n_records):
+        kinds = [chance.randrange(n_types) for _ in range(2)]
+        names = [f"name{kind}-{chance.randrange(3)}" for kind in kinds]
+        answers = {
+            source: [
+                [start, start + 1, f"T{kind if chance.random() < 0.85 else chance.randrange(n_types)}"]
+                for start, kind in zip((0, 3), kinds, strict=True)
+                if chance.random() < 0.85
+            ]
+            for source in chance.sample(["ana", "bo", "cy", "di", "ed"], 3)
+        }
+        records.append({"id": number, "tokens": [names[0], "met", "with", names[1], "."], "annotations": answers})
+    return records
+
+
 CASES = {
     "by text": lambda folder: (by_text(folder, ids=True), {}),
     "by text, without ids": lambda folder: (by_text(folder, ids=False), {"join": "text"}),
@@ -84,6 +107,7 @@ CASES = {
         nested_crowd(400)[0],
         {"gold": [{"id": 0, "text": nested_crowd()[0][0]["text"], "spans": [[0, 16, "ORG"], [4, 8, "ORG"]]}]},
     ),
+    "many types": lambda folder: (many_types(), {}),
     "a tool's": lambda folder: (dump(folder / "p.jsonl", convert(CROWD, to="prodigy")), {}),
 }
 
@@ -106,5 +130,36 @@ def assert_same(found, expected):
 
 def said(consensus):
     """Its notes, but for those that only say where the work was done."""
-    notes = {note.what: (note.count, note.first) for note in consensus.notes if "read whole" not in note.what}
+    notes = {note.what: (note.count, note.first) for note in consensus.notes}
     return notes, [fact for fact in consensus.notes.facts if not fact.startswith("fitted ")]
+
+
+def assessed(consensus, folder):
+    """All that is said of the sources and the doubts, as it is written."""
+    consensus.write_report(folder / "report.html")
+    packed = max(re.findall(r"[\w+/=]{200,}", (folder / "report.html").read_text()), key=len)
+    report = json.loads(gzip.decompress(base64.b64decode(packed)))
+    for name, to, records in (("tasks.json", "label-studio", consensus.review), ("all.conll", "conll", consensus)):
+        records.write(folder / name, to=to)
+    return {
+        "ratings": consensus.ratings.to_dict(),
+        "agreement": consensus.agreement.to_dict(),
+        "review": [*consensus.review, consensus.review[-1], *consensus.review[3:1:-1]],
+        "disagreements": consensus.disagreements.order,
+        "sample": list(consensus.sample(30, seed=1)),
+        "report": {key: report[key] for key in report.keys() - {"report", "facts", "repairs", "warnings"}},
+        "tasks": json.loads((folder / "tasks.json").read_text()),
+        "conll": (folder / "all.conll").read_text(),
+    }
+
+
+def assert_close(found, expected):
+    """Equal JSON values, but for the last digits of their numbers."""
+    if isinstance(expected, dict):
+        assert found.keys() == expected.keys()
+        assert_close([found[key] for key in expected], list(expected.values()))
+    elif isinstance(expected, list):
+        for pair in zip(found, expected, strict=True):
+            assert_close(*pair)
+    else:
+        assert found == expected or (isinstance(expected, float) and math.isclose(found, expected, abs_tol=1e-7))

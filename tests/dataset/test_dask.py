@@ -9,9 +9,9 @@ import time
 
 import pytest
 
-from bayesseq import aggregate
-from tests.dataset.cases import CASES, LITTLE, assert_same
-from tests.helpers import CROWD, MODELS, load
+from bayesseq import aggregate, label, predict, train
+from tests.dataset.cases import CASES, LITTLE, assert_close, assert_same, assessed
+from tests.helpers import CROWD, GOLD, MODELS, load
 
 distributed = pytest.importorskip("distributed")
 
@@ -62,6 +62,26 @@ def test_dask_gives_what_memory_does_even_if_a_worker_is_killed(cluster, tmp_pat
 
     for case in (*MODELS, "counts", "layers", "tag sets", "by text", "a tool's"):
         check(*CASES[case](tmp_path))
+
+    for case in ("gold", "layers"):
+        inputs, options = CASES[case](tmp_path)
+        with aggregate(inputs, **remote, **options) as stored:
+            assert_close(assessed(stored, tmp_path), assessed(aggregate(inputs, **options), tmp_path))
+
+    tagger = train(GOLD, tagger="crf")
+    tagger.save(tmp_path / "tagger")
+    texts = [f"{' '.join(record['tokens'])} {copy}" for copy in range(8) for record in load(CROWD)]
+    assert predict(texts, tmp_path / "tagger", scheduler=address) == predict(texts, tagger)
+    sources = {
+        "names": {"words": ["Oslo", "Ana"], "type": "X"},
+        "own": lambda text: [(0, 2, "Y")],
+        "crf": {"tagger": tagger},
+    }
+    there, here = label(texts, sources, scheduler=address), label(texts, sources)
+    assert (there, there.table, list(there.notes)) == (here, here.table, list(here.notes))
+    with aggregate(CROWD, tagger="crf", **remote) as stored:
+        stored.write(tmp_path / "out", probabilities=True)
+    assert_same(load(tmp_path / "out"), aggregate(CROWD, tagger="crf", memory=LITTLE).records(probabilities=True))
 
     def kill_in_mid_fit():
         while not (tmp_path / "work" / "step-12").exists():

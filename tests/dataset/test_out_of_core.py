@@ -13,12 +13,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from bayesseq import InputError, OutputError, UsageError, aggregate
-from bayesseq.dataset import budget, codec, preparation, stores
+from bayesseq.dataset import budget, codec, drafting, stores
 from bayesseq.inference.factors import sources
 from bayesseq.kernels import lattice
 from bayesseq.support import limits
 from tests.dataset.cases import CASES, LITTLE, assert_same, said, with_counts
-from tests.helpers import CROWD, dump, load
+from tests.helpers import CROWD, GOLD, dump, load
 
 
 @pytest.mark.parametrize("case", CASES)
@@ -92,8 +92,8 @@ def test_a_record_just_under_the_size_limit_is_read_and_gets_advice_that_fits(mo
     def fail(*arguments, **options):
         raise MemoryError
 
-    monkeypatch.setattr(preparation, "draft", fail)
-    monkeypatch.setattr(preparation, "LONG_RECORD", 2**19)
+    monkeypatch.setattr(drafting, "draft", fail)
+    monkeypatch.setattr(drafting, "LONG_RECORD", 2**19)
     message = run("aggregate", "long", status=1).stderr
     assert ('share a "doc"' in message, "long, line 1" in message) == (True, True)
 
@@ -139,13 +139,13 @@ def test_it_switches_on_only_when_needed_and_cleans_up(run, tmp_path):
     piped = run("aggregate", "-", "-o", "-", "--memory", "2GB", stdin=CROWD.read_bytes())
     assert "out of core" in piped.stderr
     assert [json.loads(line)["tags"] for line in piped.stdout.splitlines()] == [record["tags"] for record in expected]
-    for flags in (["--report", "r.html"], ["--tagger", "crf"], ["--to", "conll"], ["--engine", "pyro"]):
+    for flags in (["--tune", GOLD], ["--audit", GOLD], ["--to", "spacy"], ["--engine", "pyro"]):
         assert "in memory" in run("aggregate", CROWD, "--memory", LITTLE, *flags, status=2).stderr
     assert "2GB" in run("aggregate", CROWD, "--memory", "2", status=2).stderr
     assert [path.name for path in tmp_path.iterdir()] == ["consensus.jsonl"]
     consensus = aggregate(CROWD, memory=LITTLE, work="work")
     with pytest.raises(UsageError, match="in memory"):
-        consensus.ratings  # noqa: B018
+        consensus.write("out.parquet", to="huggingface")
     with pytest.raises(OutputError, match="among the shards"):
         consensus.write("work/out")
     with pytest.raises(OutputError, match="another run"):

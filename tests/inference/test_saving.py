@@ -31,7 +31,7 @@ def test_unseen_words_sources_and_labels(model):
     assert evaluate(aggregate(load(CROWD)[200:], load=fitted), load(GOLD)[200:]).f1 > 0.7
 
 
-@pytest.mark.parametrize("model", ["model-v1", "model-v1-auto", "model-v4", "model-v6"])
+@pytest.mark.parametrize("model", ["model-v1", "model-v1-auto", "model-v4", "model-v6", "model-v7"])
 def test_a_saved_model_gives_the_labels_that_it_gave_and_is_saved_in_its_own_version(model, tmp_path):
     Model.load(FIXTURES / model).save(tmp_path / "again")
     output = load(FIXTURES / f"{'model-v1-output' if model == 'model-v1' else model}.jsonl")

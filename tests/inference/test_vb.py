@@ -118,7 +118,7 @@ def test_a_table_stores_only_the_rows_that_occur():
 def test_the_size_of_blocks_changes_nothing(monkeypatch):
     records, gold = ragged_crowd(2, 40, 9)
     whole = bayesseq.aggregate(records, gold=gold)
-    monkeypatch.setattr(blocks, "_BLOCK_SCORES", 40)
+    monkeypatch.setattr(blocks, "_block_tokens", lambda corpus: 8)
     cut = bayesseq.aggregate(records, gold=gold)
     assert len(cut.decoder.layout.blocks) > 10
     assert cut.tags == whole.tags

@@ -3,6 +3,8 @@ import itertools
 import numpy as np
 import pytest
 
+from bayesseq.core.arrays import InPlay
+from bayesseq.core.tags import only_legal
 from bayesseq.kernels.chain import forward_backward, span_probabilities, viterbi
 from tests import oracle
 
@@ -62,3 +64,28 @@ def test_a_very_long_record_equals_its_independent_tokens():
     totals = np.exp(scores).sum(axis=1, keepdims=True)
     assert found.log_z[0] == pytest.approx(np.log(totals).sum(), rel=1e-12)
     np.testing.assert_allclose(found.marginals, np.exp(scores) / totals, atol=1e-10)
+
+
+@pytest.mark.parametrize("sharpness", [1, 2000])
+@pytest.mark.parametrize("seed", range(12))
+def test_a_chain_on_the_types_in_play_equals_enumeration_without_the_others(seed, sharpness):
+    generator, n_types = np.random.default_rng(seed), 4
+    lengths = generator.integers(0, 4, size=4)
+    offsets, is_in = np.cumsum([0, *lengths]), generator.random((4, n_types)) < 0.5
+    bounds = np.cumsum([0, *is_in.sum(axis=1)])
+    in_play = InPlay(np.repeat(bounds[:-1], lengths), np.repeat(bounds[1:], lengths), is_in.nonzero()[1].copy())
+    scores, steps = sharpness * generator.normal(size=(offsets[-1], 9)), only_legal(generator.normal(size=(9, 9)))
+    found = forward_backward(scores, steps, offsets, spans=True, counting=np.arange(4.0), in_play=in_play)
+    path, counts = viterbi(scores, steps, offsets, in_play), np.zeros_like(steps)
+    scores[:, 1:][~is_in.repeat(lengths, axis=0).repeat(2, axis=1)] = -np.inf
+    for record, (first, stop) in enumerate(itertools.pairwise(offsets)):
+        log_z, paths = oracle.posterior(scores[first:stop], steps)
+        counts += record * oracle.step_counts(paths, 9)
+        assert found.log_z[record] == pytest.approx(log_z, abs=1e-9)
+        np.testing.assert_allclose(found.marginals[first:stop], oracle.marginals(paths, stop - first, 9), atol=1e-10)
+        assert tuple(path[first:stop]) == max(paths, key=paths.get)
+        for edges, kind in itertools.product(itertools.combinations(range(stop - first + 1), 2), range(n_types)):
+            expected = sum(p for tags, p in paths.items() if oracle.has_span(tags, *edges, kind))
+            span = (np.array([value]) for value in (first + edges[0], first + edges[1], kind))
+            assert span_probabilities(found, *span)[0] == pytest.approx(expected, abs=1e-10)
+    np.testing.assert_allclose(found.step_counts, counts, atol=1e-10)

@@ -101,7 +101,7 @@ def settle(batches: Sequence[Batch]) -> None:
     for batch in batches:
         exports[batch.file.parts[:-1]].append(batch)
     for members in exports.values():
-        listed = [frozenset((record.key, record.text) for record in batch.records) for batch in members]
+        listed = [frozenset((record.key, hash(record.text)) for record in batch.records) for batch in members]
         every = frozenset().union(*listed)
         is_one_project = len({key for key, _ in every}) == len({text for _, text in every}) == len(every)
         if is_one_project and len(set(listed)) > 1 and all(batch.draft for batch in members):

@@ -31,7 +31,7 @@ class Poll:
         self.is_decided = is_decided
 
     @cached_property
-    def _tally(self) -> tuple[Ints, Floats]:
+    def _tally(self) -> tuple[Ints, np.ndarray]:
         """The sorted keys of the given spans, and the votes for each. A last one stands for all other spans."""
         keys, number = np.unique(keys_of(self.block, self._all.shape[1], self.given), return_inverse=True)
         return np.append(keys, -1), np.bincount(number, self._votes, len(keys) + 1)

@@ -1,0 +1,57 @@
+import json
+
+import numpy as np
+import pytest
+
+from bayesseq import InputError, Model, aggregate
+from bayesseq.inference.auto import narrowing
+from tests.dataset.cases import assert_same, many_types
+
+
+def types_with_probability(consensus, index):
+    return {consensus.types[(tag - 1) // 2] for tag in np.flatnonzero(consensus.marginals[index].any(axis=0)) if tag}
+
+
+def test_it_gives_nearly_what_the_whole_chain_does(monkeypatch):
+    narrow = aggregate(many_types())
+    monkeypatch.setattr(narrowing, "MANY_TYPES", 20)
+    whole = aggregate(many_types())
+    assert len(types_with_probability(whole, 0)) == 20 > 5 > len(types_with_probability(narrow, 0))
+    assert np.mean([one == other for one, other in zip(narrow.tags, whole.tags, strict=True)]) > 0.98
+    assert np.abs(np.vstack(narrow.marginals) - np.vstack(whole.marginals)).max(axis=1).mean() < 0.005
+
+
+def test_marks_gold_and_words_bring_a_type_into_play():
+    odd = [
+        {"id": "marked", "tokens": ["met"], "annotations": {"ana": [[0, 1, "T3"]], "bo": []}},
+        {"id": "word", "tokens": ["name7-1"], "annotations": {"ana": [], "bo": []}},
+        {"id": "gold", "tokens": ["new", "with"], "annotations": {"ana": []}},
+        {"id": "none", "tokens": ["met"], "annotations": {"ana": []}},
+        {"id": "empty", "tokens": [], "annotations": {"ana": []}},
+    ]
+    found = aggregate(odd + many_types(), gold=[{"id": "gold", "tokens": ["new", "with"], "tags": ["B-T9", "O"]}])
+    assert [types_with_probability(found, index) for index in range(4)] == [{"T3"}, {"T7"}, {"T9"}, set()]
+    assert len(found.review) == len(found)
+    assert all(each.f1.value > 0.5 for each in found.ratings.values())
+
+
+def test_a_tagger_may_find_any_type():
+    found = aggregate([{"id": "unread", "tokens": ["name7-1", "met"]}, *many_types()], tagger="crf")
+    assert found.tags[0] == ["B-T7", "O"]
+
+
+def test_a_model_keeps_to_the_chain_with_which_it_was_fitted(monkeypatch, tmp_path):
+    fitted = {"narrow": aggregate(many_types())}
+    with monkeypatch.context() as patch:
+        patch.setattr(narrowing, "MANY_TYPES", 20)
+        fitted["whole"] = aggregate(many_types())
+    for (name, own), version in zip(fitted.items(), (7, 4), strict=True):
+        own.model.save(tmp_path / name)
+        assert json.loads(next((tmp_path / name).glob("*.json")).read_text())["format_version"] == version
+        assert_same(
+            aggregate(many_types(), load=tmp_path / name).records(probabilities=True), own.records(probabilities=True)
+        )
+    fitted["narrow"].model.learned["narrowing.usual"][0] = 20
+    fitted["narrow"].model.save(tmp_path / "damaged")
+    with pytest.raises(InputError, match="damaged"):
+        Model.load(tmp_path / "damaged")
