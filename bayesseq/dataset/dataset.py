@@ -41,7 +41,7 @@ class Shelved(NamedTuple):
 
 def shelve(store: Store, layer: int, shard: int, corpus: Corpus) -> Shelved:
     """Keep a shard's corpus, its blocks and, if they differ, the blocks of its labelled records."""
-    whole = lay_out(corpus)
+    whole, _ = threads.together(lambda: lay_out(corpus), lambda: corpus.census)
     fitted = lay_out(corpus.labelled(), whole.cells) if len(corpus.unlabelled) else whole
     keys = whole.cells.keys(corpus.schema)
     store.put(f"corpus-{layer}-{shard}", corpus.arrays())

@@ -8,6 +8,7 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -23,6 +24,7 @@ from bayesseq.core.tokens import composed
 from bayesseq.dataset.codec import storable
 from bayesseq.dataset.corpus import Corpus, Marks, Reports
 from bayesseq.dataset.sheets import Answers, Texts
+from bayesseq.support import threads
 from bayesseq.support.errors import InputError, quote
 from bayesseq.support.notes import Notes
 
@@ -69,9 +71,10 @@ class Draft(NamedTuple):
         """`words` numbers the vocabulary. `record` gives a record by its number, for a note about it."""
         own, marks = self.arrays, self.arrays["marks"]
         pair_source = _numbers(self.sources, schema.sources)[own["pair_source"]]
-        label = _numbers(self.labels, schema.labels)[marks.label]
-        placed = label != OPEN
-        placed[placed] = schema.uses[pair_source[marks.pair[placed]], label[placed]]
+        numbers = _numbers(self.labels, schema.labels)
+        label, placed = numbers.take(marks.label), (numbers != OPEN).take(marks.label)
+        if not schema.uses.all():
+            placed[placed] = schema.uses[pair_source[marks.pair[placed]], label[placed]]
         lost = marks[~placed & (marks.label != OPEN)]
         _, firsts, sizes = np.unique(lost.label, return_index=True, return_counts=True)
         for first, n_spans in sorted(zip(firsts, sizes, strict=True)):
@@ -149,7 +152,9 @@ def draft(
     sources, types = sorted(given), sorted(gold_types.union(*given.values()))
     is_answered = np.bincount(every.record, minlength=n_records) > 0
     is_answered[[*fixed, *(index for index, *_ in reports)]] = True
-    vocabulary, n_known, words = _number_words(texts, is_answered)
+    (vocabulary, n_known, words), marks = threads.together(
+        partial(_number_words, texts, is_answered), partial(_number_marks, every, offsets, sources, types)
+    )
     held, closed = np.full(len(words), OPEN, dtype=np.int16), list[int]()
     for index, (labels, are_whole) in fixed.items():
         held[offsets[index] : offsets[index + 1]] = tags = number_tags(
@@ -161,11 +166,7 @@ def draft(
     known, others = dict.fromkeys(vocabulary[:n_known]), dict.fromkeys(vocabulary[n_known:])
     declaring = [Record("", "", fields=own) for own in texts.fields if "scopes" in own or "kinds" in own]
     names = Names(given, dict(counted), gold_types, known, others, scopes_of(declaring), kinds_of(declaring))
-    return (
-        Draft(sources, types, vocabulary, arrays | _number_marks(every, offsets, sources, types), reports),
-        names,
-        texts,
-    )
+    return (Draft(sources, types, vocabulary, arrays | marks, reports), names, texts)
 
 
 def _number_words(texts: Texts, is_answered: np.ndarray) -> tuple[list[str], int, NDArray[np.int32]]:

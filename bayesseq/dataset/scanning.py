@@ -10,7 +10,7 @@ from collections import Counter
 from collections.abc import Container, Iterable, Sequence
 from contextlib import suppress
 from functools import lru_cache, partial
-from itertools import compress
+from itertools import compress, repeat
 from typing import Any, NamedTuple
 
 import msgspec
@@ -31,6 +31,7 @@ from bayesseq.support import limits, threads
 from bayesseq.support.errors import InputError
 
 _NO_FIELDS: dict[str, Any] = {}
+_ABSENT = object()
 _decode_lines = msgspec.json.Decoder(dict).decode_lines
 
 
@@ -91,12 +92,11 @@ def _heads(lexed: Lexed, numbers: Ints) -> tuple[list[Any], list[dict[str, Any]]
             except InputError:
                 heads[line] = {}
     is_plain = np.fromiter(map(_are_plain, map(tuple, heads)), np.bool_)
-    ids = [head.pop("id") if "id" in head else str(k) for head, k in zip(heads, numbers.tolist(), strict=True)]
-    is_plain &= [type(name) is int or (type(name) is str and name != "") for name in ids]
-    texts = [head.pop("text", None) for head in heads]
-    for head in heads:
-        head.pop("tokens", None)
-        head.pop("annotations", None)
+    ids = list(map(dict.pop, heads, repeat("id"), repeat(_ABSENT)))
+    if set(map(type, ids)) - {int, str} or "" in ids:
+        ids = [str(number) if name is _ABSENT else name for name, number in zip(ids, numbers.tolist(), strict=True)]
+        is_plain &= [type(name) is int or (type(name) is str and name != "") for name in ids]
+    texts, _, _ = (list(map(dict.pop, heads, repeat(key), repeat(None))) for key in ("text", "tokens", "annotations"))
     return ids, [head or _NO_FIELDS for head in heads], [k if type(k) is str else None for k in texts], is_plain
 
 

@@ -6,7 +6,8 @@ from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from itertools import accumulate, chain, pairwise
+from itertools import accumulate, chain, pairwise, takewhile
+from operator import not_
 from typing import IO, Any, NamedTuple
 
 import msgspec
@@ -35,14 +36,14 @@ from bayesseq.support.errors import InputError
 from bayesseq.support.json_lines import plain_json
 from bayesseq.support.notes import Notes
 
-_RUN_BYTES = 2**22
+_RUN_BYTES = 2**23
 
 
 class NotRecords(Exception):
     """A file is in another tool's format. Naming its sources takes all the input at once."""
 
 
-class _Named(msgspec.Struct):
+class _Named(msgspec.Struct, gc=False):
     id: str | int
 
 
@@ -57,21 +58,25 @@ _contents = msgspec.json.Decoder(_Contents).decode
 _members = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 
 
-def _skimmed(lines: Iterable[str | bytes]) -> list[tuple[bytes, str | None]]:
+def _skimmed(lines: Sequence[str]) -> list[tuple[bytes, str | None]]:
     """A line that is a JSON object needs no parsing yet. Of the first such lines, the bytes and any key."""
-    found: list[tuple[bytes, str | None]] = []
     with suppress(ValueError, RecursionError):
-        for line in lines:
-            if len(data := line.encode() if isinstance(line, str) else line) > limits.RECORD_BYTES:
-                break
-            try:
-                key: str | None = key_of(_named(data).id)
-            except msgspec.ValidationError:
-                key = "" if "id" in map(plain_name, _members(data)) else None
-            if key == "":
-                break
-            found.append((data, key))
-    return found
+        data = list(map(str.encode, lines))
+        keys = [key_of(each.id) for each in map(_named, data)]
+        if all(keys) and max(map(len, data)) <= limits.RECORD_BYTES:
+            return list(zip(data, keys, strict=True))
+    return list(takewhile(bool, map(_alone, lines)))
+
+
+def _alone(line: str | bytes) -> Any:
+    """The same for one line, or `None`."""
+    with suppress(ValueError, RecursionError):
+        if len(data := line.encode() if isinstance(line, str) else line) > limits.RECORD_BYTES:
+            return None
+        with suppress(msgspec.ValidationError):
+            return (data, key) if (key := key_of(_named(data).id)) else None
+        return None if "id" in map(plain_name, _members(data)) else (data, None)
+    return None
 
 
 @storable
@@ -120,7 +125,7 @@ class Extract(NamedTuple):
         numbers = self.record_numbers()
         single = np.flatnonzero((np.bincount(numbers)[numbers] == 1) & (self.rows[:, 6] == 0))
         ends = offsets_of(self.sizes[single])
-        n_runs = -(-ends[-1] // (2 * _RUN_BYTES)) * 2 if ends[-1] > _RUN_BYTES // 8 else 1
+        n_runs = -(-ends[-1] // (2 * _RUN_BYTES)) * 2 if ends[-1] > _RUN_BYTES // 16 else 1
         for first, stop in runs_of(ends, ends[-1] // n_runs + 1):
             own = self.lines(single[first:stop])
             yield numbers[single[first:stop]], own, own.data(spool)
@@ -167,16 +172,19 @@ class Spool:
         for data, where in batch.objects:
             place = int(where.rpartition(" ")[2])
             number = place if is_given else len(self.ids) - before + 1
-            if is_given or not (found := data if isinstance(data, list) else _skimmed([_encoded(data, quickly=True)])):
+            if is_given or not all(found := data if isinstance(data, list) else [_alone(_encoded(data, quickly=True))]):
                 record = parse_record(data, number, where, Notes())
                 found = [(_encoded(data), None if record.local_id else record.key)]
             lines, keys = zip(*found, strict=True)
             self.stream.write(b"".join(lines))
             self.ends.extend(accumulate(map(len, lines), initial=self.ends.pop()))
             self.places.extend(range(place, place + len(lines)))
-            self.ids.extend([hash(str(k) if key is None else key) for k, key in enumerate(keys, number)])
-            self.local.extend([key is None for key in keys])
-            self.marked.update([key for key in keys if key and "#" in key])
+            if None in keys or "#" in "".join(keys):
+                self.marked.update(key for key in keys if key and "#" in key)
+                self.ids.extend(hash(str(k) if key is None else key) for k, key in enumerate(keys, number))
+            else:
+                self.ids.extend(map(hash, keys))
+            self.local.extend(map(not_, keys))
         self.names.append(batch.file.name)
         self.bounds.append(len(self.ids))
 

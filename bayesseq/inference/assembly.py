@@ -27,11 +27,16 @@ class Assembly:
         own = {} if self.transitions.table is None else {"transitions": self.transitions.table}
         return own | {name: table for factor in self.evidence for name, table in factor.tables().items()}
 
-    def collect(self, start: Self | None = None, doubt: float = 1.0) -> float:
-        """Collect expected counts under this model's posterior, or under `start`'s. Returns log Z."""
+    def collect(self, start: Self | None = None, doubt: float = 1.0, *, is_last: bool = False) -> float:
+        """Collect expected counts under this model's posterior, or under `start`'s. Returns log Z.
+
+        If it `is_last`, no `update` may follow, and only that is worked out.
+        """
         origin = start or self
         needs_legal_paths = isinstance(self.transitions, Markov)
         steps = origin.transitions.legal_steps() if needs_legal_paths else origin.transitions.steps()
+        if is_last:
+            return self.data.sweep(Sweep(steps, origin.evidence, (), counts_steps=False))[0]
         return self.collect_under(steps, origin.evidence, doubt)
 
     def collect_under(self, steps: Floats, evidence: Sequence[Factor], doubt: float) -> float:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
@@ -24,6 +25,10 @@ def lines_of(page: Page) -> Iterator[list[bytes]]:
     return threads.in_order(_Writer(page).lines, runs_of(page.corpus.offsets[: page.size + 1], _RUN_TOKENS))
 
 
+def _members(fields: dict[str, Any]) -> bytes:
+    return b", " + json_line(fields)[1:-2] if fields else b""
+
+
 class _Writer:
     def __init__(self, page: Page) -> None:
         self.texts, self.is_reviewed = texts_of(page.corpus.records), page.is_reviewed
@@ -36,10 +41,10 @@ class _Writer:
         offsets = texts.offsets[run[0] : run[1] + 1]
         spans = slice(*self.spans.start.searchsorted(offsets[[0, -1]]))
         flat = self.spans[spans][self.is_flat[spans]].moved(-offsets[0])
-        marks = map(marked, texts.fields[records], self.is_reviewed[records])
+        fields = zip(texts.fields[records], self.is_reviewed[records], strict=True)
         columns = zip(
             json_scalars(texts.ids[records]),
-            [b", " + json_line(own)[1:-2] if own else b"" for own in marks],
+            [_members(marked(own, is_reviewed)) if own or is_reviewed else b"" for own, is_reviewed in fields],
             [b"" if own == b"null" else b', "text": ' + own for own in json_scalars(texts.texts[records])],
             self.words.joined(b'", "', texts.spelled, offsets),
             self.tags.joined(b", ", flat.path(offsets[-1] - offsets[0]), offsets - offsets[0]),

@@ -13,10 +13,12 @@ from bayesseq.core.arrays import OPEN, Floats, Ints, counter, numbered, span_ids
 from bayesseq.core.labelling import Labelling, in_record_unit
 from bayesseq.core.spans import Labels, Span, first_come
 from bayesseq.core.tags import tag_names
+from bayesseq.dataset.blocks import Block
 from bayesseq.dataset.corpus import Corpus
 from bayesseq.formats.native_writer import marked, output_record, token_probabilities
 from bayesseq.formats.outgoing import CONSENSUS, Outgoing
 from bayesseq.inference.decode import Decoder
+from bayesseq.support import threads
 from bayesseq.support.notes import Notes
 
 
@@ -71,14 +73,17 @@ class Found:
 
     def unmarked(self, size: int) -> int:
         """In the first `size` records. A label that is no target type may stand for any."""
-        found, given, corpus = self.labelling, self.corpus.spans, self.corpus
-        if not len(found.start):
-            return 0
-        starting = np.zeros(corpus.n_tokens, np.int32)
-        starting[found.start] = np.arange(len(found.start))
-        own, is_given = starting[given.start], np.zeros(len(found.start), np.bool_)
-        is_alike = (given.label == found.type[own]) | (given.label >= len(corpus.schema.types))
-        is_given[own[is_alike & (given.start == found.start[own]) & (given.end == found.end[own])]] = True
+        found, corpus, n_types = self.labelling, self.corpus, len(self.corpus.schema.types)
+
+        def in_block(block: Block) -> np.ndarray:
+            own, given = found[slice(*found.start.searchsorted([block.tokens.start, block.tokens.stop]))], block.marks
+            own, starting = own.moved(-block.tokens.start), np.zeros((3, block.n_tokens), np.int32)
+            starting[:, own.start] = own.end, own.type, np.arange(len(own.start))
+            (end, kind, number), is_given = starting.take(given.start, axis=1), np.zeros(len(own.start), np.bool_)
+            is_given[number[(given.end == end) & ((given.label == kind) | (given.label >= n_types))]] = True
+            return is_given
+
+        is_given = np.concatenate([np.zeros(0, np.bool_), *threads.in_order(in_block, self.layout.blocks)])
         return int((~is_given & (corpus.gold[found.start] == OPEN) & (found.start < corpus.offsets[size])).sum())
 
     def taught(self, size: int) -> Ints:

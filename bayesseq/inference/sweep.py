@@ -47,11 +47,15 @@ def all_scores(layout: Layout, factors: Sequence[Factor]) -> Floats:
     return np.concatenate([block_scores(block, factors, layout.corpus.schema.n_tags) for block in layout.blocks])
 
 
-def infer(block: Block, factors: Sequence[Factor], steps: Floats, *, spans: bool = False) -> Inferred:
+def infer(
+    block: Block, factors: Sequence[Factor], steps: Floats, *, spans: bool = False, counting: bool = False
+) -> Inferred:
+    """`spans` and `counting` ask for what span probabilities and the transitions' update need."""
     if whole := record_factor(factors):
         return whole.condition(block, block_scores(block, factors, len(steps)), steps)
     scores = block_scores(block := narrowed(block, factors), factors, len(steps))
-    return Inferred(block, scores, forward_backward(scores, steps, block.offsets, spans=spans, in_play=block.in_play))
+    posterior = forward_backward(scores, steps, block.offsets, spans=spans, counting=counting, in_play=block.in_play)
+    return Inferred(block, scores, posterior)
 
 
 class FixedScores(Factor):
@@ -90,6 +94,7 @@ class Sweep:
     evidence: Sequence[Factor]
     learners: Sequence[Factor]
     doubt: float = 1.0
+    counts_steps: bool = True
 
     def __call__(self, blocks: Iterable[Block]) -> tuple[Any, ...]:
         """log Z, the expected step counts, and each learner's totals. They are added in the order of the blocks."""
@@ -105,7 +110,7 @@ class Sweep:
         return log_z, step_counts, *(learner.totals(own) for learner, own in counts)
 
     def _infer(self, block: Block) -> Inferred:
-        inferred = infer(block, self.evidence, self.steps)
+        inferred = infer(block, self.evidence, self.steps, counting=self.counts_steps)
         if self.doubt < 1:
             inferred.posterior.marginals[np.delete(np.arange(block.n_tokens), block.gold_token)] *= self.doubt
         return inferred

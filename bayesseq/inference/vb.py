@@ -60,9 +60,9 @@ def iterate(assembly: Assembly, advance: progress.Advance) -> History:
     history, settings = History(), assembly.settings
     least_gain = settings.tolerance * max(1, assembly.data.census.tokens)
     exact = all(factor.is_exact for factor in assembly.evidence)
-    for _ in range(settings.max_iterations):
+    for left in reversed(range(settings.max_iterations)):
         assembly.update()
-        going_on = history.record(assembly.collect() - assembly.kl(), least_gain, exact=exact)
+        going_on = history.record(assembly.collect(is_last=not left) - assembly.kl(), least_gain, exact=exact)
         advance(1)
         if not going_on:
             break

@@ -43,16 +43,17 @@ def forward_backward(
     offsets: Ints,
     *,
     spans: bool = False,
-    counting: Floats | None = None,
+    counting: Floats | float = 1.0,
     in_play: InPlay | None = None,
 ) -> Posterior:
     """The posterior over paths, or over those that keep to the types `in_play`.
 
-    `spans` adds what `span_probabilities` needs. `counting`, [record], weighs each record's step counts.
+    `spans` adds what `span_probabilities` needs. `counting`, [record], weighs each record's step counts;
+    0 spares the work of them.
     """
-    counting = np.ones(len(offsets) - 1) if counting is None else np.ascontiguousarray(counting)
+    counting = np.full(len(offsets) - 1, counting, np.float64)
     scores, steps = np.ascontiguousarray(scores), np.ascontiguousarray(steps)
-    marginals, extends = np.zeros(scores.shape), np.zeros((len(scores) * spans, len(steps)))
+    marginals, extends = (np.zeros if in_play else np.empty)(scores.shape), np.zeros((len(scores) * spans, len(steps)))
     result = Posterior(np.zeros(len(offsets) - 1), marginals, np.zeros(steps.shape), extends)
     if in_play:
         _narrow_pass(in_play, scores, steps, offsets, counting, *result)
@@ -222,6 +223,7 @@ def _scaled_pass(
                 add_multiple(width, ahead, 0, message[previous], steps, previous)
         if not safe:
             continue
+        is_counted = counting[record] != 0.0
 
         # Backward. `message` is the scaled weight of all that follows a token, given its tag.
         for previous in range(n_tags):
@@ -244,8 +246,9 @@ def _scaled_pass(
                 message[previous] = 0.0
             for tag in range(n_tags):
                 add_multiple(width, message, 0, ahead[tag], steps_into, tag)
-            for previous in range(n_tags):
-                add_multiple(width, pairs, previous, marginals[earlier, previous], ahead, 0)
+            if is_counted:
+                for previous in range(n_tags):
+                    add_multiple(width, pairs, previous, marginals[earlier, previous], ahead, 0)
             if len(extends):
                 for previous in range(1, n_tags):
                     inside = previous + previous % 2
@@ -254,7 +257,7 @@ def _scaled_pass(
         if safe:
             solved[record] = True
             log_z[record] += log_scale
-            for previous in range(n_tags):
+            for previous in range(n_tags * is_counted):
                 for tag in range(n_tags):
                     step_counts[previous, tag] += counting[record] * pairs[previous, tag] * steps[previous, tag]
 

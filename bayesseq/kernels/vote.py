@@ -75,14 +75,18 @@ def add_vote(
 
         for index in range(ballots.mark_offsets[record], ballots.mark_offsets[record + 1]):
             source, kind, amount = ballots.source[index], ballots.type[index], ballots.amount[index]
-            start, end = ballots.start[index] - first, ballots.end[index] - first
-            touched[end] = True
+            start, end = np.uint64(ballots.start[index] - first), np.uint64(ballots.end[index] - first)
+            touched[end], part = True, np.uint64(away if kind < 0 else speaking)
+            for slot in range(len(types)):
+                lost = amount * silence[np.uint64(source), np.uint64(types[slot])]
+                for token in range(start, end):
+                    votes[token, slot, part] += lost
             for token in range(start, end):
                 touched[token] = True
-                for slot in range(len(types)):
-                    votes[token, slot, away if kind < 0 else speaking] += amount * silence[source, types[slot]]
-                if kind >= 0:
-                    votes[token, slot_of[kind], opening if token == start else going_on] += amount * mark[source, kind]
+            if kind >= 0:
+                given, own = amount * mark[np.uint64(source), np.uint64(kind)], np.uint64(slot_of[np.uint64(kind)])
+                for token in range(start, end):
+                    votes[token, own, opening if token == start else going_on] += given
 
         for token in range(length):
             if not touched[token]:
@@ -90,7 +94,7 @@ def add_vote(
             total = 1.0
             for slot in range(len(types)):
                 silent = max(0.0, present[slot] - votes[token, slot, speaking] - votes[token, slot, away])
-                odds[slot] = (unseen[types[slot]] + votes[token, slot, opening]) / (doubt + silent)
+                odds[slot] = (unseen[np.uint64(types[slot])] + votes[token, slot, opening]) / (doubt + silent)
                 total += odds[slot]
             for slot in range(len(types)):
                 cover = votes[token, slot, opening] + votes[token, slot, going_on]
@@ -100,7 +104,8 @@ def add_vote(
                 if token and touched[token - 1]:
                     before = votes[token - 1, slot, opening] + votes[token - 1, slot, going_on]
                     staying = votes[token, slot, going_on]
-                    goes_on = (edge + staying) / (edge + max(0.0, before - staying))
+                    if before:
+                        goes_on = (edge + staying) / (edge + max(0.0, before - staying))
                     # A source that abstained where the span began, and now says O, is heard here.
                     returned = votes[token - 1, slot, away] - votes[token, slot, away]
                     if returned > 0.0:
@@ -115,15 +120,15 @@ def add_vote(
             begin, size = np.uint64(2 * types[slot] + 1), 2 * slot
             for token in range(np.uint64(length)):
                 size += 2 * len(types) * touched[token]
-                own, row = np.uint64(size if touched[token] else 2 * slot), np.uint64(first) + token
-                scores[row, begin] += power * weights[own]
-                scores[row, begin + np.uint64(1)] += power * weights[own + np.uint64(1)]
+                at, row = np.uint64(size if touched[token] else 2 * slot), np.uint64(first) + token
+                scores[row, begin] += power * weights[at]
+                scores[row, begin + np.uint64(1)] += power * weights[at + np.uint64(1)]
         for token in range(np.uint64(length)):
             if touched[token]:
                 touched[token] = False
                 for slot in range(len(types)):
-                    for part in range(4):
-                        votes[token, slot, part] = 0.0
+                    for each in range(4):
+                        votes[token, slot, each] = 0.0
         touched[length] = False
 
 
@@ -160,8 +165,8 @@ def check_marks(ballots: Ballots, in_play: InPlay, marginals: Floats, tallies: F
 def _begun(marginals: Floats, start: int, end: int, kind: int) -> float:
     """How many spans of a type are expected to start on these tokens."""
     total = 0.0
-    for token in range(start, end):
-        total += marginals[token, 2 * kind + 1]
+    for token in range(np.uint64(start), np.uint64(end)):
+        total += marginals[token, np.uint64(2 * kind + 1)]
     return total
 
 

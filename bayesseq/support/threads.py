@@ -7,7 +7,8 @@ from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
 from itertools import chain, islice
-from typing import TypeVar
+from operator import call
+from typing import Any, TypeVar
 
 from bayesseq.support.options import whole_number
 
@@ -45,6 +46,11 @@ def in_order(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
         return
     with ThreadPoolExecutor(threads) as pool:
         yield from ahead(pool, function, chain(first, items), 2 * threads)
+
+
+def together(*tasks: Callable[[], Any]) -> list[Any]:
+    """What each gives. They run side by side."""
+    return list(in_order(call, tasks))
 
 
 def ahead(pool: Executor, function: Callable[[T], R], items: Iterable[T], most: int) -> Iterator[R]:

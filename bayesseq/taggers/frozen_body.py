@@ -45,7 +45,7 @@ class FrozenBody(Body):
         found = features(sentences)
         rows = np.concatenate([part[:64] for part in found[:: 1 + len(found) // _SENTENCES_FOR_SCALE]])
         sample = torch.from_numpy(rows).float()
-        spread = sample.std(0, correction=0)
+        spread = (sample - sample.mean(0)).square_().mean(0).sqrt_()
         return cls(features, sample.mean(0).numpy(), (spread + 0.1 * spread.mean() + 1e-2).numpy())
 
     def prepare(self, sentences: Sentences) -> list[np.ndarray]:

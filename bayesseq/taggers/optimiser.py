@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from bayesseq.core.arrays import Floats
 from bayesseq.support.devices import fetch, low_precision, send
 from bayesseq.support.errors import BayesseqError
+from bayesseq.taggers.adamw import AdamW
 from bayesseq.taggers.network import Network
 
 Gradient = Callable[[Floats, Floats], tuple[Floats, Floats]]
@@ -47,9 +48,7 @@ class Optimiser:
         groups = [*network.body.parameter_groups(), head, steps]
         if constant:
             groups = [{"params": list(network.parameters())}]
-        self.adam = torch.optim.AdamW(
-            groups, schedule.rate, weight_decay=schedule.weight_decay, fused=device.type != "mps"
-        )
+        self.adam: Any = AdamW(groups, schedule.rate, schedule.weight_decay, fused=device.type != "mps")
         self.scaler = torch.amp.GradScaler(device.type, enabled=low_precision(device) == torch.float16)
         self.network, self.n_steps, self.constant, self.done = network, n_steps, constant, 0
         self.parameters = list(network.parameters())
@@ -94,22 +93,21 @@ class Optimiser:
     def state(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         """All that `restore` needs to go on from here, the network included: plain values, and arrays."""
         arrays = {f"network.{name}": value.cpu().numpy() for name, value in self.network.state_dict().items()}
-        for index, state in self.adam.state_dict()["state"].items():
+        for index, state in enumerate(self.adam.state.get(each, {}) for each in self.adam.parameters):
             arrays |= {f"adam.{index}.{name}": value.cpu().numpy() for name, value in state.items()}
         return {"updates": self.done, "scaler": self.scaler.state_dict()}, arrays
 
     def restore(self, values: dict[str, Any], arrays: dict[str, np.ndarray]) -> None:
-        weights, adam = {}, self.adam.state_dict()
+        weights = {}
         for key, array in arrays.items():
             kind, _, name = key.partition(".")
             if kind == "network":
                 weights[name] = torch.tensor(array)
             else:
                 index, _, name = name.partition(".")
-                shape = () if name == "step" else array.shape
-                adam["state"].setdefault(int(index), {})[name] = torch.tensor(array.reshape(shape))
+                own = self.adam.state_of(self.adam.parameters[int(index)])[name]
+                own.copy_(torch.tensor(array).reshape(own.shape))
         self.network.load_state_dict(weights)
-        self.adam.load_state_dict(adam)
         if values["scaler"]:
             self.scaler.load_state_dict(values["scaler"])
         self.done = values["updates"]

@@ -141,14 +141,21 @@ def assessed(consensus, folder):
     report = json.loads(gzip.decompress(base64.b64decode(packed)))
     for name, to, records in (("tasks.json", "label-studio", consensus.review), ("all.conll", "conll", consensus)):
         records.write(folder / name, to=to)
+    review, tasks = list(consensus.review), json.loads((folder / "tasks.json").read_text())
+    assert [consensus.review[-1], *consensus.review[3:1:-1]] == [review[-1], review[3], review[2]]
+    assert [record["rank"] for record in review] == [task["data"].pop("rank") for task in tasks]
+
+    def in_any_order(records):
+        """Records whose expected errors agree to nine digits may change places."""
+        return sorted((record | {"rank": None} for record in records), key=lambda record: str(record["id"]))
+
     return {
         "ratings": consensus.ratings.to_dict(),
         "agreement": consensus.agreement.to_dict(),
-        "review": [*consensus.review, consensus.review[-1], *consensus.review[3:1:-1]],
-        "disagreements": consensus.disagreements.order,
+        "errors": [[record["expected_errors"] for record in own] for own in (review, consensus.disagreements)],
+        "queues": [in_any_order(own) for own in (review, consensus.disagreements, tasks, report.pop("records"))],
         "sample": list(consensus.sample(30, seed=1)),
         "report": {key: report[key] for key in report.keys() - {"report", "facts", "repairs", "warnings"}},
-        "tasks": json.loads((folder / "tasks.json").read_text()),
         "conll": (folder / "all.conll").read_text(),
     }
 

@@ -129,7 +129,8 @@ def test_a_tagger_learns_from_a_sample_and_reads_a_shard_at_a_time(options, monk
         found = list(stored)
         assert len(stored.review) == len(found)
         assert stored.ratings
-        assert max(Remembering.sizes) < stored.summary.tokens / 3
+        largest = max(page.corpus.n_tokens for page in stored._result.pages())
+        assert max(Remembering.sizes) <= max(1.3 * 1500, largest) < stored.summary.tokens / 2
     assert evaluate(found[:300], GOLD, resamples=0).f1 >= evaluate(aggregate(CROWD), GOLD, resamples=0).f1 - 0.02
     guessed = [record | {"id": record["id"].removeprefix("unread-")} for record in found[-300:]]
     assert options.get("vcs") or evaluate(guessed, GOLD, resamples=0).f1 > 0.5

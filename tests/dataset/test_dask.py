@@ -81,7 +81,10 @@ def test_dask_gives_what_memory_does_even_if_a_worker_is_killed(cluster, tmp_pat
     assert (there, there.table, list(there.notes)) == (here, here.table, list(here.notes))
     with aggregate(CROWD, tagger="crf", **remote) as stored:
         stored.write(tmp_path / "out", probabilities=True)
-    assert_same(load(tmp_path / "out"), aggregate(CROWD, tagger="crf", memory=LITTLE).records(probabilities=True))
+    assert_same(
+        load(tmp_path / "out"),
+        aggregate(CROWD, tagger="crf", memory=LITTLE, work=tmp_path / "here").records(probabilities=True),
+    )
 
     def kill_in_mid_fit():
         while not (tmp_path / "work" / "step-12").exists():

@@ -104,7 +104,7 @@ class Chooser(Decoder):
         """
         block, spans = inferred.block, spans_with(inferred.block, self.n_types, keys)
         scores, steps = inferred.scores / self.temperature, self.steps / self.temperature
-        posterior = forward_backward(scores, steps, block.offsets, spans=True, in_play=block.in_play)
+        posterior = forward_backward(scores, steps, block.offsets, spans=True, counting=0, in_play=block.in_play)
         shares = span_probabilities(posterior, *spans)
         if self.has_tagger:
             is_best = np.isin(keys, keys_of(block, self.n_types, spans_of(self._path(inferred, None))))
