@@ -8,7 +8,7 @@ import random
 import tempfile
 from pathlib import Path
 
-from tests.benchmarks.common import command
+from tests.benchmarks.common import command, header, row
 from tests.helpers import CROWD, load
 
 _STAMP = "2025-05-08T08:50:00.383838Z"
@@ -28,18 +28,23 @@ def task(number, record, chance):
     return {"id": number, "annotations": annotations, "drafts": [], "predictions": [], "data": {"text": text}}
 
 
+def write_export(path, megabytes):
+    records, chance, tasks, size = load(CROWD), random.Random(0), [], 0
+    while size < megabytes * 10**6:
+        tasks.append(json.dumps(task(len(tasks), chance.choice(records), chance), separators=(",", ":")))
+        size += len(tasks[-1])
+    path.write_text(f"[{','.join(tasks)}]")
+
+
 def main():
-    records, chance = load(CROWD), random.Random(0)
+    header("MB of Label Studio JSON", "command", "s", "peak MB")
     with tempfile.TemporaryDirectory() as folder:
         for megabytes in (10, 100):
-            path, tasks, size = Path(folder) / "export.json", [], 0
-            while size < megabytes * 10**6:
-                tasks.append(json.dumps(task(len(tasks), chance.choice(records), chance), separators=(",", ":")))
-                size += len(tasks[-1])
-            path.write_text(f"[{','.join(tasks)}]")
-            for arguments in (["inspect"], ["aggregate", "-q", "-o", Path(folder) / "out"]):
-                seconds, memory = command(*arguments, path)
-                print(f"{megabytes} MB, {len(tasks):,} tasks, {arguments[0]}: {seconds:.1f} s, {memory:.0f} MB")
+            write_export(path := Path(folder) / "export.json", megabytes)
+            for arguments in (["inspect"], ["aggregate"], ["aggregate", "--memory", "500MB"]):
+                output = ["-q", "-o", Path(folder) / "out"] * (arguments != ["inspect"])
+                seconds, memory = command(*arguments, path, *output)
+                row(megabytes, f"`{' '.join(arguments)}`", seconds, f"{memory:.0f}")
 
 
 if __name__ == "__main__":

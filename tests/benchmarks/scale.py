@@ -1,6 +1,6 @@
 """Time and memory on large simulated crowds.
 
-python -m tests.benchmarks.scale growth | wide | huge [MILLIONS OF TOKENS] | modes
+python -m tests.benchmarks.scale growth | types | huge [MILLIONS OF TOKENS] | modes
 
 `bayesseq simulate` draws from Pyro programs with dense tables, so these crowds are drawn here, in arrays.
 """
@@ -18,7 +18,6 @@ import msgspec
 import numpy as np
 
 from tests.benchmarks.common import command, header, row, strict_f1
-from tests.dataset.cases import MODELS
 from tests.dataset.test_dask import free_address
 
 LENGTH, LABELS, WORDS, CHUNK = 25, 5, 200_000, 4000
@@ -79,30 +78,39 @@ def simulate(path, tokens, n_sources=100, n_types=4):
     return gold
 
 
+def first_records(path):
+    with open(path, "rb") as stream:
+        return list(map(msgspec.json.decode, islice(stream, CHUNK)))
+
+
 def run(folder, gold, *flags, **limits):
-    seconds, megabytes = command("aggregate", folder / "crowd", "-q", "-o", folder / "out", *flags, **limits)
-    with open(folder / "out", "rb") as stream:
-        return seconds, f"{megabytes:,.0f}", strict_f1(list(map(msgspec.json.decode, islice(stream, CHUNK))), gold)
+    seconds, megabytes = command("aggregate", folder / "crowd", "-o", folder / "out", *flags, **limits)
+    return seconds, f"{megabytes:,.0f}", strict_f1(first_records(folder / "out"), gold)
 
 
 def growth(folder):
-    header("tokens", "records", "s", "peak MB", "F1")
+    header("tokens", "s", "peak MB", "F1", "with `--report`: s", "peak MB")
     for tokens in (10**5, 10**6, 10**7):
-        row(f"{tokens:,}", f"{tokens // LENGTH:,}", *run(folder, simulate(folder / "crowd", tokens)))
+        gold = simulate(folder / "crowd", tokens)
+        row(f"{tokens:,}", *run(folder, gold), *run(folder, gold, "--report", folder / "report.html")[:2])
 
 
-def wide(folder):
-    header("a million tokens, 5,000 sources, 50 types", "s", "peak MB", "F1")
-    gold = simulate(folder / "crowd", 10**6, 5000, 50)
-    for model in MODELS:
-        row(f"`{model}`", *run(folder, gold, "--model", model))
+def types(folder):
+    """The places of the spans are the same at every number of types."""
+    header("types, on 100,000 tokens", "s", "peak MB", "F1", "with `--ratings` and `--review`: s")
+    for n_types in (20, 200):
+        gold = simulate(folder / "crowd", 10**5, 100, n_types)
+        rated = ["--ratings", folder / "ratings.csv", "--review", folder / "queue"]
+        plain, more = (sorted(run(folder, gold, *flags) for _ in range(3))[1] for flags in ([], rated))
+        row(n_types, f"{plain[0]:.2f}", *plain[1:], f"{more[0]:.2f}")
 
 
 def huge(folder, millions=100):
-    header("tokens", "input MB", "s", "peak MB", "F1")
+    header("tokens, with `--ratings` and `--review`", "input MB", "s", "peak MB", "F1")
     gold = simulate(folder / "crowd", int(millions) * 10**6)
+    rated = ["--ratings", folder / "ratings.csv", "--review", folder / "queue"]
     size = f"{(folder / 'crowd').stat().st_size / 1e6:,.0f}"
-    row(f"{millions} million", size, *run(folder, gold, "--memory", "2GB", cap=2 * 10**9))
+    row(f"{millions} million", size, *run(folder, gold, "--memory", "2GB", *rated, cap=2 * 10**9))
 
 
 def modes(folder):
@@ -129,4 +137,4 @@ def modes(folder):
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        {each.__name__: each for each in (growth, wide, huge, modes)}[sys.argv[1]](Path(scratch), *sys.argv[2:])
+        {each.__name__: each for each in (growth, types, huge, modes)}[sys.argv[1]](Path(scratch), *sys.argv[2:])
