@@ -52,7 +52,8 @@ def main(commit, *names):
     header("", "then: s", "MB", "F1", "now: s", "MB", "F1", "times as fast", "share of the memory")
     with tempfile.TemporaryDirectory() as scratch:
         folder, archive = Path(scratch), subprocess.check_output(["git", "archive", commit], cwd=ROOT)
-        tarfile.open(fileobj=io.BytesIO(archive)).extractall(folder / "earlier", filter="tar")
+        with tarfile.open(fileobj=io.BytesIO(archive)) as files:
+            files.extractall(folder / "earlier", filter="tar")
         starts = [
             ["env", "-C", folder, f"PYTHONPATH={own}", sys.executable, "-m", "bayesseq"]
             for own in (folder / "earlier", ROOT)
