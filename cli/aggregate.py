@@ -131,11 +131,13 @@ def command(
         check_distinct(
             {"--save": save, "--work": None if os.path.exists(work or ".") else work, "the output": output, **more}
         )
+        written = (("--to", target_named(to), output), ("--review-to", target_named(review_to), review))
         Resources.of(threads, memory, work, scheduler).limit(
             [*inputs, *(gold or ())],
             {
-                f"{flag} {name}": path and is_held_whole(path, target_named(name))
-                for flag, name, path in (("--to", to, output), ("--review-to", review_to, review))
+                f"{flag} {name}{'' if is_held_whole('any.jsonl', name) else ', except into a .jsonl file,'}": True
+                for flag, name, path in written
+                if path and is_held_whole(path, name)
             },
         )
         is_file = not is_stream(output)

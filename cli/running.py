@@ -53,6 +53,10 @@ def running(quiet: bool = False) -> Iterator[None]:
         said = ["Interrupted. No output was left half written.", *getattr(error, "__notes__", ())]
         click.echo(harmless(" ".join(said)), err=True)
         raise click.exceptions.Exit(130) from None
+    except SystemExit as error:
+        for note in getattr(error, "__notes__", ()):
+            click.echo(harmless(f"Stopped. {note}"), err=True)
+        raise
 
 
 @contextmanager

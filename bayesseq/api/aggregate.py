@@ -183,4 +183,6 @@ def _note_limits(consensus: Consensus, notes: Notes) -> None:
     learned = consensus.model.learned
     tables = 8 * sum(table.size for name, table in learned.items() if name.endswith(".counts") or "lexicon" in name)
     if not tables_fit(tables, data.store.memory):
-        notes.warn(f"the tables of {data.n_words:,} words may need more than --memory; --model ibcc has none")
+        notes.warn(
+            f"the tables of {data.n_words:,} words may need more than --memory; a fit of ibcc needs no such tables"
+        )

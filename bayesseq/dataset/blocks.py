@@ -77,6 +77,8 @@ class Block:
     counts: Reports
     in_play: InPlay | None = None
     """A model may set it. Scores of other types are then ignored, so they need not be worked out."""
+    needs_every_type: bool = False
+    """Whether no model may do so, since each tag's probability is wanted, however small."""
 
     @property
     def n_tokens(self) -> int:

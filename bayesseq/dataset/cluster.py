@@ -40,7 +40,7 @@ class Cluster:
         except (OSError, ValueError) as error:
             raise BayesseqError(
                 f"no Dask scheduler answers at {quote(address)} ({str(error).partition(chr(10))[0]}). "
-                "Start one with: dask scheduler"
+                "Give its address as tcp://HOST:PORT, or start one with: dask scheduler"
             ) from None
         try:
             self._check_workers(shared)

@@ -122,7 +122,9 @@ def _read(request: Request, store: Store) -> tuple[int, int, int, Notes, list[in
                 spool = Spool(request, batches, stream, notes)
                 shards, n_records = spool.shards(store.memory)
             return _put(shards, store), n_records, spool.ends[-1], notes, []
-        except NotRecords:
+        except (NotRecords, InputError) as error:  # read in order, the file's first fault is the one that is named
+            if store.memory and isinstance(error, InputError):
+                raise
             if not can_reread:
                 raise InputError(
                     "records from a stream cannot be followed by another tool's file. Name that file first."

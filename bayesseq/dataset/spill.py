@@ -47,6 +47,8 @@ def picked(store: Store, starts: Sequence[int], records: Ints, maker: Maker[T], 
     sizes = store.track(store.write(partial(_write, store, name, maker), shards, stream), doing, shards)
     offsets, places = offsets_of(np.concatenate([records[:0], *sizes])), np.empty_like(order)
     places[order] = np.arange(len(order))
+    for shard in shards:
+        store.discard(f"{name}-{shard}")
 
     def read(place: int) -> T:
         stream.seek(offsets[place])

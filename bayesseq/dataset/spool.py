@@ -130,17 +130,20 @@ class Extract(NamedTuple):
             yield numbers[single[first:stop]], own, own.data(spool)
 
     def records(self, spool: IO[bytes], editor: editing.Editor, notes: Notes) -> list[Record]:
-        copies, labels = [], set[str]()
-        for (start, size, _, number, _, _, suffix), where in zip(self.rows.tolist(), self.wheres(), strict=True):
+        """The lines are parsed in the input's order, so that a note names the first place."""
+        copies, labels = {}, set[str]()
+        for (start, size, _, number, _, _, suffix), where in sorted(
+            zip(self.rows.tolist(), self.wheres(), strict=True)
+        ):
             spool.seek(start)
-            copies.append(record := parse_record(object_in(spool.read(size), where), number, where, notes))
+            copies[start] = record = parse_record(object_in(spool.read(size), where), number, where, notes)
             editor.edit_labels(record)
             labels |= editing.labels_in(record)
             check_type_count(labels, where)
             if suffix:
                 record.id = f"{record.key}#{suffix}"
                 notes.repair(SUFFIXED, where)
-        records = list(merged(copies, self.rows[:, 5], notes))
+        records = list(merged([copies[start] for start in self.rows[:, 0].tolist()], self.rows[:, 5], notes))
         for record in records:
             editor.edit_sources(record)
         return records

@@ -13,7 +13,7 @@ from bayesseq.formats.registry import OWN
 
 
 def name_sources(batches: Sequence[Batch]) -> None:
-    """The batches' records must be lists."""
+    """The batches' records must be sequences, since they are read more than once."""
     families: dict[str, list[Batch]] = defaultdict(list)
     for batch in batches:
         if batch.format != OWN and (batch.document or any(UNNAMED in r.annotations for r in batch.records)):

@@ -10,10 +10,11 @@ from typing import IO, Any
 
 from bayesseq.core.records import Record
 from bayesseq.core.spans import Labels
+from bayesseq.formats.strays import NOT_UNDERSTOOD
 
 _values = attrgetter(*(each.name for each in fields(Record)))
 _parts = attrgetter(*(each.name for each in fields(Labels)))
-_ANSWERS = [each.name for each in fields(Record)].index("annotations")
+_ANSWERS, _OWN = map([each.name for each in fields(Record)].index, ("annotations", "labels"))
 
 
 class Shelf(Sequence[Record]):
@@ -55,7 +56,8 @@ class Shelf(Sequence[Record]):
 
 def _packed(record: Record) -> bytes:
     values = list(_values(record))
-    values[_ANSWERS] = [(source, *_parts(own)) for source, own in record.annotations.items()]
+    values[_ANSWERS] = [(source, _flat(own)) for source, own in record.annotations.items()]
+    values[_OWN] = None if record.labels is None else _flat(record.labels)
     stream = pickle.Pickler(buffer := io.BytesIO())
     stream.fast = True  # with no memo, equal records give equal bytes
     stream.dump(values)
@@ -64,5 +66,14 @@ def _packed(record: Record) -> bytes:
 
 def _unpacked(data: bytes) -> Record:
     values = pickle.loads(data)
-    values[_ANSWERS] = {source: Labels(*parts) for source, *parts in values[_ANSWERS]}
+    values[_ANSWERS] = {source: _labels(parts) for source, parts in values[_ANSWERS]}
+    values[_OWN] = None if values[_OWN] is None else _labels(values[_OWN])
     return Record(*values)
+
+
+def _flat(labels: Labels) -> tuple[Any, ...]:
+    return () if labels is NOT_UNDERSTOOD else _parts(labels)
+
+
+def _labels(parts: tuple[Any, ...]) -> Labels:
+    return Labels(*parts) if parts else NOT_UNDERSTOOD

@@ -16,7 +16,7 @@ from bayesseq.support import threads
 from bayesseq.support.json_lines import json_line, json_scalars
 
 _RUN_TOKENS = 2**17
-_LINE = b'{"id": %b%b%b, "tokens": ["%b"], "tags": [%b], "spans": [%b]}\n'
+_LINE = b'{"id": %b%b, "tokens": ["%b"], "tags": [%b], "spans": [%b]}\n'
 _SPAN = b'{"start": %d, "end": %d, "label": %b, "text": "%b", "probability": %b}'
 
 
@@ -25,8 +25,11 @@ def lines_of(page: Page) -> Iterator[list[bytes]]:
     return threads.in_order(_Writer(page).lines, runs_of(page.corpus.offsets[: page.size + 1], _RUN_TOKENS))
 
 
-def _members(fields: dict[str, Any]) -> bytes:
-    return b", " + json_line(fields)[1:-2] if fields else b""
+def _members(fields: dict[str, Any], is_reviewed: bool) -> tuple[bytes, bytes]:
+    """Those before the text, and those after it."""
+    is_added = is_reviewed and "reviewed" not in fields
+    own = marked(fields, is_reviewed) if fields and not is_added else fields
+    return b", " + json_line(own)[1:-2] if own else b"", b', "reviewed": true' * is_added
 
 
 class _Writer:
@@ -41,11 +44,11 @@ class _Writer:
         offsets = texts.offsets[run[0] : run[1] + 1]
         spans = slice(*self.spans.start.searchsorted(offsets[[0, -1]]))
         flat = self.spans[spans][self.is_flat[spans]].moved(-offsets[0])
-        fields = zip(texts.fields[records], self.is_reviewed[records], strict=True)
+        heads = list(map(_members, texts.fields[records], self.is_reviewed[records]))
+        strings = (b"" if own == b"null" else b', "text": ' + own for own in json_scalars(texts.texts[records]))
         columns = zip(
             json_scalars(texts.ids[records]),
-            [_members(marked(own, is_reviewed)) if own or is_reviewed else b"" for own, is_reviewed in fields],
-            [b"" if own == b"null" else b', "text": ' + own for own in json_scalars(texts.texts[records])],
+            list(map(bytes.join, strings, heads)),
             self.words.joined(b'", "', texts.spelled, offsets),
             self.tags.joined(b", ", flat.path(offsets[-1] - offsets[0]), offsets - offsets[0]),
             self._spans(spans, run[0], offsets),

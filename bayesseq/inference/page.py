@@ -18,6 +18,7 @@ from bayesseq.dataset.corpus import Corpus
 from bayesseq.formats.native_writer import marked, output_record, token_probabilities
 from bayesseq.formats.outgoing import CONSENSUS, Outgoing
 from bayesseq.inference.decode import Decoder
+from bayesseq.inference.sweep import over_blocks
 from bayesseq.support import threads
 from bayesseq.support.notes import Notes
 
@@ -68,7 +69,8 @@ class Found:
         return self.labelling.within(first, stop, self.corpus.schema.types)
 
     def marginals(self) -> Iterator[Floats]:
-        for inferred in self.decoder.posteriors(self.layout):
+        blocks = (replace(block, needs_every_type=True) for block in self.layout.blocks)
+        for inferred in over_blocks(self.decoder.infer, blocks, self.decoder.evidence):
             yield from np.split(self.decoder.tag_probabilities(inferred), inferred.block.offsets[1:-1])
 
     def unmarked(self, size: int) -> int:

@@ -98,6 +98,17 @@ def test_an_export_waits_on_disk_and_gives_what_memory_does(to, monkeypatch, tmp
     assert max(map(len, shelves)) >= 300
 
 
+def test_an_answer_that_was_not_understood_is_no_vote_on_disk_either(tmp_path):
+    lines = [{"id": k, "text": f"Ana left Oslo {k}", "label": [[0, 3, "PER"]]} for k in range(40)]
+    astray = [lines[0] | {"label": [[90, 95, "PER"]]}, *lines[1:]]
+    paths = [dump(tmp_path / "kim.jsonl", lines), dump(tmp_path / "lee.jsonl", astray)]
+    whole = aggregate(paths, model="mv")
+    with aggregate(paths, model="mv", memory=LITTLE) as stored:
+        assert_same(stored.records(probabilities=True), whole.records(probabilities=True))
+        assert said(stored) == said(whole)
+    assert whole.tags[0][0] == "B-PER"
+
+
 def test_an_export_can_come_in_a_stream(run, tmp_path):
     export = dump(tmp_path / "export", convert(CROWD, to="prodigy"))
     piped = run("aggregate", "-", "-o", "-", "--memory", LITTLE, stdin=export.read_bytes())

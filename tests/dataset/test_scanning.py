@@ -104,3 +104,25 @@ def test_usual_files_are_scanned_with_gold_and_layers_too(monkeypatch, tmp_path)
         scanned, parsed = both(dump(tmp_path / "in.jsonl", lines), **options)
         assert scanned == parsed
         assert sum(len(each.numbers) for each in counts[-1]) > 250
+
+
+@pytest.mark.parametrize("more", [{}, {"reviewed": False}, {"reviewed": True}, {"reviewed": "mine", "doc": 1}])
+def test_a_text_that_gold_decided_is_written_as_the_plain_writer_does(more, tmp_path):
+    lines = [more | {"id": k, "text": f"Ana {k}", "annotations": {"kim": [[0, 3, "PER"]]}} for k in range(2)]
+    scanned, parsed = both(dump(tmp_path / "in.jsonl", lines), gold=[{"id": 0, "text": "Ana 0", "spans": []}])
+    assert scanned == parsed
+    assert scanned[0][0]["reviewed"]
+
+
+def test_the_first_fault_of_a_file_is_the_one_that_is_named(tmp_path):
+    lines = [{"id": k, "tokens": ["Ana"], "annotations": {"kim": ["O"] * (1 + (k == 4))}} for k in range(1200)]
+    path = dump(tmp_path / "in.jsonl", lines)
+    path.write_text(path.read_text() + '{"id": ')
+    assert "line 5:" in outcome(path)
+
+
+def test_a_note_on_joined_files_names_the_first_place(tmp_path):
+    lines = [{"id": k, "tokens": [f"w{k}"]} for k in range(5)]
+    one = dump(tmp_path / "one.jsonl", [each | {"annotations": {"kim": ["B-X"]}} for each in lines])
+    two = dump(tmp_path / "two.jsonl", [each | {"annotations": {"lee": ["I-X"]}} for each in reversed(lines)])
+    assert [note.first for note in aggregate([one, two], model="mv").notes.repairs] == [f"{two}, line 1"]

@@ -1,4 +1,4 @@
-"""With many types, the chain of a record runs on the few that are in play there. Any other has no probability."""
+"""With many types, the chain of a record runs on the few that are in play there."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -20,7 +20,10 @@ _KEY = "narrowing.usual"
 
 @dataclass(frozen=True, eq=False)
 class Narrowing(Factor):
-    """A type is in play if a source or the gold marked it in the record, or if it is usual for one of its words."""
+    """A type is in play if a source or the gold marked it in the record, or if it is usual for one of its words.
+
+    In a record that nobody answered, every type is.
+    """
 
     usual: Ints
     """[known word]: a type, or `OPEN`."""
@@ -33,8 +36,10 @@ class Narrowing(Factor):
             return []
         if words is None:
             return [cls(np.zeros(0, np.int64), meanings)]
-        word, tag = np.nonzero(words[:, 1:] > _USUAL * words.sum(axis=1, keepdims=True))
-        usual, order = np.full(len(words), OPEN), np.argsort(words[word, tag + 1], kind="stable")
+        mentions = words.sum(axis=1)
+        word, tag = np.nonzero(words[:, 1:] > 0.99 * _USUAL * mentions[:, None])
+        share = (words[word, tag + 1] / mentions[word]).round(4)  # so that the order of a sum breaks no tie
+        usual, order = np.full(len(words), OPEN), np.argsort(share, kind="stable")[(share < _USUAL).sum() :]
         usual[word[order]] = tag[order] // 2
         return [cls(usual, meanings)]
 
@@ -47,10 +52,13 @@ class Narrowing(Factor):
         require((usual < meanings.shape[2]).all(), f"bad value in {_KEY}")
         return [cls(usual, meanings)]
 
-    def in_play(self, block: Block) -> InPlay:
+    def in_play(self, block: Block) -> InPlay | None:
+        if block.needs_every_type:
+            return None
         ballots, n_records = ballots_of(block, self.meanings), len(block.offsets) - 1
         record, known = np.repeat(np.arange(n_records), np.diff(block.offsets)), block.words < len(self.usual)
         is_in = np.zeros((n_records, self.meanings.shape[2] + 1), np.bool_)  # the last column takes `OPEN`
+        is_in[np.diff(block.pair_offsets) == 0] = True
         is_in[record[ballots.start], ballots.type] = True
         is_in[record[known], self.usual[block.words[known]]] = True
         is_in[record[block.gold_token], (block.gold_tag - 1) // 2] = True
