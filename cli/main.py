@@ -1,10 +1,12 @@
 """The `bayesseq` command."""
 
+import atexit
 import gc
 import os
 import signal
 import sys
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from importlib import import_module
 
 import click
@@ -12,7 +14,9 @@ import click
 from bayesseq import __version__
 from bayesseq.cli.reading_options import reading_flags
 from bayesseq.cli.signatures import Command
+from bayesseq.support import user_code
 
+_LARGE_ARRAY = 31 * 2**20
 _READS_GOLD = {
     "label": True,
     "aggregate": True,
@@ -69,7 +73,21 @@ def main() -> None:
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
     # Records are many small objects without cycles; scanning them again and again is wasted time.
     gc.set_threshold(1_000_000, 50, 100)
+    # glibc hands freed arrays back to the system, and pays again for each page, unless it has seen a larger one freed.
+    bytes(_LARGE_ARRAY)
+    succeeded: list[bool] = []
+    atexit.register(_leave, succeeded)  # now, so that it comes after every library's own
     try:
         app()
-    finally:
-        gc.freeze()
+    except SystemExit as error:
+        succeeded.append(not error.code)
+        raise
+
+
+def _leave(succeeded: list[bool]) -> None:
+    """Taking the interpreter apart would add a twentieth to a short command. Only a user's code may rely on that."""
+    if any(succeeded) and not user_code.has_run():
+        with suppress(OSError, ValueError):
+            sys.stdout.flush()
+            sys.stderr.flush()
+            os._exit(0)

@@ -60,3 +60,13 @@ def test_the_wheel_holds_every_module(tmp_path):
     (wheel,) = (source / "dist").iterdir()
     assert {"bayesseq/cli/main.py", "bayesseq/models/__init__.py", "bayesseq/py.typed"} <= expected
     assert {name for name in zipfile.ZipFile(wheel).namelist() if name.startswith("bayesseq/")} == expected
+
+
+def test_a_file_that_a_users_function_left_open_is_still_written(tmp_path):
+    (tmp_path / "rule.py").write_text('log = open("log", "w")\ndef rule(text):\n    log.write(text)\n    return []\n')
+    (tmp_path / "sources.toml").write_text('[own]\nfunction = "rule.py:rule"\n')
+    (tmp_path / "texts.txt").write_text("Ana left Oslo\n")
+    line = [sys.executable, "-m", "bayesseq", "label", "texts.txt", "--sources", "sources.toml", "-o", "-"]
+    printed = subprocess.run(line, cwd=tmp_path, check=True, capture_output=True, text=True).stdout
+    assert (tmp_path / "log").read_text() == "Ana left Oslo"
+    assert "Ana left Oslo" in printed

@@ -3,7 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import reduce
+from functools import lru_cache, reduce
 from itertools import count, pairwise
 from typing import Any, NamedTuple, Self
 
@@ -28,7 +28,13 @@ class InPlay(NamedTuple):
 
     @classmethod
     def every(cls, n_tokens: int, n_types: int) -> Self:
-        return cls(np.zeros(n_tokens, np.int64), np.full(n_tokens, n_types), np.arange(n_types))
+        first, stop = _every(1 << n_tokens.bit_length(), n_types)
+        return cls(first[:n_tokens], stop[:n_tokens], np.arange(n_types))
+
+
+@lru_cache(maxsize=4)
+def _every(size: int, n_types: int) -> tuple[Ints, Ints]:
+    return np.zeros(size, np.int64), np.full(size, n_types)
 
 
 def offsets_of(lengths: Sequence[int] | np.ndarray) -> Ints:

@@ -74,10 +74,10 @@ def roles_of(codes: NDArray[np.uint32]) -> tuple[np.ndarray, np.ndarray]:
     """What `edges_in` needs to know of each character, and whether that is too little to tell its token."""
     if not _ROLES[127]:
         _ROLES[:128] = [_role_of(chr(code)) for code in range(128)]
-    if not (roles := _ROLES[codes]).all():
+    if not (roles := _ROLES.take(codes)).all():
         for code in np.unique(codes[roles == 0]).tolist():
             _ROLES[code] = _role_of(chr(code))
-        roles = _ROLES[codes]
+        roles = _ROLES.take(codes)
     return roles, roles == _JOINING
 
 
@@ -136,11 +136,12 @@ class _Kinds(dict[int, str]):
 
 
 _KINDS = _Kinds()
+_ASCII_KINDS = bytes(ord(_KINDS[code % 128]) for code in range(256))
 
 
 def shape_of(word: str) -> str:
     """The kinds of a word's first 30 characters, as in "Xxxx-dd". Saved models and taggers depend on it."""
-    return word[:30].translate(_KINDS)
+    return word[:30].encode().translate(_ASCII_KINDS).decode() if word.isascii() else word[:30].translate(_KINDS)
 
 
 def short_shape_of(word: str) -> str:

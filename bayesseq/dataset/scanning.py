@@ -126,8 +126,9 @@ class _Words:
         spelled, edges = np.empty(len(is_found), np.int32), np.zeros((2, len(is_found) * is_found.any()), np.int32)
         spelled[~is_found] = self._listed[np.repeat(is_plain, self.listed)]
         if edges.size:
-            spelled[is_found], base = self._found[kept], np.repeat(self.bases[:-1], self.found * is_plain)
-            edges[0, is_found], edges[1, is_found] = self.starts[kept] - base, self.ends[kept] - base
+            base = np.repeat(self.bases[:-1].astype(np.int32), self.found * is_plain)
+            spelled[is_found] = self._found[kept]
+            edges[0][is_found], edges[1][is_found] = self.starts[kept] - base, self.ends[kept] - base
         return offsets_of(lengths), [], numbered(self._spellings, numbers).take(spelled), edges
 
 

@@ -13,7 +13,7 @@ from bayesseq.support import limits
 _NO_STRUCTURE = bytes(set(range(256)) - set(b'"[]{}'))
 _ESCAPED_COLON = re.compile(rb"\\u003[aA]")
 _BETWEEN = re.compile(r"\}(\s*,\s*)\{")
-RUN, _LONG = 2**16, 2**12
+RUN, _LONG = 2**18, 2**12
 """The characters that are parsed at once, and the bytes from which numpy counts faster than Python."""
 _object = msgspec.json.Decoder(dict).decode
 _objects = msgspec.json.Decoder(list[dict]).decode
@@ -23,6 +23,8 @@ _raw = msgspec.json.Decoder(list[msgspec.Raw]).decode
 def _escapes(data: bytes) -> np.ndarray:
     """Where the bytes lie that a backslash escapes. In a run of backslashes, every other one is such."""
     places = np.flatnonzero(np.frombuffer(data, np.uint8) == ord("\\"))
+    if b"\\\\" not in data:
+        return places + 1
     firsts = np.maximum.accumulate(places * (np.diff(places, prepend=-2) > 1))
     return places[(places - firsts) % 2 == 0] + 1
 

@@ -9,6 +9,13 @@ from typing import Any
 
 from bayesseq.support.errors import InputError, ProgramError, UsageError, quote, quote_some
 
+_MODULE = "bayesseq_user_"
+
+
+def has_run() -> bool:
+    """Whether this process has loaded such a file."""
+    return any(name.startswith(_MODULE) for name in list(sys.modules))
+
 
 def file_in(reference: object) -> str | None:
     """The Python file that `reference` names, with or without a function in it."""
@@ -21,7 +28,7 @@ def function_at(reference: str) -> Callable[..., Any]:
     path = file_in(reference) or reference
     if not os.path.isfile(path):
         raise InputError("there is no such file. Check the name and the folder.", path)
-    spec: Any = spec_from_file_location(f"bayesseq_user_{len(sys.modules)}", whole := os.path.abspath(path))
+    spec: Any = spec_from_file_location(f"{_MODULE}{len(sys.modules)}", whole := os.path.abspath(path))
     module = sys.modules[spec.name] = module_from_spec(spec)
     if (folder := os.path.dirname(whole)) not in sys.path:
         sys.path.append(folder)  # this stays, for an import inside the function

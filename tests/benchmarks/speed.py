@@ -50,18 +50,20 @@ def fit_seconds(path):
 
 
 def beside_peers(data, peers, scratch):
-    """Turn by turn, so that a change in the machine's load falls on all. The first turn warms the caches."""
+    """Turn by turn, so that a change in the machine's load falls on all. Medians leave out a cold start."""
     tokenised = dump(scratch / "tokenised", for_peers(dataset_of(data.crowd).whole().corpus))
     ours = [Path(sys.executable).with_name("bayesseq"), "aggregate", data.crowd, "-o", scratch / "bayesseq"]
     lines = {"bayesseq": ours} | {
         name: [python, Path(__file__).with_name("peer.py"), name, tokenised, scratch / name]
         for name, python in peers.items()
     }
-    turns = [{name: measured(line) for name, line in lines.items()} for _ in range(1 + TURNS)][1:]
+    runs = {name: [] for name in lines}
+    for name in ["bayesseq", *peers, "bayesseq", "bayesseq"] * TURNS:
+        runs[name].append(measured(lines[name]))
     header(f"`{data.name}`", "whole command, s", "times ours", "the fit alone, s", "peak MB", "F1")
-    medians = {name: np.median([turn[name][:2] for turn in turns], axis=0) for name in lines}
+    medians = {name: np.median([run[:2] for run in own], axis=0) for name, own in runs.items()}
     for name, (seconds, megabytes) in medians.items():
-        fit = statistics.median(float(turn[name][2]) for turn in turns) if name in peers else fit_seconds(data.crowd)
+        fit = statistics.median(float(run[2]) for run in runs[name]) if name in peers else fit_seconds(data.crowd)
         slower = seconds / medians["bayesseq"][0]
         row(name, f"{seconds:.2f}", slower, f"{fit:.2f}", f"{megabytes:,.0f}", data.f1(scratch / name))
 
