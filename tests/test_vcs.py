@@ -29,14 +29,14 @@ class Lookup:
     calls: ClassVar[list] = []
 
     def fit(self, sentences, targets, tags):
-        self.tags, self.table, self.seen = list(tags), {}, {id(sentence) for sentence in sentences}
+        self.tags, self.table, self.seen = list(tags), {}, set(map(tuple, sentences))
         for sentence, target in zip(sentences, targets, strict=True):
             for word, row in zip(sentence, target, strict=True):
                 self.table[word] = self.table.get(word, 0.01) + row
         self.hard = set(np.vstack(targets).ravel()) <= {0, 1}
 
     def predict(self, sentences):
-        self.calls.append((self.hard, {id(sentence) in self.seen for sentence in sentences}))
+        self.calls.append((self.hard, {tuple(sentence) in self.seen for sentence in sentences}))
         rows = [
             np.array([self.table.get(word, np.ones(len(self.tags))) for word in sentence]) for sentence in sentences
         ]
@@ -68,14 +68,15 @@ def test_the_tagger_labels_what_nobody_did():
 
 
 def test_cross_fitting_never_predicts_its_training_records_and_the_papers_loop_always_does():
+    distinct = list({tuple(record["tokens"]): record for record in WEAK}.values())
     for method, expected in (("cross-fit", (True, {False})), ("paper", (True, {True}))):
         Lookup.calls.clear()
         tagger = Lookup()
-        consensus = aggregate(WEAK, tagger=tagger, vcs=method, rounds=2)
+        aggregate(distinct, tagger=tagger, vcs=method, rounds=2)
         assert Lookup.calls
         assert all(call == expected for call in Lookup.calls)
         assert not vars(tagger)
-        assert f1(consensus) > f1(aggregate(WEAK)) + 0.005
+        assert f1(aggregate(WEAK, tagger=tagger, vcs=method, rounds=2)) > f1(aggregate(WEAK)) + 0.005
         assert f1(aggregate(CROWD, tagger=tagger, vcs=method, rounds=2)) > 0.95
 
 

@@ -106,9 +106,10 @@ class Dataset:
         return not self.store.in_memory and self.only is None
 
     def alone(self, shard: int, vocabulary: Sequence[str]) -> Self:
-        """One shard on disk as a `whole`, with the names and the census of all."""
+        """One shard on disk as a `whole`, with the names and the census of all. It stays open while others are read."""
         assert isinstance(self.store, Folder)
-        return replace(self, store=Folder(self.store.path, self.store.n_threads), vocabulary=vocabulary, only=shard)
+        store = Folder(self.store.path, self.store.n_threads)
+        return replace(self, store=store, vocabulary=vocabulary, only=shard, _open=Last())
 
     def labelled(self) -> Self:
         """For a fit: its `census` and `total` leave out the records about which nobody said anything."""

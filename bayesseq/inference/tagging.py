@@ -1,5 +1,6 @@
 """A tagger as a part of a model: how what it says is weighed against the other factors."""
 
+import threading
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
@@ -18,6 +19,9 @@ from bayesseq.support.errors import UsageError
 from bayesseq.support.memory import Last
 from bayesseq.taggers.cross_fitting import words_of
 from bayesseq.taggers.protocol import Opinion, forget, safe_log
+
+_TAGGING = threading.RLock()
+"""The threads of a Dask worker share one tagger, which need not be safe for that."""
 
 
 @dataclass(frozen=True)
@@ -93,8 +97,10 @@ class Tagging:
                 records = np.unique(corpus.record_of(np.flatnonzero(corpus.judges == 0)))
             elif self._in_loop(corpus):
                 records = corpus.unlabelled
-            said = Opinion.of(self.make_tagger(), words_of(corpus, records), n_tags)
-            forget(self.make_tagger())
+            tagger = self.make_tagger()
+            with _TAGGING:
+                said = Opinion.of(tagger, words_of(corpus, records), n_tags)
+                forget(tagger)
             flat = np.full((corpus.n_tokens, n_tags), 1 / n_tags)
             whole = Opinion(flat, np.zeros_like(flat), said.steps)
             tokens = expand(corpus.offsets[records], corpus.offsets[records + 1])

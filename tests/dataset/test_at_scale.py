@@ -147,6 +147,14 @@ def test_a_tagger_learns_from_a_sample_and_reads_a_shard_at_a_time(options, monk
     assert options.get("vcs") or evaluate(guessed, GOLD, resamples=0).f1 > 0.5
 
 
+def test_a_shard_that_a_tagger_reads_stays_open_while_another_thread_reads_the_next():
+    with aggregate(CROWD, memory=LITTLE) as stored:
+        data = stored.decoder.data
+        corpus = (part := data.alone(0, data.vocabulary)).whole().corpus
+        data.layout(1)
+        assert part.whole().corpus is corpus
+
+
 def test_a_saved_model_with_a_tagger_labels_shards_as_it_does_memory(tmp_path):
     records = [*load(CROWD), {"id": "unread", "text": "Ana left Oslo"}]
     aggregate(records, tagger="crf").model.save(tmp_path / "model")
