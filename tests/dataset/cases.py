@@ -107,7 +107,7 @@ CASES = {
         nested_crowd(400)[0],
         {"gold": [{"id": 0, "text": nested_crowd()[0][0]["text"], "spans": [[0, 16, "ORG"], [4, 8, "ORG"]]}]},
     ),
-    "many types": lambda folder: (many_types(), {}),
+    "many types": lambda folder: (many_types(n_types=120), {}),
     "a tool's": lambda folder: (dump(folder / "p.jsonl", convert(CROWD, to="prodigy")), {}),
 }
 

@@ -13,6 +13,8 @@ from bayesseq.support.folders import require
 
 MANY_TYPES = 12
 """Up to this many, the whole chain costs little more."""
+MUCH_WORK = 2**26
+"""Tokens times tags squared. Under this the whole chain takes a moment, so nothing is approximated."""
 _USUAL = 0.1
 """A word brings its commonest type into play if that is at least this share of its mentions."""
 _KEY = "narrowing.usual"
@@ -32,7 +34,8 @@ class Narrowing(Factor):
     @classmethod
     def counted(cls, setup: Setup, meanings: Floats, words: Floats | None = None) -> list[Self]:
         """One for a new fit, if that is to have one. `words` is the counts of the last round, [word, tag]."""
-        if len(setup.data.schema.types) <= MANY_TYPES or setup.settings.engine != "vb":
+        schema, tokens = setup.data.schema, setup.data.census.tokens
+        if len(schema.types) <= MANY_TYPES or tokens * schema.n_tags**2 < MUCH_WORK or setup.settings.engine != "vb":
             return []
         if words is None:
             return [cls(np.zeros(0, np.int64), meanings)]

@@ -5,10 +5,16 @@ import pytest
 
 from bayesseq import InputError, Model, aggregate
 from bayesseq.inference.auto import narrowing
+from bayesseq.inference.auto.narrowing import MUCH_WORK
 from bayesseq.inference.factors.base import Setup
 from bayesseq.inference.registry import make_settings
-from tests.dataset.cases import assert_same, many_types
+from tests.dataset.cases import CASES, assert_same, many_types
 from tests.helpers import dataset_of
+
+
+@pytest.fixture(autouse=True)
+def at_any_size(monkeypatch):
+    monkeypatch.setattr(narrowing, "MUCH_WORK", 0)
 
 
 def types_with_probability(consensus, index):
@@ -25,6 +31,12 @@ def test_it_gives_nearly_what_the_whole_chain_does(monkeypatch):
     assert len(types_with_probability(whole, 0)) == 20 > 5 > len(types_with_probability(narrow, 0))
     assert np.mean([one == other for one, other in zip(narrow.tags, whole.tags, strict=True)]) > 0.98
     assert np.abs(np.vstack(narrow.marginals) - np.vstack(whole.marginals)).max(axis=1).mean() < 0.005
+
+
+def test_only_a_chain_that_would_be_slow_is_narrowed(monkeypatch):
+    monkeypatch.setattr(narrowing, "MUCH_WORK", MUCH_WORK)
+    assert not narrowing.is_narrowed(aggregate(many_types()).model.learned)
+    assert narrowing.is_narrowed(aggregate(CASES["many types"](None)[0]).model.learned)
 
 
 def test_no_tag_is_reported_as_impossible_for_being_out_of_play():
