@@ -5,7 +5,7 @@ from typing import Annotated, Any
 import click
 
 from bayesseq.cli.flags import Text, Texts
-from bayesseq.cli.signatures import Option, parameters_of
+from bayesseq.cli.signatures import Option, as_keyword, parameters_of
 from bayesseq.formats.registry import described, readable
 from bayesseq.support.errors import UsageError, quote
 
@@ -13,7 +13,7 @@ _PAIRS = {"columns": "--column", "rename_labels": "--rename-label", "rename_sour
 
 
 def _keep(context: click.Context, option: click.Parameter, value: Any) -> None:
-    context.meta.setdefault("reading", {})[option.name] = list(value) or None if isinstance(value, tuple) else value
+    context.meta.setdefault("reading", {})[option.name] = as_keyword(value)
 
 
 def _flag(flag: str, metavar: str, text: str) -> Any:

@@ -40,6 +40,11 @@ def parameters_of(function: Callable[..., Any]) -> Iterator[click.Parameter]:
             yield declared.parameter(name, (get_args(kind) or [kind])[0], get_origin(kind) is list, each.default)
 
 
+def as_keyword(value: Any) -> Any:
+    """click gives a repeatable flag as a tuple. The library takes a list, or `None` if it was not given."""
+    return list(value) or None if isinstance(value, tuple) else value
+
+
 class Command(click.Command):
     """The function gets the context first, if it has a parameter of that name. It does not get the `more` flags."""
 
@@ -48,7 +53,7 @@ class Command(click.Command):
         self._function = function
 
     def invoke(self, context: click.Context) -> None:
-        context.params = {k: list(v) or None if isinstance(v, tuple) else v for k, v in context.params.items()}
+        context.params = {name: as_keyword(value) for name, value in context.params.items()}
         self._function(*[context] * ("context" in inspect.signature(self._function).parameters), **context.params)
 
     def format_options(self, context: click.Context, formatter: click.HelpFormatter) -> None:

@@ -54,6 +54,12 @@ def counter() -> dict[str, int]:
     return defaultdict(count().__next__)
 
 
+def union(*keys: Ints) -> Ints:
+    """The sorted distinct ones, which are not negative. On nearly sorted keys, numpy's is much slower."""
+    every = np.sort(np.concatenate(keys))
+    return every[np.diff(every, prepend=-1) > 0]
+
+
 def ranked(keys: Ints) -> tuple[Ints, np.ndarray]:
     """The sorted distinct ones of `keys`, which are not negative, and where each key is among them."""
     size = keys.max(initial=-1) + 1

@@ -36,9 +36,8 @@ class Labelling:
         """The spans that start between these tokens, counted from the `first`, and their probabilities."""
         own = slice(*self.start.searchsorted([first, stop]).tolist())
         columns = self.start[own].tolist(), self.end[own].tolist(), self.type[own].tolist()
-        return [(a - first, b - first, types[k]) for a, b, k in zip(*columns, strict=True)], self.probability[
-            own
-        ].tolist()
+        spans = [(a - first, b - first, types[k]) for a, b, k in zip(*columns, strict=True)]
+        return spans, self.probability[own].tolist()
 
     def path(self, n_tokens: int) -> Ints:
         """[token]: the IOB2 tag numbers."""

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bayesseq.core.arrays import OPEN, InPlay, Ints, expand, offsets_of, ranked, runs_of
+from bayesseq.core.arrays import OPEN, InPlay, Ints, expand, offsets_of, ranked, runs_of, union
 from bayesseq.core.schema import Schema
 from bayesseq.dataset.codec import storable
 from bayesseq.dataset.corpus import Corpus, Marks, Reports
@@ -36,8 +36,7 @@ class Cells:
     @classmethod
     def of(cls, keys: Ints, schema: Schema) -> Cells:
         radix = schema.n_source_tags
-        ordered = np.sort(keys)
-        every = np.concatenate([np.arange(len(schema.sources)) * radix**2, ordered[np.diff(ordered, prepend=-1) > 0]])
+        every = np.concatenate([np.arange(len(schema.sources)) * radix**2, union(keys)])
         return cls(every // radix**2, every // radix % radix, every % radix)
 
     def keys(self, schema: Schema) -> Ints:

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from bayesseq.core.arrays import OPEN, Floats, Ints, coverage, expand, spell
+from bayesseq.core.arrays import OPEN, Floats, Ints, coverage, expand, spell, union
 from bayesseq.core.labelling import Spans, spans_of
 from bayesseq.dataset.blocks import Block
 from bayesseq.dataset.dataset import Dataset
@@ -88,7 +88,7 @@ class Chooser(Decoder):
         if threshold is None:
             decisive = self.poll(inferred, decisive=True) if self.trust.meanings.shape[1] else poll
             merit = decisive.of_spans(spans, self._conviction(inferred, keys))
-            needs_less = _among(keys, _union(keys_of(block, self.n_types, poll.given))) | self.tagged
+            needs_less = _among(keys, union(keys_of(block, self.n_types, poll.given))) | self.tagged
             is_likely = probability >= np.where(needs_less, self.floor, self.trust.cut)
             is_wanted = is_settled | (merit > self.trust.cut) & is_likely
         else:
@@ -133,17 +133,17 @@ class Chooser(Decoder):
             )
             is_whole = most(pieces, given) & (span_probabilities(inferred.posterior, *given) > 0)
             is_whole &= ~most(coverage(*spans_with(block, n_types, agreed)[:2], block.n_tokens) > 0, given)
-            best = best_with(_union(agreed, keys_of(block, n_types, given)[is_whole]))
+            best = best_with(union(agreed, keys_of(block, n_types, given)[is_whole]))
         path = keys_of(block, n_types, best)
         settled = path[_among(path, agreed) | most(is_either, best)]
 
-        keys = _union(keys_of(block, n_types, given))
+        keys = union(keys_of(block, n_types, given))
         above = (
             [] if threshold is None else [keys_of(block, n_types, candidates_above(inferred.posterior, threshold)[:3])]
         )
-        if len(others := (every := _union(path, *above))[~_among(every, keys)]):
-            keys = _union(keys, others[self._may_add(block, ballots, given, spans_with(block, n_types, others))])
-        keys = _union(keys[~is_counted[spans_with(block, n_types, keys)[0]]], settled)
+        if len(others := (every := union(path, *above))[~_among(every, keys)]):
+            keys = union(keys, others[self._may_add(block, ballots, given, spans_with(block, n_types, others))])
+        keys = union(keys[~is_counted[spans_with(block, n_types, keys)[0]]], settled)
         return keys, _among(keys, settled)
 
     def _tags_to_keep(self, inferred: Inferred, agreed: Spans) -> Ints:
@@ -177,13 +177,8 @@ class Chooser(Decoder):
         return is_whole & is_read & (most(readers(ballots, 1.0 * self.trust.careful), spans) == 0)
 
 
-def _union(*keys: Ints) -> Ints:
-    """This and the next are several times as fast as numpy's, on keys that are nearly sorted."""
-    every = np.sort(np.concatenate(keys))
-    return every[np.diff(every, prepend=-1) > 0]
-
-
 def _among(keys: Ints, ordered: Ints) -> np.ndarray:
+    """`np.isin`, several times as fast since the second is sorted."""
     return np.append(ordered, -1)[ordered.searchsorted(keys)] == keys
 
 
