@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from bayesseq.core.alignment import answers_on_tokens, split_tokens
-from bayesseq.core.arrays import Ints, counter, numbered, offsets_of, sparse
+from bayesseq.core.arrays import Ints, counter, numbered, sparse
 from bayesseq.core.marked import Marked
 from bayesseq.core.records import Record
 from bayesseq.core.spans import Labels, flatten
-from bayesseq.core.tokens import codes_of, edges_in, roles_of
+from bayesseq.core.tokens import Split
 from bayesseq.dataset.layers import Overlaps
 from bayesseq.support.notes import Notes
 
@@ -68,13 +68,12 @@ class Survey:
 
 def _on_tokens(records: Sequence[Record], record: Ints, start: Ints, end: Ints) -> tuple[Ints, np.ndarray]:
     """[record]: its tokens; and whether that number, or the fit of its spans, is in doubt. The arguments are [span]."""
-    texts = [each.text or "" if each.tokens is None else "" for each in records]
-    bases, (roles, is_unsure) = offsets_of([len(text) + 1 for text in texts]), roles_of(codes_of(" ".join(texts)))
-    starts, ends = edges_in(roles)
+    split = Split([each.text or "" if each.tokens is None else "" for each in records])
+    bases = split.bases
     is_odd = np.array([not own.annotations or not (own.text is None or own.tokens is None) for own in records])
-    is_odd[bases.searchsorted(np.flatnonzero(is_unsure), side="right") - 1] = True
+    is_odd[split.unsure] = True
     is_edge, placed = np.zeros((2, bases[-1]), np.bool_), np.flatnonzero((np.diff(bases) > 1)[record])
-    is_edge[0, starts] = is_edge[1, ends] = True
+    is_edge[0, split.starts] = is_edge[1, split.ends] = True
     base = bases[record[placed]]
     is_odd[record[placed[~(is_edge[0, base + start[placed]] & is_edge[1, base + end[placed]])]]] = True
-    return np.diff(starts.searchsorted(bases)) + [len(own.tokens or ()) for own in records], is_odd
+    return split.lengths + [len(own.tokens or ()) for own in records], is_odd

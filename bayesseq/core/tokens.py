@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from bayesseq.core.arrays import offsets_of
 from bayesseq.support.errors import InputError, quote
 
 Offsets = NDArray[np.int32]
@@ -70,34 +71,43 @@ def codes_of(text: str) -> NDArray[np.uint32]:
     return np.frombuffer(text.encode("utf-32-le", "surrogatepass"), dtype=np.uint32)
 
 
-def roles_of(codes: NDArray[np.uint32]) -> tuple[np.ndarray, np.ndarray]:
-    """What `edges_in` needs to know of each character, and whether that is too little to tell its token."""
+class Split:
+    """Many texts, tokenised at once. Places count in the texts laid end to end, with a space between each two."""
+
+    def __init__(self, texts: Sequence[str]) -> None:
+        self.codes = codes_of(" ".join(texts))
+        self.bases = offsets_of([len(text) + 1 for text in texts])
+        """[text + 1]: where each starts."""
+        roles = _roles_of(self.codes)
+        self.is_solid, is_letter = roles != _SPACE, roles == _LETTER
+        edge = np.concatenate([[True], ~(is_letter[:-1] & is_letter[1:]), [True]])[: len(roles) + 1]
+        self.starts, self.ends = (np.flatnonzero(self.is_solid & k).astype(np.int32) for k in (edge[:-1], edge[1:]))
+        self.ends += 1
+        self.lengths = np.diff(self.starts.searchsorted(self.bases.astype(np.int32)))
+        """[text]: its number of tokens."""
+        self.unsure = self.bases.searchsorted(np.flatnonzero(roles == _JOINING), side="right") - 1
+        """The texts, with repeats, whose tokens may differ from those of `tokenize`."""
+
+
+def _roles_of(codes: NDArray[np.uint32]) -> np.ndarray:
     if not _ROLES[127]:
         _ROLES[:128] = [_role_of(chr(code)) for code in range(128)]
     if not (roles := _ROLES.take(codes)).all():
-        for code in np.unique(codes[roles == 0]).tolist():
+        places = np.flatnonzero(roles == 0)
+        for code in np.unique(codes[places]).tolist():
             _ROLES[code] = _role_of(chr(code))
-        roles = _ROLES.take(codes)
-    return roles, roles == _JOINING
-
-
-def edges_in(roles: np.ndarray) -> tuple[Offsets, Offsets]:
-    """The starts and ends that `tokenize` gives. It is quicker on a long text."""
-    solid, is_letter = roles != _SPACE, roles == _LETTER
-    edge = np.concatenate([[True], ~(is_letter[:-1] & is_letter[1:]), [True]])[: len(roles) + 1]
-    starts, lasts = (np.flatnonzero(solid & side).astype(np.int32) for side in (edge[:-1], edge[1:]))
-    return starts, lasts + 1
+        roles[places] = _ROLES[codes[places]]
+    return roles
 
 
 def spaced_tokens(text: str) -> tuple[str, Offsets, Offsets]:
     """As `tokenize`, with the tokens as one string that has a space before each."""
-    roles, is_unsure = roles_of(codes := codes_of(text))
-    if is_unsure.any():
+    if len((split := Split([text])).unsure):
         tokens, starts, ends = tokenize(text)
         return " ".join(["", *tokens]), starts, ends
-    starts, ends = edges_in(roles)
-    spaced = np.insert(codes[roles != _SPACE], np.cumsum(ends - starts) - (ends - starts), ord(" "))
-    return spaced.tobytes().decode("utf-32-le", "surrogatepass"), starts, ends
+    sizes = split.ends - split.starts
+    spaced = np.insert(split.codes[split.is_solid], np.cumsum(sizes) - sizes, ord(" "))
+    return spaced.tobytes().decode("utf-32-le", "surrogatepass"), split.starts, split.ends
 
 
 def _role_of(character: str) -> int:

@@ -8,6 +8,7 @@ from typing import Self
 
 import numpy as np
 
+from bayesseq.core.arrays import counter
 from bayesseq.core.tags import check_type_count
 from bayesseq.dataset.budget import LONG_RECORD
 from bayesseq.dataset.codec import storable
@@ -94,8 +95,9 @@ class Drafter:
         editor, gold = Editor(self.choices, found.notes, found.labels, found.sources), {k.key: k for k in shard.gold}
         numbers = shard.record_numbers()
         is_parsed = np.ones(numbers[-1] + 1 + len(shard.more), np.bool_)
+        spellings = counter()
         with self.store.spool() as spool:
-            scanned = [] if editor.has_work else scan(shard.single_runs(spool), gold)
+            scanned = [] if editor.has_work else scan(shard.single_runs(spool), gold, spellings)
             for each in scanned:
                 is_parsed[each.numbers] = False
             records = shard.lines(is_parsed[numbers]).records(spool, editor, found.notes)
@@ -104,7 +106,7 @@ class Drafter:
         note_own_labels(records, found.notes)
         found.notes.add(shard.notes or Notes())
         answers = Answers.joined([(numbers[:0], Answers.of([])), *((each.numbers, each.answers) for each in scanned)])
-        plain = Plain([(each.numbers, each.texts) for each in scanned], answers, np.flatnonzero(is_parsed))
+        plain = Plain([(each.numbers, each.texts) for each in scanned], spellings, answers, np.flatnonzero(is_parsed))
         return Gathered([*records, *shard.more], gold), plain
 
 

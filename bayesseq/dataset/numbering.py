@@ -115,12 +115,14 @@ class Plain(NamedTuple):
     """The records of a shard that were only scanned, and the numbers of the others."""
 
     texts: list[tuple[Ints, Texts]]
+    spellings: dict[str, int]
+    """The `counter` that numbered their tokens."""
     answers: Answers
     others: Ints
 
     @classmethod
     def none_of(cls, n_records: int) -> Self:
-        return cls([], Answers.of([]), np.arange(n_records))
+        return cls([], counter(), Answers.of([]), np.arange(n_records))
 
 
 def draft(
@@ -145,7 +147,7 @@ def draft(
         if own and own.labels is not None:
             fixed[index] = on_tokens(own.labels, record, notes), own.fields.get("whole_spans") is True
 
-    texts = Texts.joined([*plain.texts, (plain.others, Texts.of(records))])
+    texts = Texts.joined([*plain.texts, (plain.others, Texts.of(records, plain.spellings))])
     offsets, n_records = texts.offsets, len(texts.ids)
     every = Answers.joined([(np.arange(n_records), plain.answers), (plain.others, Answers.of(answers))])
     given, gold_types = every.labels_used(), {label for labels, _ in fixed.values() for _, _, label in labels.spans}

@@ -19,7 +19,7 @@ import numpy as np
 from bayesseq.core.arrays import OPEN, Ints, counter, numbered, offsets_of
 from bayesseq.core.records import key_of
 from bayesseq.core.tags import clean_label, parse_tag
-from bayesseq.core.tokens import codes_of, edges_in, roles_of
+from bayesseq.core.tokens import Split, codes_of
 from bayesseq.dataset.corpus import Marks
 from bayesseq.dataset.lexing import IS_TAG, NO_TAGS, Lexed, distinct, lex
 from bayesseq.dataset.sheets import Answers, Texts
@@ -45,15 +45,15 @@ class Scanned(NamedTuple):
     repairs: Counter[str]
 
 
-def scan(runs: Iterable[tuple[Ints, Extract, bytes]], gold: Container[str]) -> list[Scanned]:
-    """Each run has some records' numbers, their lines and the bytes of those. A record with `gold` is not plain."""
-    found = list(threads.in_order(partial(_scan, gold, spellings := counter()), runs))
-    shared = list(spellings)
-    return [each._replace(texts=each.texts._replace(spellings=shared)) for each in found]
+def scan(runs: Iterable[tuple[Ints, Extract, bytes]], gold: Container[str], spellings: dict[str, int]) -> list[Scanned]:
+    """Each run has some records' numbers, their lines and the bytes of those. A record with `gold` is not plain.
+
+    The tokens get their numbers from `spellings`, which is a `counter`.
+    """
+    return list(threads.in_order(partial(_scan, gold, spellings), runs))
 
 
 def _scan(gold: Container[str], spellings: dict[str, int], run: tuple[Ints, Extract, bytes]) -> Scanned:
-    """`spellings` is a `counter` that the runs share."""
     numbers, extract, data = run[0], run[1], np.frombuffer(run[2], np.uint8)
     lexed = lex(data, offsets_of(extract.sizes))
     ids, fields, texts, is_plain = _heads(lexed, extract.numbers)
@@ -105,30 +105,29 @@ class _Words:
 
     def __init__(self, data: np.ndarray, lexed: Lexed, texts: Sequence[str | None], is_plain: np.ndarray) -> None:
         """It marks the lines that turn out not to be plain."""
-        self.sizes = np.array([len(text or "") for text in texts])
-        self.bases = offsets_of(self.sizes + 1)
-        """[line + 1]: where its text starts among all the texts."""
-        codes = codes_of(" ".join(text or "" for text in texts))
-        roles, is_unsure = roles_of(codes)
-        is_plain[self.bases.searchsorted(np.flatnonzero(is_unsure), side="right") - 1] = False
-        self.starts, self.ends = edges_in(roles)
-        self.listed, self.found = lexed.lines[:, 0], np.diff(self.starts.searchsorted(self.bases))
+        self.split = split = Split([text or "" for text in texts])
+        is_plain[split.unsure] = False
+        self.listed, self.found = lexed.lines[:, 0], split.lengths
         is_plain &= self.listed + self.found > 0
         self._listed, self._spellings = _strings(data, lexed.tokens)
-        self._found, joined = distinct(codes, np.column_stack([self.starts, self.ends]), codes_of(" ").tobytes())
+        self._found, joined = distinct(
+            split.codes, np.column_stack([split.starts, split.ends]), codes_of(" ").tobytes()
+        )
         self._found += len(self._spellings)
         self._spellings += joined.decode("utf-32-le", "surrogatepass").split(" ")
 
     def of(self, is_plain: np.ndarray, numbers: dict[str, int]) -> tuple[Ints, list[str], np.ndarray, np.ndarray]:
         """The last four fields of `Texts`, with the spellings in `numbers` instead."""
         lengths = (self.listed + self.found)[is_plain]
-        is_found, kept = np.repeat(self.found[is_plain] > 0, lengths), np.repeat(is_plain, self.found)
-        spelled, edges = np.empty(len(is_found), np.int32), np.zeros((2, len(is_found) * is_found.any()), np.int32)
-        spelled[~is_found] = self._listed[np.repeat(is_plain, self.listed)]
-        if edges.size:
-            base = np.repeat(self.bases[:-1].astype(np.int32), self.found * is_plain)
-            spelled[is_found] = self._found[kept]
-            edges[0][is_found], edges[1][is_found] = self.starts[kept] - base, self.ends[kept] - base
+        spelled, edges = self._listed[np.repeat(is_plain, self.listed)], np.zeros((2, 0), np.int32)
+        if (kept := np.repeat(is_plain, self.found)).any():
+            split, found = self.split, self._found[kept]
+            edges = np.stack([split.starts[kept], split.ends[kept]])
+            edges -= np.repeat(split.bases[:-1].astype(np.int32), self.found * is_plain)
+            if len(spelled):  # listed tokens, among the found ones
+                places = np.repeat(offsets_of(self.found * is_plain)[:-1], self.listed * is_plain)
+                found, edges = np.insert(found, places, spelled), np.insert(edges, places, 0, axis=1)
+            spelled = found
         return offsets_of(lengths), [], numbered(self._spellings, numbers).take(spelled), edges
 
 
@@ -177,15 +176,16 @@ class _Spans:
 
     def _of_spans(self, pair: Ints, start: Ints, end: Ints, string: Ints, strings: list[str], words: _Words) -> Any:
         """The same. A span on a text gets the tokens that it covers."""
-        labels, line = np.full(len(strings), OPEN), self._line[pair]
+        labels, line, split = np.full(len(strings), OPEN), self._line[pair], words.split
+        sizes = np.diff(split.bases) - 1
         for k in np.flatnonzero(np.bincount(string)).tolist():
             labels[k] = self._labels[name] if (name := clean_label(strings[k])) else OPEN
-        self._doubt(pair[(labels[string] == OPEN) | (start >= end) | (end > (words.listed + words.sizes)[line])])
+        self._doubt(pair[(labels[string] == OPEN) | (start >= end) | (end > (words.listed + sizes)[line])])
         own = np.flatnonzero(words.found[line])
-        base = words.bases[line[own]]
+        base = split.bases[line[own]]
         left, right = base + start[own], base + end[own]
-        first, stop = words.ends.searchsorted(left, side="right"), words.starts.searchsorted(right)
-        starts, ends = words.starts.take(first, mode="clip"), words.ends.take(stop - 1, mode="clip")
+        first, stop = split.ends.searchsorted(left, side="right"), split.starts.searchsorted(right)
+        starts, ends = split.starts.take(first, mode="clip"), split.ends.take(stop - 1, mode="clip")
         self._doubt(pair[own[(first >= stop) | (starts < left) | (ends > right)]])
         self.repairs[TRIMMED] = line[own[(starts > left) | (ends < right)]]
         before = offsets_of(words.found)[line[own]]

@@ -36,8 +36,9 @@ class Texts(NamedTuple):
     """[(start, end), token]: its place in its record's text. It has no columns if no record has a text."""
 
     @classmethod
-    def of(cls, records: Sequence[Record]) -> Texts:
-        spellings, offsets = counter(), offsets_of([len(record.words()) for record in records])
+    def of(cls, records: Sequence[Record], spellings: dict[str, int]) -> Texts:
+        """`spellings` is a `counter`."""
+        offsets = offsets_of([len(record.words()) for record in records])
         spelled = numbered(chain.from_iterable(record.words() for record in records), spellings)
         placed = [k for k, record in enumerate(records) if record.text is not None]
         edges = np.zeros((2, len(spelled) * bool(placed)), np.int32)
@@ -48,25 +49,23 @@ class Texts(NamedTuple):
 
     @classmethod
     def joined(cls, parts: Sequence[tuple[Ints, Texts]]) -> Texts:
-        """Each part comes with the sorted numbers that its records have in the whole."""
+        """Each part comes with the sorted numbers that its records have in the whole. The last has all spellings."""
         if len(parts) == 1:
             return parts[0][1]
         order = np.argsort(np.concatenate([numbers for numbers, _ in parts]))
         offsets = offsets_of(np.concatenate([np.diff(own.offsets) for _, own in parts])[order])
-        spellings, spelled = counter(), np.empty(offsets[-1], np.int32)
-        lists = {id(own.spellings): own.spellings for _, own in parts}  # parts may share one
-        renumbered = {key: numbered(own, spellings) for key, own in lists.items()}
+        spelled = np.empty(offsets[-1], np.int32)
         edges = np.zeros((2, len(spelled) * any(own.edges.size for _, own in parts)), np.int32)
         for numbers, own in parts:
             if len(numbers):
                 records = np.arange(numbers[0], numbers[-1] + 1)
                 is_own = np.repeat(np.isin(records, numbers), offsets[records + 1] - offsets[records])
                 tokens = slice(offsets[numbers[0]], offsets[numbers[-1] + 1])
-                spelled[tokens][is_own] = renumbered[id(own.spellings)].take(own.spelled)
+                spelled[tokens][is_own] = own.spelled
                 for whole, part in zip(edges, own.edges, strict=True) if own.edges.size else ():
                     whole[tokens][is_own] = part
         columns: Any = (np.fromiter(chain(*(own[k] for _, own in parts)), object)[order].tolist() for k in range(4))
-        return cls(*columns, offsets, list(spellings), spelled, edges)  # type: ignore[call-arg]
+        return cls(*columns, offsets, parts[-1][1].spellings, spelled, edges)  # type: ignore[call-arg]
 
     def for_disk(self) -> Texts:
         return self._replace(fields=[plain_json(own) if own else own for own in self.fields])
@@ -180,7 +179,7 @@ class Sheet(Sequence[Record]):
 
 
 def texts_of(records: Sequence[Record]) -> Texts:
-    return records.texts if isinstance(records, Sheet) else Texts.of(records)
+    return records.texts if isinstance(records, Sheet) else Texts.of(records, counter())
 
 
 def words_in(records: Sequence[Record]) -> Callable[[int], list[str]]:

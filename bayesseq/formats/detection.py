@@ -153,11 +153,12 @@ def _from_json(opened: Opened, batch: Batch, plain_text: bool) -> bool:
 
 def _from_objects(objects: Objects, batch: Batch, *, plain_text: bool = False) -> bool:
     stream = iter(objects)
-    first = list(islice(stream, _SAMPLE))
-    if not first:
+    if not (first := list(islice(stream, 1))):
         if batch.file.depth:
             return False
         raise _no_records(batch)
+    if batch.choices.is_raw or batch.choices.from_ not in (None, OWN) or not jsonl.looks_like(first[0][0]):
+        first += islice(stream, _SAMPLE - 1)  # one record of bayesseq's own would settle it
     sample, objects = [data for data, _ in first], chain(first, stream)
     name = format_among(sample)
     recased = any(key not in _DECISIVE and plain_name(key) in map(plain_name, _DECISIVE) for key in sample[0])

@@ -91,6 +91,11 @@ def _add_multiple(width: Any, target: Any, row: Any, factor: Any, source: Any, t
     def at_once(width: Any, target: Any, row: Any, factor: Any, source: Any, taken: Any) -> None:
         _add_lanes(width, target, np.intp(row) * size(width), factor, source, np.intp(taken) * size(width))
 
+    def singly(width: Any, target: Any, row: Any, factor: Any, source: Any, taken: Any) -> None:
+        here, there = np.intp(row) * size(width), np.intp(taken) * size(width)
+        for tag in range(size(width)):
+            _add_lanes((0,), target, here + tag, factor, source, there + tag)
+
     def by_eights(width: Any, target: Any, row: Any, factor: Any, source: Any, taken: Any) -> None:
         here, there = np.intp(row) * width, np.intp(taken) * width
         for step in range(width >> 3):
@@ -102,7 +107,9 @@ def _add_multiple(width: Any, target: Any, row: Any, factor: Any, source: Any, t
 
     if not all(array.layout == "C" and array.dtype == numba.float64 for array in (target, source)):
         return None
-    return at_once if isinstance(width, numba.types.BaseTuple) else by_eights
+    if isinstance(width, numba.types.BaseTuple):
+        return at_once if len(width) > 3 else singly  # a vector of three waits for its own stores
+    return by_eights
 
 
 def add_at(columns: Columns, token: Any, target: Floats, row: Any, factor: float, source: Floats, taken: Any) -> None:
