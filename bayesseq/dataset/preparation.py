@@ -11,7 +11,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from functools import cache, partial
-from itertools import chain, islice
+from itertools import chain, count, islice
 from typing import NamedTuple
 
 from bayesseq.core.schema import Schema, make_schema
@@ -191,7 +191,7 @@ def _layer(
             given.setdefault(source, set()).update(own)
         schema = make_schema(given, names.gold, types, notes)
     schema = replace(schema, scopes=names.scopes, kinds=names.kinds)
-    words = {word: number for number, word in enumerate(dict.fromkeys(known) | names.words | names.other_words)}
+    words = dict(zip(dict.fromkeys(known) | names.words | names.other_words, count()))
 
     def shelved(schema: Schema) -> tuple[Dataset, Notes]:
         task, found = partial(_shelve, store, layer, schema, words), Notes()

@@ -1,6 +1,6 @@
 """A page's records as lines of JSON, made a column at a time. `native_writer.output_record` defines them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import Any
 
@@ -13,10 +13,10 @@ from bayesseq.dataset.sheets import texts_of
 from bayesseq.formats.native_writer import marked
 from bayesseq.inference.page import Page
 from bayesseq.support import threads
-from bayesseq.support.json_lines import json_line, json_scalars
+from bayesseq.support.json_lines import json_objects, json_scalars
 
 _RUN_TOKENS = 2**17
-_LINE = b'{"id": %b%b, "tokens": ["%b"], "tags": [%b], "spans": [%b]}\n'
+_LINE = b'{"id": %b%b%b%b, "tokens": ["%b"], "tags": [%b], "spans": [%b]}\n'
 _SPAN = b'{"start": %d, "end": %d, "label": %b, "text": "%b", "probability": %b}'
 
 
@@ -25,11 +25,16 @@ def lines_of(page: Page) -> Iterator[list[bytes]]:
     return threads.in_order(_Writer(page).lines, runs_of(page.corpus.offsets[: page.size + 1], _RUN_TOKENS))
 
 
-def _members(fields: dict[str, Any], is_reviewed: bool) -> tuple[bytes, bytes]:
-    """Those before the text, and those after it."""
-    is_added = is_reviewed and "reviewed" not in fields
-    own = marked(fields, is_reviewed) if fields and not is_added else fields
-    return b", " + json_line(own)[1:-2] if own else b"", b', "reviewed": true' * is_added
+def _members(fields: list[dict[str, Any]], is_reviewed: Sequence[bool]) -> tuple[list[bytes], list[bytes]]:
+    """For each record, those before the text and those after it."""
+    after = [b""] * len(fields)
+    for k in [k for k, own in enumerate(fields) if is_reviewed[k] or "reviewed" in own]:
+        if "reviewed" in fields[k]:
+            fields[k] = marked(fields[k], is_reviewed[k])
+        else:
+            after[k] = b', "reviewed": true'
+    written = iter(json_objects(list(filter(None, fields))))
+    return [b", " + next(written)[1:-1] if own else b"" for own in fields], after
 
 
 class _Writer:
@@ -44,11 +49,13 @@ class _Writer:
         offsets = texts.offsets[run[0] : run[1] + 1]
         spans = slice(*self.spans.start.searchsorted(offsets[[0, -1]]))
         flat = self.spans[spans][self.is_flat[spans]].moved(-offsets[0])
-        heads = list(map(_members, texts.fields[records], self.is_reviewed[records]))
+        before, after = _members(texts.fields[records], self.is_reviewed[records])
         strings = (b"" if own == b"null" else b', "text": ' + own for own in json_scalars(texts.texts[records]))
         columns = zip(
             json_scalars(texts.ids[records]),
-            list(map(bytes.join, strings, heads)),
+            before,
+            strings,
+            after,
             self.words.joined(b'", "', texts.spelled, offsets),
             self.tags.joined(b", ", flat.path(offsets[-1] - offsets[0]), offsets - offsets[0]),
             self._spans(spans, run[0], offsets),

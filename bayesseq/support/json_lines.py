@@ -4,6 +4,7 @@ import json
 import math
 import os
 from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import msgspec
@@ -38,12 +39,17 @@ def json_line(record: Any) -> bytes:
     return _unbroken(line) + b"\n"
 
 
-def json_scalars(values: Sequence[str | float | None]) -> list[bytes]:
+def json_scalars(values: Sequence[Any]) -> list[bytes]:
     """The JSON of each, as `json_line` would write it."""
     try:
         return _unbroken(_encode_lines(values)).split(b"\n")[:-1]
     except (TypeError, ValueError, OverflowError):
         return [json_line(value)[:-1] for value in values]
+
+
+def json_objects(values: Sequence[Mapping[str, Any]]) -> list[bytes]:
+    """The same for objects."""
+    return list(map(partial(msgspec.json.format, indent=0), json_scalars(values)))
 
 
 def _unbroken(data: bytes) -> bytes:

@@ -97,8 +97,9 @@ def _tallies(corpus: Corpus, meanings: Floats, stride: int) -> tuple[Any, ...]:
 
     places, place = ranked(token * n_types + row % n_types)
     both = sparse(1, row, place, (n_rows, len(places))) @ sparse(1, place, row // n_types, (len(places), n_sources))
-    n_words, sampled = max(1, len(corpus.vocabulary)), corpus.words[token] % stride == 0
-    cells, counts = np.unique((row * n_words + corpus.words[token])[sampled], return_counts=True)
+    n_words, words = max(1, len(corpus.vocabulary)), corpus.words[token]
+    cells = (row * n_words + words)[words % stride == 0].astype(np.int32 if n_rows * n_words < 2**31 else np.int64)
+    cells, counts = np.unique(cells, return_counts=True)
     on_words = sparse(counts, *np.divmod(cells, n_words), (n_rows, n_words))
     marks = np.bincount(row, minlength=n_rows).astype(np.float64)
     return shared, lost, both, seen, marks, on_words, np.bincount(corpus.words, minlength=n_words)
