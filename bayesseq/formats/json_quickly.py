@@ -23,8 +23,6 @@ _raw = msgspec.json.Decoder(list[msgspec.Raw]).decode
 def _escapes(data: bytes) -> np.ndarray:
     """Where the bytes lie that a backslash escapes. In a run of backslashes, every other one is such."""
     places = np.flatnonzero(np.frombuffer(data, np.uint8) == ord("\\"))
-    if b"\\\\" not in data:
-        return places + 1
     firsts = np.maximum.accumulate(places * (np.diff(places, prepend=-2) > 1))
     return places[(places - firsts) % 2 == 0] + 1
 

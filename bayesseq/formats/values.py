@@ -50,6 +50,8 @@ def truth(value: Any) -> bool:
 
 
 def given_id(value: Any) -> str | int | None:
+    if type(value) is int:
+        return value
     if present(value) is None or value == "":
         return None
     if isinstance(value, str):

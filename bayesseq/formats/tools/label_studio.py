@@ -1,6 +1,7 @@
 """Label Studio: full JSON, and JSON-MIN or CSV with one row for each annotation. It counts code points."""
 
 import re
+import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Annotated, Any
@@ -112,8 +113,12 @@ class _Reader:
         self.text_key: str | None = None
         self.to_name: str | None = None
         self.layer = batch.choices.layer
-        self.known: set[tuple[str, str, str]] = set()
-        """The label, control and text of each kind of region that was read as it stood."""
+        self.known: dict[tuple[str, str, str], tuple[str, str]] = {}
+        """By label, control and text: the first two, for each kind of region that was read as it stood.
+
+        All spans of a kind then share those strings, as all answers of a user share the name in `users`.
+        """
+        self.users: dict[int, str] = {}
 
     def has_regions(self, task: Object) -> bool:
         try:
@@ -132,10 +137,8 @@ class _Reader:
         controls: dict[str, str] = {}
         paths: dict[str, list[str]] = {}
 
-        def spans(answer: Object, *, scored: bool = False) -> Any:
+        def spans(answer: Object, *, scored: bool = False) -> Labels:
             """Only a model is `scored`: a person who accepts a suggestion takes over its score."""
-            if not scored and (plain := self._plain(answer, text, controls)):
-                return plain
             found = []
             for region, span in self._regions(answer):
                 found.append(span._replace(score=score_in(region, batch.notes, where)) if scored else span)
@@ -149,16 +152,13 @@ class _Reader:
                         "Name one with --layer."
                     )
                 self.to_name = target or self.to_name
-                self.known.add((span.label, controls[span.label], target))
+                self.known[span.label, controls[span.label], target] = span.label, controls[span.label]
             return self.placer.labels(text, found, f"{where}, task {record.id}")
 
         annotations = objects_at(task, "annotations") + objects_at(task, "completions")
         for annotation in sorted(annotations, key=_updated):
             get = annotation.get
-            source = str(user) if type(user := get("completed_by")) is int else _who(user)
-            batch.listed.add(source)
-            if source.isdecimal():
-                batch.local.add(source)
+            source = (type(user := get("completed_by")) is int and self.users.get(user)) or self._source(user)
             reviews = get("reviews") is not None and objects_at(annotation, "reviews")
             if (get("was_cancelled") and truth(get("was_cancelled"))) or (get("skipped") and truth(get("skipped"))):
                 batch.notes.repair(SKIPPED, where)
@@ -167,7 +167,7 @@ class _Reader:
             elif get("ground_truth") and truth(get("ground_truth")):
                 record.labels = spans(annotation)
             else:
-                batch.answer(record, source, spans(annotation))
+                batch.answer(record, source, self._plain(annotation, text, controls) or spans(annotation))
                 if get("parent_prediction") is not None and task.get("predictions"):
                     batch.notes.warn(_ECHO, where)
         if task.get("drafts") != []:
@@ -189,22 +189,30 @@ class _Reader:
         )
         return record
 
+    def _source(self, user: Any) -> str:
+        source = sys.intern(_who(user))
+        self.batch.listed.add(source)
+        if source.isdecimal():
+            self.batch.local.add(source)
+        if type(user) is int:
+            self.users[user] = source
+        return source
+
     def _plain(self, answer: Object, text: str, controls: dict[str, str]) -> Labels | None:
         """The usual answer, quickly: regions of known kinds that say what they cover, and need no repair."""
         try:
             regions = msgspec.convert(answer, _PlainAnswer).result
         except (msgspec.ValidationError, UnicodeError):
             return None
-        spans = set()
+        spans, known, size = set(), self.known, len(text)
         for region in regions:
             value = region.value
-            covered, (label,) = value.text, value.labels
-            if (label, region.from_name, region.to_name) not in self.known or value.end > len(text):
+            start, end, covered = value.start, value.end, value.text
+            kind = known.get((value.labels[0], region.from_name, region.to_name))
+            if kind is None or end > size or not text[start:end] == covered == covered.strip():
                 return None
-            if not text[value.start : value.end] == covered == covered.strip():
-                return None
-            spans.add((value.start, value.end, label))
-            controls[label] = region.from_name
+            label, controls[label] = kind
+            spans.add((start, end, label))
         if len(spans) < len(regions) or self.placer.unit != CODE_POINTS or self.batch.choices.offsets:
             return None
         self.batch.strays.spans += len(spans)
