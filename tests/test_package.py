@@ -4,6 +4,8 @@ import subprocess
 import sys
 import zipfile
 
+import pytest
+
 import bayesseq
 from tests.helpers import CROWD, ROOT
 
@@ -41,6 +43,29 @@ def test_kernels_run_when_no_cache_can_be_written():
         "print(kernel(double)(21))"
     )
     assert subprocess.run([sys.executable, "-c", program], capture_output=True, text=True).stdout == "42\n"
+
+
+def test_a_cached_kernel_allocates_and_fails_without_loading_the_compiler(tmp_path):
+    (tmp_path / "program.py").write_text(
+        "import sys, numpy as np\n"
+        "from bayesseq.support.compiling import kernel\n"
+        "@kernel\n"
+        "def ones(n): return np.zeros(n) + 1\n"
+        "try: print(ones(2)); ones(-1)\n"
+        "except ValueError as error: print(error, 'numba.np.arrayobj' in sys.modules)\n"
+    )
+    first, second = (subprocess.check_output([sys.executable, tmp_path / "program.py"], text=True) for _ in range(2))
+    assert first == "[1. 1.]\nnegative dimensions not allowed True\n"
+    assert second == first.replace("True", "False")
+
+
+@pytest.mark.parametrize("has_settings", [False, True])
+def test_numba_reads_its_settings_and_yaml_can_be_imported_after_it(tmp_path, has_settings):
+    if has_settings:
+        (tmp_path / ".numba_config.yaml").write_text("opt: 1\n")
+    program = "from bayesseq.support.imports import *; import_numba(); import numba, yaml; print(int(numba.config.OPT))"
+    said = subprocess.check_output([sys.executable, "-c", program], text=True, cwd=tmp_path)
+    assert said == ("1\n" if has_settings else "3\n")
 
 
 def test_the_wheel_holds_every_module(tmp_path):

@@ -20,13 +20,13 @@ from bayesseq.formats.writing import check_token_probabilities, is_held_whole, t
 from bayesseq.inference.decode import Decoder
 from bayesseq.inference.model import Model
 from bayesseq.inference.result import Result, Summary
-from bayesseq.inference.tuning import Tuning
 from bayesseq.support.errors import InputError
 from bayesseq.support.notes import Notes
 from bayesseq.support.options import whole_number
 
 if TYPE_CHECKING:
     from bayesseq.api.review import Review
+    from bayesseq.inference.tuning import Tuning
     from bayesseq.quality.agreement import Agreement
     from bayesseq.quality.assessment import Assessment
     from bayesseq.quality.audit import Quality

@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, replace
 from functools import partial
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from bayesseq.dataset.dataset import Dataset
 from bayesseq.inference.model import Model, fit
@@ -12,13 +12,15 @@ from bayesseq.inference.priors import Priors
 from bayesseq.inference.registry import RECIPES, make_settings
 from bayesseq.inference.settings import Settings
 from bayesseq.inference.snapshot import needs_program
-from bayesseq.inference.tuning import Tuning, tune_priors
 from bayesseq.inference.vb import History
 from bayesseq.support.devices import DEVICES, pick_device
 from bayesseq.support.errors import ProgramError, UsageError, quote, quote_some
 from bayesseq.support.options import choose, whole_number
 from bayesseq.support.user_code import file_in, function_at
 from bayesseq.vcs import Vcs
+
+if TYPE_CHECKING:
+    from bayesseq.inference.tuning import Tuning
 
 
 @dataclass(frozen=True)
@@ -45,8 +47,10 @@ class Plan:
             return own
         return replace(RECIPES[own.model].settings(), annotator=own.annotator, priors=own.priors, kinds=own.kinds)
 
-    def tuned(self, data: Dataset, fixed: Priors | Mapping[str, float], metric: str) -> tuple[Self, Tuning]:
+    def tuned(self, data: Dataset, fixed: Priors | Mapping[str, float], metric: str) -> tuple[Self, "Tuning"]:
         """With the priors, but for the `fixed` ones, that do best on the development labels of `data`."""
+        from bayesseq.inference.tuning import tune_priors
+
         given = asdict(fixed) if isinstance(fixed, Priors) else fixed
         tuning = tune_priors(data.blind() if self._teaches(data) else data, self.vb_settings, given, metric)
         return replace(self, settings=replace(self.settings, priors=tuning.best[0])), tuning

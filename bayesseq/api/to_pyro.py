@@ -13,7 +13,7 @@ from torch import Tensor
 from bayesseq.api.consensus import Consensus
 from bayesseq.api.fitting import program_of
 from bayesseq.inference.auto.legacy import is_legacy
-from bayesseq.inference.auto.teaching.lessons import has_lessons
+from bayesseq.inference.auto.teaching import has_lessons
 from bayesseq.inference.auto.trust import Trust
 from bayesseq.inference.model import Model
 from bayesseq.models import annotators, legacy

@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterator, Sequence
 from itertools import chain, islice
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from bayesseq.core.records import Record
-from bayesseq.formats import raw_text, strangers, tables
+from bayesseq.formats import raw_text, strangers
 from bayesseq.formats.batch import Batch, Objects
 from bayesseq.formats.files import ZIP_MARK
 from bayesseq.formats.format import Format, format_among, format_of, readers
@@ -14,9 +14,12 @@ from bayesseq.formats.json_quickly import quick_object
 from bayesseq.formats.json_stream import read_objects
 from bayesseq.formats.registry import FORMATS, OWN
 from bayesseq.formats.text import Opened
-from bayesseq.formats.tools import jsonl, llm, table
+from bayesseq.formats.tools import jsonl
 from bayesseq.formats.values import Object, first_item, plain_name
 from bayesseq.support.errors import InputError, quote
+
+if TYPE_CHECKING:
+    from bayesseq.formats.tables import Row
 
 _DECISIVE = ("annotation_id", "annotator", "annotations", "answer", "spans", "label", "entities")
 """Keys that, in another case, show that all of a file's keys were retyped."""
@@ -42,6 +45,9 @@ def recognise(batch: Batch, *, plain_text: bool = False) -> bool:
         and jsonl.looks_like(quick_object(opened.first_bytes.partition(b"\n")[0]) or {})
     ):
         return _from_json(opened, batch, plain_text)  # without loading every other format
+    from bayesseq.formats import tables
+    from bayesseq.formats.tools import table
+
     for name, reader in readers("files").items():
         if forced in (None, name) and reader.recognises(file, plain_text and not forced):
             return _set(batch, name, reader.read(batch))
@@ -107,6 +113,9 @@ def _is_prose(batch: Batch) -> bool:
 
 
 def _kind_of_text(opened: Opened, batch: Batch, plain_text: bool) -> str | None:
+    from bayesseq.formats import tables
+    from bayesseq.formats.tools import table
+
     head, suffix = opened.head[: 2**16].replace("\r", "\n"), opened.file.suffix
     for name, reader in readers("text").items():
         if reader.recognises(head):
@@ -126,8 +135,11 @@ def _kind_of_text(opened: Opened, batch: Batch, plain_text: bool) -> str | None:
     return next(loose, "table" if is_named and is_table else None)
 
 
-def _from_rows(rows: Iterator[tables.Row], batch: Batch) -> bool:
+def _from_rows(rows: Iterator["Row"], batch: Batch) -> bool:
     """A table is bayesseq's own kind, or else JSON objects that a tool or a data frame laid out in rows."""
+    from bayesseq.formats import tables
+    from bayesseq.formats.tools import table
+
     found = tables.table_of(rows, batch.file.name, table.header_test(batch), batch.notes)
     first = list(islice(found.rows, _SAMPLE))
     whole = tables.Table(found.name, found.header, chain(first, found.rows))
@@ -166,8 +178,10 @@ def _from_objects(objects: Objects, batch: Batch, *, plain_text: bool = False) -
     if found and (recased or found[0] != name):
         name, keys = found
         sample, objects = _folded(sample, keys), ((_folded(data, keys), where) for data, where in objects)
-    if plain_text and name == "llm" and {"text", "tokens"} & sample[0].keys() and not any(map(llm.is_certain, sample)):
-        name = None  # texts to be labelled, with fields of the user's own
+    if plain_text and name == "llm" and {"text", "tokens"} & sample[0].keys():
+        from bayesseq.formats.tools.llm import is_certain
+
+        name = name if any(map(is_certain, sample)) else None  # texts to be labelled, with fields of the user's own
     name = batch.choices.from_ or name or ("huggingface" if batch.choices.tag_names and "tokens" in sample[0] else None)
     name = name or ("llm" if batch.choices.layer in sample[0] and batch.choices.layer != "spans" else None)
     if batch.choices.is_raw and name in (None, OWN) and (not batch.file.depth or _has_text(sample[0], batch)):

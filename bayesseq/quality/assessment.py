@@ -1,7 +1,10 @@
 """All that is said about a result's sources and doubts. Each part is worked out when it is first asked for."""
 
+from __future__ import annotations
+
 from dataclasses import replace
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from bayesseq.inference.assembly import Assembly
 from bayesseq.inference.auto.recipe import AUTO
@@ -13,11 +16,12 @@ from bayesseq.inference.result import Result
 from bayesseq.quality.agreement import Agreement
 from bayesseq.quality.comparing import Compared
 from bayesseq.quality.documents import Documents
-from bayesseq.quality.pairwise import in_detail
-from bayesseq.quality.queue import Queue
 from bayesseq.quality.ratings import Ratings, rate_sources
-from bayesseq.quality.reasons import Reasons
 from bayesseq.support import progress
+
+if TYPE_CHECKING:
+    from bayesseq.quality.queue import Queue
+    from bayesseq.quality.reasons import Reasons
 
 
 class Assessment:
@@ -51,6 +55,8 @@ class Assessment:
 
     @cached_property
     def agreement_in_detail(self) -> Agreement:
+        from bayesseq.quality.pairwise import in_detail
+
         pairs = in_detail(self.compared.agreement.pairs, self.result, self._documents)
         return replace(self.compared.agreement, pairs=pairs, documents=self.compared.documents())
 
@@ -60,11 +66,15 @@ class Assessment:
 
     @cached_property
     def queue(self) -> Queue:
+        from bayesseq.quality.queue import Queue
+
         layers = zip(self.result.layers, self.referees, strict=True)
         return Queue(self.result, self.referees, [_reasons(*layer, referee) for layer, referee in layers])
 
 
 def _reasons(model: Model, decoder: Decoder, referee: Assembly) -> Reasons:
+    from bayesseq.quality.reasons import Reasons
+
     trust = trust_in(referee)
     if model.recipe is VOTE:
         return Reasons(decoder.data.schema, trust.meanings, None, "")

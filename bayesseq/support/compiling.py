@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 
 import numba
 from numba.core.caching import FunctionCache, NullCache
+from numba.core.compiler import CompileResult
 from numba.core.runtime import rtsys
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -35,8 +36,18 @@ class _Cache:
         rtsys.initialize(context)
         return self._files.load_overload(signature, _Loaded(context))
 
+    def save_overload(self, signature: Any, result: CompileResult) -> None:
+        self._files.save_overload(signature, _Saved(*result))
+
     def __getattr__(self, name: str) -> Any:
         return getattr(self._files, name)
+
+
+class _Saved(CompileResult):
+    """Loading a callee's environment imports its part of the compiler. One without constants is never read."""
+
+    def _find_referenced_environments(self) -> list[Any]:
+        return [each for each in super()._find_referenced_environments() if each.consts]
 
 
 class _Loaded:

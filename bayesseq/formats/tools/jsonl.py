@@ -6,7 +6,6 @@ from bayesseq.core.records import Record
 from bayesseq.formats.batch import Batch, Objects
 from bayesseq.formats.format import Format, Reader
 from bayesseq.formats.native import parse_record
-from bayesseq.formats.tools import llm, prodigy
 from bayesseq.formats.values import Object, first_item
 
 
@@ -19,6 +18,8 @@ def looks_like(data: Object) -> bool:
     if isinstance(first_item(tokens), dict):
         return False
     if isinstance(data.get("spans"), list):
+        from bayesseq.formats.tools import llm, prodigy
+
         others = prodigy.looks_like(data) or llm.is_certain(data) or isinstance(first_item(data["spans"]), str)
         return tags is not None or not others
     return isinstance(tokens, list) and isinstance(tags, list) and not isinstance(first_item(tags), int)

@@ -6,7 +6,7 @@ follows, so that is coordinate ascent on one bound.
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -23,9 +23,7 @@ from bayesseq.inference.auto.narrowing import Narrowing, is_narrowed
 from bayesseq.inference.auto.panel import Panel
 from bayesseq.inference.auto.rates import Tallies
 from bayesseq.inference.auto.start import warmed_up
-from bayesseq.inference.auto.teaching.lessons import Lessons, has_lessons
-from bayesseq.inference.auto.teaching.spelling import Spelling
-from bayesseq.inference.auto.teaching.taught import Taught, learn
+from bayesseq.inference.auto.teaching import has_lessons
 from bayesseq.inference.auto.trust import Trust, kind_names
 from bayesseq.inference.auto.vote import MarkCheck, Vote
 from bayesseq.inference.decode import Decoder
@@ -42,6 +40,9 @@ from bayesseq.inference.transitions import Markov
 from bayesseq.inference.vb import gold_leads
 from bayesseq.support import progress
 from bayesseq.support.options import as_dict, choose
+
+if TYPE_CHECKING:
+    from bayesseq.inference.auto.teaching.spelling import Spelling
 
 DECLARABLE = ("judge", "rule", "noise")
 
@@ -68,6 +69,8 @@ class AutoRecipe(Recipe):
 
     def check(self, learned: Learned, schema: Schema) -> None:
         if has_lessons(learned):
+            from bayesseq.inference.auto.teaching.lessons import Lessons
+
             Lessons.read(learned, len(schema.types))
 
     def evidence(self, setup: Setup) -> list[Factor]:
@@ -99,6 +102,9 @@ class AutoRecipe(Recipe):
         chooser = Chooser(data, steps, evidence, temperature, trust, blend=model.tagging and model.tagging.blend)
         if not has_lessons(model.learned):
             return chooser
+        from bayesseq.inference.auto.teaching.lessons import Lessons
+        from bayesseq.inference.auto.teaching.taught import Taught
+
         return Taught(chooser, Lessons.read(model.learned, len(data.schema.types)), _spelling(model, data))
 
     def learns_from_mistakes(self, data: Dataset) -> bool:
@@ -106,6 +112,8 @@ class AutoRecipe(Recipe):
         return bool(data.census.gold_tokens) and not gold_leads(data)
 
     def taught(self, model: Any, data: Dataset) -> Learned:
+        from bayesseq.inference.auto.teaching.taught import learn
+
         chooser = self.decoder(model, data, *model.weigh(data))
         assert isinstance(chooser, Chooser)
         return {**model.learned, **learn(chooser, _spelling(model, data)).arrays()}
@@ -134,7 +142,9 @@ class AutoRecipe(Recipe):
         return dict(zip(data.schema.sources, Trust.read(learned, data).weight.tolist(), strict=True))
 
 
-def _spelling(model: Any, data: Dataset) -> Spelling:
+def _spelling(model: Any, data: Dataset) -> "Spelling":
+    from bayesseq.inference.auto.teaching.spelling import Spelling
+
     return Spelling.of(data.vocabulary, np.exp(model.learned["lexicon.frequency"]) * model.sizes.tokens)
 
 

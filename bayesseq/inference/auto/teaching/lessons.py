@@ -1,6 +1,6 @@
 """A regression on sets of spans, fitted to the gold. Its offset is what `auto` says without gold."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
@@ -110,10 +110,6 @@ class Lessons:
         keys = saved(learned, "lessons.keys", None, kind=np.int64, least=-np.inf)
         weights = saved(learned, "lessons.weights", len(keys), least=-np.inf)
         return cls(Memory(names, confusions), keys, weights, float(saved(learned, "lessons.cut", 1)[0]))
-
-
-def has_lessons(learned: Mapping[str, object]) -> bool:
-    return "lessons.cut" in learned
 
 
 def _most_probable(table: scipy.sparse.csr_array, start: Ints, end: Ints, offset: Floats, demand: Floats) -> Floats:
