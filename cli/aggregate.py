@@ -34,7 +34,7 @@ from bayesseq.cli.summary import counted, note_rows, show_summary, written_to
 from bayesseq.support.errors import UsageError
 from bayesseq.support.options import choose, whole_number
 from bayesseq.support.output import check_file, check_folder, is_stream
-from bayesseq.support.user_code import file_in
+from bayesseq.support.user_code import file_in, has_run
 from bayesseq.taggers.kinds import folders_among
 
 
@@ -154,7 +154,8 @@ def command(
             audit=audit or None,
             priors=named_numbers(prior or [], "--prior", "accuracy=10"),
         )
-        gc.freeze()  # what is held now stays until the end, so the collector need not go through it
+        if not has_run():  # a user's code may rely on its objects being collected
+            gc.freeze()  # what is held now stays until the end, so the collector need not go through it
         with consensus:
             drawn = None if sample is None else consensus.sample(sample_size, seed=seed)
             if save is not None:

@@ -62,7 +62,7 @@ def test_a_cached_kernel_allocates_and_fails_without_loading_the_compiler(tmp_pa
 @pytest.mark.parametrize("has_settings", [False, True])
 def test_numba_reads_its_settings_and_yaml_can_be_imported_after_it(tmp_path, has_settings):
     if has_settings:
-        (tmp_path / ".numba_config.yaml").write_text("opt: 1\n")
+        (tmp_path / ".numba_config.yaml").write_text("opt: '1'\n")
     program = "from bayesseq.support.imports import *; import_numba(); import numba, yaml; print(int(numba.config.OPT))"
     said = subprocess.check_output([sys.executable, "-c", program], text=True, cwd=tmp_path)
     assert said == ("1\n" if has_settings else "3\n")
