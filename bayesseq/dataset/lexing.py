@@ -1,11 +1,10 @@
-"""Kernels between JSON's bytes and flat arrays, so that no token becomes a Python object on the way."""
+"""Kernels from JSON's bytes to flat arrays, so that no token becomes a Python object on the way."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from bayesseq.core.arrays import Ints, offsets_of
+from bayesseq.core.arrays import Ints
 from bayesseq.support.compiling import kernel
 
 _QUOTE, _BACKSLASH, _COMMA, _COLON, _SPACE, _ZERO, _NINE, _O, _NEWLINE = b'"\\,: 09O\n'
@@ -176,76 +175,3 @@ def _answers(
         answers[n_answers, 2] = n_tags if n_tags else NO_TAGS
         at, n_answers = _next(data, at + 1), n_answers + 1
     return at + 1, n_answers, n_items
-
-
-def distinct(data: np.ndarray, edges: np.ndarray, between: bytes) -> tuple[np.ndarray, bytes]:
-    """A number for each of the strings between these `edges`, [string, 2]; and the distinct ones, joined in order."""
-    if not len(edges):
-        return np.zeros(0, np.int32), b""
-    (numbers, firsts), edges = np.empty((2, len(edges)), np.int32), np.ascontiguousarray(edges, np.int32)
-    count = _number_strings(data, edges, np.full(1 << len(edges).bit_length() + 1, -1, np.int32), numbers, firsts)
-    own = edges[firsts[:count]].astype(np.int64) * data.itemsize
-    return numbers, _joined(data.view(np.uint8), own, between, np.arange(count), np.array([0, count]))[:-1]
-
-
-@kernel
-def _number_strings(
-    data: np.ndarray, edges: np.ndarray, slots: np.ndarray, numbers: np.ndarray, firsts: np.ndarray
-) -> int:
-    """`slots` is a hash table with open addressing, and the hash is FNV-1a."""
-    count = 0
-    for string in range(len(edges)):
-        start, size, code = edges[string, 0], edges[string, 1] - edges[string, 0], np.uint64(0xCBF29CE484222325)
-        for place in range(start, start + size):
-            code = (code ^ data[place]) * np.uint64(0x100000001B3)
-        slot = np.int64(code * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(32)) & (len(slots) - 1)
-        while slots[slot] >= 0:
-            first = firsts[slots[slot]]
-            same = edges[first, 1] - edges[first, 0] == size
-            for place in range(size * same):
-                same &= data[edges[first, 0] + place] == data[start + place]
-            if same:
-                break
-            slot = (slot + 1) & (len(slots) - 1)
-        if slots[slot] < 0:
-            slots[slot], firsts[count] = count, string
-            count += 1
-        numbers[string] = slots[slot]
-    return count
-
-
-class Pieces:
-    """Strings of bytes, none with a newline, of which many runs are to be joined."""
-
-    def __init__(self, pieces: Sequence[bytes]) -> None:
-        self._data, bounds = np.frombuffer(b"".join(pieces), np.uint8), offsets_of(list(map(len, pieces)))
-        self._edges = np.column_stack([bounds[:-1], bounds[1:]])
-
-    def joined(self, between: bytes, numbers: np.ndarray, offsets: Ints) -> list[bytes]:
-        """`between.join` of the pieces with these `numbers`, for each run of them."""
-        own = numbers[offsets[0] : offsets[-1]]
-        return _joined(self._data, self._edges, between, own, offsets - offsets[0]).split(b"\n")[:-1]
-
-
-def _joined(data: np.ndarray, edges: Ints, between: bytes, numbers: np.ndarray, offsets: Ints) -> bytes:
-    """The runs, with a newline after each."""
-    return _join(data, edges, np.frombuffer(between, np.uint8), numbers.astype(np.int32, copy=False), offsets).tobytes()
-
-
-@kernel
-def _join(data: np.ndarray, edges: Ints, between: np.ndarray, numbers: np.ndarray, offsets: Ints) -> np.ndarray:
-    size = len(between) * len(numbers) + len(offsets)
-    for number in numbers:
-        size += edges[number, 1] - edges[number, 0]
-    joined, at = np.empty(size, np.uint8), np.uint64(0)
-    for run in range(len(offsets) - 1):
-        for index in range(offsets[run], offsets[run + 1]):
-            for place in range(len(between) * (index > offsets[run])):
-                joined[at] = between[place]
-                at += np.uint64(1)
-            for place in range(np.uint64(edges[numbers[index], 0]), np.uint64(edges[numbers[index], 1])):
-                joined[at] = data[place]
-                at += np.uint64(1)
-        joined[at] = _NEWLINE
-        at += np.uint64(1)
-    return joined[:at]

@@ -21,9 +21,10 @@ from bayesseq.core.records import key_of
 from bayesseq.core.tags import clean_label, parse_tag
 from bayesseq.core.tokens import Split, codes_of
 from bayesseq.dataset.corpus import Marks
-from bayesseq.dataset.lexing import IS_TAG, NO_TAGS, Lexed, distinct, lex
+from bayesseq.dataset.lexing import IS_TAG, NO_TAGS, Lexed, lex
 from bayesseq.dataset.sheets import Answers, Texts
 from bayesseq.dataset.spool import Extract
+from bayesseq.dataset.strings import distinct
 from bayesseq.formats.json_stream import object_in
 from bayesseq.formats.native import KEYS, OPENS_WITH_I
 from bayesseq.formats.offsets import TRIMMED

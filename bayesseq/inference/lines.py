@@ -8,8 +8,8 @@ import numpy as np
 
 from bayesseq.core.arrays import Ints, expand, offsets_of, runs_of
 from bayesseq.core.tags import tag_names
-from bayesseq.dataset.lexing import Pieces
 from bayesseq.dataset.sheets import texts_of
+from bayesseq.dataset.strings import Pieces
 from bayesseq.formats.native_writer import marked
 from bayesseq.inference.page import Page
 from bayesseq.support import threads

@@ -1,0 +1,118 @@
+"""Numbering and joining many short strings that lie in one array, without a Python object for each."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import Any
+
+import numba
+import numpy as np
+from numba.core import cgutils
+from numba.extending import intrinsic, overload
+
+from bayesseq.core.arrays import Ints, offsets_of
+from bayesseq.support.compiling import kernel
+
+_CHUNK = 16
+"""Bytes are copied this many at a time, which is one instruction, so every buffer has as many to spare."""
+
+
+def distinct(data: np.ndarray, edges: np.ndarray, between: bytes) -> tuple[np.ndarray, bytes]:
+    """A number for each of the strings between these `edges`, [string, 2]; and the distinct ones, joined in order."""
+    if not len(edges):
+        return np.zeros(0, np.int32), b""
+    (numbers, firsts), edges = np.empty((2, len(edges)), np.int32), np.ascontiguousarray(edges, np.int32)
+    count = _number_strings(data, edges, np.full(1 << len(edges).bit_length() + 1, -1, np.int32), numbers, firsts)
+    own = edges[firsts[:count]].astype(np.int64) * data.itemsize
+    return numbers, _joined(_padded(data.data), own, between, np.arange(count), np.array([0, count]))[0]
+
+
+@kernel
+def _number_strings(
+    data: np.ndarray, edges: np.ndarray, slots: np.ndarray, numbers: np.ndarray, firsts: np.ndarray
+) -> int:
+    """`slots` is a hash table with open addressing, and the hash is FNV-1a."""
+    count, mask = 0, np.uint64(len(slots) - 1)
+    for string in range(len(edges)):
+        start, end, code = np.uint64(edges[string, 0]), np.uint64(edges[string, 1]), np.uint64(0xCBF29CE484222325)
+        for place in range(start, end):
+            code = (code ^ data[place]) * np.uint64(0x100000001B3)
+        slot = code * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(32) & mask
+        while slots[slot] >= 0:
+            first = np.uint64(firsts[np.uint64(slots[slot])])
+            there, place = np.uint64(edges[first, 0]), start
+            if np.uint64(edges[first, 1]) - there == end - start:
+                while place < end and data[place] == data[there + place - start]:
+                    place += np.uint64(1)
+                if place == end:
+                    break
+            slot = (slot + np.uint64(1)) & mask
+        if slots[slot] < 0:
+            slots[slot], firsts[count] = count, string
+            count += 1
+        numbers[string] = slots[slot]
+    return count
+
+
+class Pieces:
+    """Strings of bytes, of which many runs are to be joined."""
+
+    def __init__(self, pieces: Sequence[bytes]) -> None:
+        self._data, bounds = _padded(*pieces), offsets_of(list(map(len, pieces)))
+        self._edges = np.column_stack([bounds[:-1], bounds[1:]])
+
+    def joined(self, between: bytes, numbers: np.ndarray, offsets: Ints) -> list[bytes]:
+        """`between.join` of the pieces with these `numbers`, for each run of them. `between` fits in a chunk."""
+        return _joined(self._data, self._edges, between, numbers[offsets[0] : offsets[-1]], offsets - offsets[0])
+
+
+def _padded(*pieces: bytes | memoryview) -> np.ndarray:
+    return np.frombuffer(b"".join([*pieces, bytes(_CHUNK)]), np.uint8)
+
+
+def _joined(data: np.ndarray, edges: Ints, between: bytes, numbers: np.ndarray, offsets: Ints) -> list[bytes]:
+    bounds = np.zeros(len(offsets), np.int64)
+    joined = _join(data, edges, _padded(between), numbers.astype(np.int32, copy=False), offsets, bounds).data
+    return [joined[start:end].tobytes() for start, end in pairwise(bounds.tolist())]
+
+
+@kernel
+def _join(
+    data: np.ndarray, edges: Ints, between: np.ndarray, numbers: np.ndarray, offsets: Ints, bounds: Ints
+) -> np.ndarray:
+    """The runs, end to end, with their `bounds`."""
+    gap, size = len(between) - _CHUNK, _CHUNK
+    for number in numbers:
+        size += edges[np.uint64(number), 1] - edges[np.uint64(number), 0] + gap
+    joined, at = np.empty(size, np.uint8), 0
+    for run in range(len(offsets) - 1):
+        for index in range(np.uint64(offsets[run]), np.uint64(offsets[run + 1])):
+            start, end = edges[np.uint64(numbers[index]), 0], edges[np.uint64(numbers[index]), 1]
+            _copy_chunk(joined, at, data, start)
+            for place in range(start + _CHUNK, end, _CHUNK):
+                _copy_chunk(joined, at + place - start, data, place)
+            at += end - start
+            _copy_chunk(joined, at, between, 0)
+            at += gap
+        bounds[run + 1] = at = at - gap * (offsets[run] < offsets[run + 1])
+    return joined
+
+
+def _copy_chunk(target: np.ndarray, at: int, source: np.ndarray, start: int) -> None:
+    target[at : at + _CHUNK] = source[start : start + _CHUNK]
+
+
+@intrinsic
+def _move_chunk(typing: Any, target: Any, at: Any, source: Any, start: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        def address(array: int) -> Any:
+            data = context.make_array(signature.args[array])(context, builder, values[array]).data
+            return builder.gep(data, [values[array + 1]])
+
+        cgutils.raw_memcpy(builder, address(0), address(2), cgutils.intp_t(_CHUNK), 1)
+
+    return numba.void(target, numba.intp, source, numba.intp), generate
+
+
+@overload(_copy_chunk, strict=False, jit_options={"forceinline": True, "_nrt": False})
+def _compiled_copy(target: Any, at: Any, source: Any, start: Any) -> Any:
+    return lambda target, at, source, start: _move_chunk(target, at, source, start)
