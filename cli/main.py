@@ -16,6 +16,7 @@ from bayesseq.cli.reading_options import reading_flags
 from bayesseq.cli.signatures import Command
 from bayesseq.support import user_code
 
+_LARGE_ARRAY = 31 * 2**20
 _READS_GOLD = {
     "label": True,
     "aggregate": True,
@@ -72,6 +73,8 @@ def main() -> None:
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
     # Records are many small objects without cycles; scanning them again and again is wasted time.
     gc.set_threshold(1_000_000, 50, 100)
+    # glibc hands freed arrays back to the system, and pays again for each page, unless it has seen a larger one freed.
+    bytes(_LARGE_ARRAY)
     succeeded: list[bool] = []
     atexit.register(_leave, succeeded)  # now, so that it comes after every library's own
     try:
