@@ -39,11 +39,11 @@ def _number_strings(
         slot = code * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(32) & mask
         while slots[slot] >= 0:
             first = np.uint64(firsts[np.uint64(slots[slot])])
-            there, place = np.uint64(edges[first, 0]), start
+            there, at = np.uint64(edges[first, 0]), start
             if np.uint64(edges[first, 1]) - there == end - start:
-                while place < end and data[place] == data[there + place - start]:
-                    place += np.uint64(1)
-                if place == end:
+                while at < end and data[at] == data[there + at - start]:
+                    at += np.uint64(1)
+                if at == end:
                     break
             slot = (slot + np.uint64(1)) & mask
         if slots[slot] < 0:

@@ -35,6 +35,13 @@ def tie_breaker(n_tags: int) -> Floats:
     return bonus
 
 
+def with_ties_broken(scores: Floats) -> Floats:
+    """A copy. Broadcasting over a few tags would take several times as long."""
+    broken = np.tile(tie_breaker(scores.shape[1]), (len(scores), 1))
+    broken += scores
+    return broken
+
+
 class Decoder:
     """The posterior that `evidence` and legal `steps` give on a dataset, worked out a block at a time.
 
@@ -137,7 +144,7 @@ class Decoder:
         return path
 
     def _best(self, block: Block, scores: Floats, steps: Floats, kept: Ints | None) -> Ints:
-        scores = scores + tie_breaker(len(self.steps))
+        scores = with_ties_broken(scores)
         if kept is not None:
             kept = kept[:, None]
             held = np.flatnonzero(kept >= 0)

@@ -15,7 +15,7 @@ from bayesseq.inference.assembly import Assembly
 from bayesseq.inference.auto.trust import JUDGE, declared_scopes
 from bayesseq.inference.auto.unanimity import most
 from bayesseq.inference.auto.vote import ballots_of, trust_in
-from bayesseq.inference.decode import tie_breaker
+from bayesseq.inference.decode import with_ties_broken
 from bayesseq.inference.page import Found
 from bayesseq.inference.sweep import block_scores, narrowed
 from bayesseq.kernels.chain import viterbi
@@ -165,8 +165,7 @@ class _Scorer:
             return _some(spans, judged[spans[0]] & self.in_scope[source[spans[0]], spans[2]])
 
         rest = narrowed(rest, self.assembly.evidence)
-        scores = block_scores(rest, self.assembly.evidence, len(self.steps))
-        scores += tie_breaker(len(self.steps))
+        scores = with_ties_broken(block_scores(rest, self.assembly.evidence, len(self.steps)))
         path, gold = viterbi(scores, self.steps, rest.offsets, rest.in_play), corpus.gold[tokens] * has_gold
         agreed, consensus = (spans_of(each[tokens].astype(np.int64)) for each in self.paths)
         others, consensus, true = seen(spans_of(path)), seen(consensus), seen(spans_of(gold.astype(np.int64)))

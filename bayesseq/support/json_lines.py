@@ -4,7 +4,6 @@ import json
 import math
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from functools import partial
 from typing import Any
 
 import msgspec
@@ -49,7 +48,7 @@ def json_scalars(values: Sequence[Any]) -> list[bytes]:
 
 def json_objects(values: Sequence[Mapping[str, Any]]) -> list[bytes]:
     """The same for objects."""
-    return list(map(partial(msgspec.json.format, indent=0), json_scalars(values)))
+    return [msgspec.json.format(each, indent=0) for each in json_scalars(values)]
 
 
 def _unbroken(data: bytes) -> bytes:
