@@ -97,7 +97,6 @@ def command(
     """Combine several sources' labels into one consensus."""
     from bayesseq.dataset.budget import Resources
     from bayesseq.formats.writing import check_token_probabilities, is_held_whole, target_named
-    from bayesseq.support.imports import import_numba
     from bayesseq.support.threads import using
 
     # Dask logs tracebacks of failures that are then explained in one line.
@@ -142,7 +141,6 @@ def command(
             },
         )
         is_file = not is_stream(output)
-        import_numba()
         consensus = call(
             bayesseq.aggregate,
             context,

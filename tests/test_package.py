@@ -45,27 +45,30 @@ def test_kernels_run_when_no_cache_can_be_written():
     assert subprocess.run([sys.executable, "-c", program], capture_output=True, text=True).stdout == "42\n"
 
 
-def test_a_cached_kernel_allocates_and_fails_without_loading_the_compiler(tmp_path):
+@pytest.mark.parametrize(
+    ("body", "said", "needs_compiler"),
+    [
+        ("return np.zeros(n)", "[0. 0.]", False),
+        ("return np.zeros(-n)", "ValueError negative dimensions", False),
+        ("np.zeros(3)[:] = np.zeros(n)", "ValueError cannot assign slice", True),
+        ("return hash('abc' * n) == hash('abcabc')", "True", True),
+    ],
+)
+def test_a_cached_kernel_acts_as_a_fresh_one_and_loads_the_compiler_only_if_it_must(
+    tmp_path, body, said, needs_compiler
+):
     (tmp_path / "program.py").write_text(
         "import sys, numpy as np\n"
         "from bayesseq.support.compiling import kernel\n"
-        "@kernel\n"
-        "def ones(n): return np.zeros(n) + 1\n"
-        "try: print(ones(2)); ones(-1)\n"
-        "except ValueError as error: print(error, 'numba.np.arrayobj' in sys.modules)\n"
+        f"@kernel\ndef work(n): {body}\n"
+        "try: print(work(2))\n"
+        "except Exception as error: print(type(error).__name__, error)\n"
+        "print(any(name in sys.modules for name in ('numba.np.arrayobj', 'numba.cpython.hashing')))\n"
     )
-    first, second = (subprocess.check_output([sys.executable, tmp_path / "program.py"], text=True) for _ in range(2))
-    assert first == "[1. 1.]\nnegative dimensions not allowed True\n"
-    assert second == first.replace("True", "False")
-
-
-@pytest.mark.parametrize("has_settings", [False, True])
-def test_numba_reads_its_settings_and_yaml_can_be_imported_after_it(tmp_path, has_settings):
-    if has_settings:
-        (tmp_path / ".numba_config.yaml").write_text("opt: '1'\n")
-    program = "from bayesseq.support.imports import *; import_numba(); import numba, yaml; print(int(numba.config.OPT))"
-    said = subprocess.check_output([sys.executable, "-c", program], text=True, cwd=tmp_path)
-    assert said == ("1\n" if has_settings else "3\n")
+    runs = (subprocess.check_output([sys.executable, tmp_path / "program.py"], text=True) for _ in range(2))
+    (fresh, _), (cached, has_loaded) = map(str.splitlines, runs)
+    assert fresh.startswith(said)
+    assert (cached, has_loaded) == (fresh, str(needs_compiler))
 
 
 def test_the_wheel_holds_every_module(tmp_path):

@@ -13,6 +13,7 @@ from numba.core.compiler import CompileResult
 from numba.core.runtime import rtsys
 
 F = TypeVar("F", bound=Callable[..., Any])
+_PLAINEST = ("numba.np.arrayobj", "numba.cpython.builtins", "numba.cpython.listobj", "numba.cpython.numbers")
 
 
 class _Cache:
@@ -44,10 +45,16 @@ class _Cache:
 
 
 class _Saved(CompileResult):
-    """Loading a callee's environment imports its part of the compiler. One without constants is never read."""
+    """Loading a callee's environment imports its part of the compiler, which takes as long as ten kernels.
+
+    Those of the plainest callees are left out, unless an exception with values in it may need them.
+    """
 
     def _find_referenced_environments(self) -> list[Any]:
-        return [each for each in super()._find_referenced_environments() if each.consts]
+        every = super()._find_referenced_environments()
+        if "__excinfo_unwrap_args" in self.library.get_llvm_str():
+            return every
+        return [each for each in every if each.consts or each.globals["__name__"] not in _PLAINEST]
 
 
 class _Loaded:

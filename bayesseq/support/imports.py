@@ -1,8 +1,7 @@
-"""Importing takes half of a short command's time. This spares some parts that nothing needs."""
+"""Importing takes half of a short command's time. This spares a part that nothing needs."""
 
-import os
 import sys
-from importlib import import_module, util
+from importlib import util
 
 
 def defer_numpy_tools() -> None:
@@ -15,13 +14,3 @@ def defer_numpy_tools() -> None:
             sys.modules[name] = module = util.module_from_spec(spec)
             spec.loader.exec_module(module)
             setattr(np, name.partition(".")[2], module)
-
-
-def import_numba() -> None:
-    """It loads YAML to read a file of settings, even where there is none. No other thread may be importing."""
-    if "yaml" not in sys.modules and not os.path.exists(".numba_config.yaml"):
-        sys.modules["yaml"] = None  # type: ignore[assignment]
-        try:
-            import_module("numba")
-        finally:
-            del sys.modules["yaml"]

@@ -48,7 +48,10 @@ def json_scalars(values: Sequence[Any]) -> list[bytes]:
 
 def json_objects(values: Sequence[Mapping[str, Any]]) -> list[bytes]:
     """The same for objects."""
-    return [msgspec.json.format(each, indent=0) for each in json_scalars(values)]
+    try:
+        return [msgspec.json.format(each, indent=0) for each in _unbroken(_encode_lines(values)).split(b"\n")[:-1]]
+    except (TypeError, ValueError, OverflowError):
+        return [json_line(value)[:-1] for value in values]
 
 
 def _unbroken(data: bytes) -> bytes:

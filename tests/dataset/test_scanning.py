@@ -28,6 +28,7 @@ def records(draw):
         tags = draw(st.lists(st.sampled_from(TAGS), min_size=len(words), max_size=len(words)))
         answers[source] = tags if "tokens" in record and draw(st.booleans()) else spans
     more = [{}, {}, {"doc": "d"}, {"meta": {"tokens": [1.5, None]}}, {"Tags": []}, {"reviewed": True}, {"id": 10**20}]
+    more.append({"title": draw(st.sampled_from(WORDS))})
     return draw(st.sampled_from(more)) | record | {"annotations": answers}
 
 
@@ -126,3 +127,10 @@ def test_a_note_on_joined_files_names_the_first_place(tmp_path):
     one = dump(tmp_path / "one.jsonl", [each | {"annotations": {"kim": ["B-X"]}} for each in lines])
     two = dump(tmp_path / "two.jsonl", [each | {"annotations": {"lee": ["I-X"]}} for each in reversed(lines)])
     assert [note.first for note in aggregate([one, two], model="mv").notes.repairs] == [f"{two}, line 1"]
+
+
+def test_a_field_that_ends_in_half_an_emoji_is_copied(tmp_path):
+    given = [{"title": title, "tokens": ["Ana"], "annotations": {"kim": ["B-X"]}} for title in ("whole", "cut \ud83d")]
+    (path := tmp_path / "in.jsonl").write_text("".join(json.dumps(each) + "\n" for each in given))
+    outcome(path)
+    assert [each["title"] for each in load(tmp_path / "out")] == ["whole", "cut \ud83d"]
