@@ -158,4 +158,4 @@ def _point_out(
             f"use --drop-label or --rename-label {quote(rare[0] + '=...')}"
         )
     if unanswered:
-        notes.warn(f"records that no source judged: {unanswered:,}; aggregate can only guess at them")
+        notes.warn(f"records that no source judged: {unanswered:,}; by default aggregate gives them no spans")

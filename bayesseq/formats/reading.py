@@ -262,9 +262,15 @@ def _waited_for(batches: Sequence[Batch]) -> Iterator[tuple[Batch, list[Record]]
 
 
 def _joined(batches: Sequence[Batch], how: str, notes: Notes, keep: Keep, *, report: bool) -> list[Record]:
+    in_folder = {(own.format, own.file.parts[:-1]): own.listed for own in batches if own.document and own.listed}
+
     def share(batch: Batch) -> object:
-        """The documents of one source are joined in one step, like the records of one file."""
-        return (batch.format, *sorted(batch.listed)) if batch.document and batch.listed else batch
+        """The documents of one source are joined in one step, like the records of one file.
+
+        One that nobody opened goes with its neighbours.
+        """
+        listed = batch.document and (batch.listed or in_folder.get((batch.format, batch.file.parts[:-1])))
+        return (batch.format, *sorted(listed)) if listed else batch
 
     shares: dict[object, list[Batch]] = {}
     for batch in batches:

@@ -46,7 +46,7 @@ def outcome(path, **options):
 
 def both(path, **options):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(drafting, "scan", lambda runs, gold: [])
+        patch.setattr(drafting, "scan", lambda runs, gold, spellings: [])
         parsed = outcome(path, **options)
     return outcome(path, **options), parsed
 

@@ -120,6 +120,15 @@ def test_brat_fragments(read):
     assert "1 x discontinuous" in read.said
 
 
+def test_brat_documents_that_nobody_opened_stay_apart_though_their_texts_are_equal(read):
+    files = {f"kim/d{n}.txt": f"Ana left {n}" for n in range(6)} | {
+        f"kim/d{n}.ann": "T1\tPER 0 3\tAna\n" for n in range(6)
+    }
+    records = read(files | {"kim/e1.txt": "Thanks", "kim/e2.txt": "Thanks"})
+    assert answers(records) == [{"kim": [("Ana", "PER")]}] * 6 + [{}] * 2
+    assert "no overlap" not in read.said
+
+
 def test_webanno_cells_and_projects(tmp_path):
     rows = "1-1\t0-3\ta\\_b\tX|Y[1]\n1-2\t4-8\tleft\tY[1]\n1-2.1\t5-8\teft\tZ\\|z\n1-3\t9-10\tc\tX\n1-4\t11-12\td\t*\n"
     text = "#FORMAT=WebAnno TSV 3.3\n#T_SP=custom.M|kind\n\n\n#Text=a\\_b left\n#Text=c d\n" + rows
