@@ -124,7 +124,7 @@ def test_brat_documents_that_nobody_opened_stay_apart_though_their_texts_are_equ
     files = {f"kim/d{n}.txt": f"Ana left {n}" for n in range(6)} | {
         f"kim/d{n}.ann": "T1\tPER 0 3\tAna\n" for n in range(6)
     }
-    records = read(files | {"kim/e1.txt": "Thanks", "kim/e2.txt": "Thanks"})
+    records = read(files | {"kim/e1.txt": "Thanks", "kim/e2.txt": "Thanks", "kim/annotation.conf": ""}, "kim")
     assert answers(records) == [{"kim": [("Ana", "PER")]}] * 6 + [{}] * 2
     assert "no overlap" not in read.said
 
