@@ -71,8 +71,8 @@ def _padded(*pieces: bytes | memoryview) -> np.ndarray:
 
 def _joined(data: np.ndarray, edges: Ints, between: bytes, numbers: np.ndarray, offsets: Ints) -> list[bytes]:
     bounds = np.zeros(len(offsets), np.int64)
-    joined = _join(data, edges, _padded(between), numbers.astype(np.int32, copy=False), offsets, bounds).data
-    return [joined[start:end].tobytes() for start, end in pairwise(bounds.tolist())]
+    joined = _join(data, edges, _padded(between), numbers.astype(np.int32, copy=False), offsets, bounds).tobytes()
+    return [joined[start:end] for start, end in pairwise(bounds.tolist())]
 
 
 @kernel

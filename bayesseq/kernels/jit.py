@@ -19,6 +19,7 @@ Columns = Width | InPlay
 """The tags on which a kernel works: all of them, or those that are in play at each token."""
 
 _WIDEST_UNROLLED = 13
+_AHEAD = 24
 
 
 def width_of(n_tags: int) -> Width:
@@ -134,3 +135,29 @@ def _add_at(columns: Any, token: Any, target: Any, row: Any, factor: Any, source
             _add_lanes((0, 0), target, here + begin, factor, source, there + begin)
 
     return on_some if isinstance(columns, numba.types.BaseNamedTuple) else on_all
+
+
+def fetch_ahead(table: Floats, rows: np.ndarray, index: int) -> None:
+    """Have the processor fetch the row that is wanted a little after `rows[index]`. It may lie past the table's end."""
+
+
+@intrinsic
+def _prefetch(typing: Any, table: Any, place: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        data = context.make_array(signature.args[0])(context, builder, values[0]).data
+        address = builder.bitcast(builder.gep(data, [values[1]]), cgutils.voidptr_t)
+        options = [cgutils.int32_t(each) for each in (0, 3, 1)]  # to be read, into the nearest cache, as data
+        kind = ir.FunctionType(ir.VoidType(), [each.type for each in (address, *options)])
+        builder.call(cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch"), [address, *options])
+
+    return numba.void(table, numba.intp), generate
+
+
+@overload(fetch_ahead, strict=False, jit_options={"forceinline": True, "_nrt": False})
+def _fetch_ahead(table: Any, rows: Any, index: Any) -> Any:
+    def both_ends(table: Any, rows: Any, index: Any) -> None:
+        start = np.intp(rows[np.uint64(min(index + _AHEAD, len(rows) - 1))]) * table.shape[1]
+        _prefetch(table, start)
+        _prefetch(table, start + table.shape[1] - 1)
+
+    return both_ends

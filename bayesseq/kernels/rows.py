@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bayesseq.core.arrays import Floats, InPlay, Ints
-from bayesseq.kernels.jit import Columns, add_at
+from bayesseq.kernels.jit import Columns, add_at, fetch_ahead
 from bayesseq.support.compiling import kernel
 
 
@@ -129,6 +129,7 @@ def large_counts(
 def look_up(columns: Columns, table: Floats, power: float, words: np.ndarray, scores: Floats) -> None:
     """A word past the table's end says nothing."""
     for token in range(len(words)):
+        fetch_ahead(table, words, token)
         word = np.uint32(words[token])
         if word < len(table):
             add_at(columns, token, scores, token, power, table, word)
@@ -137,6 +138,7 @@ def look_up(columns: Columns, table: Floats, power: float, words: np.ndarray, sc
 @kernel
 def count_words(columns: Columns, marginals: Floats, words: np.ndarray, counts: Floats) -> None:
     for token in range(len(words)):
+        fetch_ahead(counts, words, token)
         word = np.uint32(words[token])
         if word < len(counts):
             add_at(columns, token, counts, word, 1.0, marginals, token)

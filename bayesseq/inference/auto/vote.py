@@ -14,7 +14,7 @@ from bayesseq.kernels.vote import Ballots, add_vote, check_marks
 def ballots_of(block: Block, meanings: Floats, lean: Floats | None = None) -> Ballots:
     """A label that is no target type gives each type its share in `meanings`, tilted by `lean`, [token, type]."""
     marks, n_types = block.marks, meanings.shape[2]
-    source, kind, amount = block.pair_source[marks.pair], marks.label, marks.score
+    source, kind, amount = block.pair_source.take(marks.pair), marks.label, marks.score
     if meanings.shape[1]:
         own, foreign = np.flatnonzero(kind < n_types), np.flatnonzero(kind >= n_types)
         shares = meanings[source[foreign], kind[foreign] - n_types]
