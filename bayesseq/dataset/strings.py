@@ -1,8 +1,8 @@
-"""Numbering and joining many short strings that lie in one array, without a Python object for each."""
+"""Numbering, joining and formatting many strings that lie in one array, without a Python object for each."""
 
 from collections.abc import Sequence
-from itertools import pairwise
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, Self
 
 import numba
 import numpy as np
@@ -22,8 +22,8 @@ def distinct(data: np.ndarray, edges: np.ndarray, between: bytes) -> tuple[np.nd
         return np.zeros(0, np.int32), b""
     (numbers, firsts), edges = np.empty((2, len(edges)), np.int32), np.ascontiguousarray(edges, np.int32)
     count = _number_strings(data, edges, np.full(1 << len(edges).bit_length() + 1, -1, np.int32), numbers, firsts)
-    own = edges[firsts[:count]].astype(np.int64) * data.itemsize
-    return numbers, _joined(_padded(data.data), own, between, np.arange(count), np.array([0, count]))[0]
+    own = Pieces(_padded(data.data), edges[firsts[:count]].astype(np.int64) * data.itemsize)
+    return numbers, own.joined(between, np.array([0, count])).together().tobytes()
 
 
 @kernel
@@ -53,26 +53,66 @@ def _number_strings(
     return count
 
 
+@dataclass(frozen=True, eq=False)
 class Pieces:
-    """Strings of bytes, of which many runs are to be joined."""
+    """A column of strings."""
 
-    def __init__(self, pieces: Sequence[bytes]) -> None:
-        self._data, bounds = _padded(*pieces), offsets_of(list(map(len, pieces)))
-        self._edges = np.column_stack([bounds[:-1], bounds[1:]])
+    data: np.ndarray
+    """Their bytes, and a chunk more."""
+    edges: Ints
+    """[piece, edge]"""
 
-    def joined(self, between: bytes, numbers: np.ndarray, offsets: Ints) -> list[bytes]:
-        """`between.join` of the pieces with these `numbers`, for each run of them. `between` fits in a chunk."""
-        return _joined(self._data, self._edges, between, numbers[offsets[0] : offsets[-1]], offsets - offsets[0])
+    @classmethod
+    def of(cls, pieces: Sequence[bytes]) -> Self:
+        return cls(_padded(*pieces), _edges(offsets_of(list(map(len, pieces)))))
+
+    @classmethod
+    def of_lines(cls, lines: bytes) -> Self:
+        """Each ends in a newline, which is left out."""
+        ends = np.flatnonzero((data := _padded(lines)) == ord("\n"))
+        return cls(data, _edges(np.append(0, ends + 1)) - [0, 1])
+
+    @classmethod
+    def chained(cls, *columns: Self) -> Self:
+        starts = offsets_of([len(each.data) for each in columns])
+        edges = [each.edges + start for each, start in zip(columns, starts, strict=False)]
+        return cls(np.concatenate([each.data for each in columns]), np.concatenate(edges))
+
+    @classmethod
+    def filled(cls, template: bytes, *columns: Self) -> Self:
+        """`template % row` for each row of the `columns`. Every blank in it is "%b"."""
+        fixed, size = cls.of(template.split(b"%b")), len(columns[0])
+        numbers = np.empty((size, 2 * len(columns) + 1), np.int32)
+        numbers[:, ::2] = np.arange(len(fixed))
+        numbers[:, 1::2] = len(fixed) + np.arange(size * len(columns)).reshape(len(columns), size).T
+        return cls.chained(fixed, *columns).joined(b"", np.arange(size + 1) * numbers.shape[1], numbers.ravel())
+
+    def __len__(self) -> int:
+        return len(self.edges)
+
+    def __getitem__(self, numbers: np.ndarray) -> Self:
+        return type(self)(self.data, self.edges.take(numbers, axis=0))
+
+    def unquoted(self) -> Self:
+        return type(self)(self.data, self.edges + np.array([1, -1], np.int64))
+
+    def joined(self, between: bytes, offsets: Ints, numbers: np.ndarray | None = None) -> Self:
+        """`between.join` of each run of the pieces, or of those with these `numbers`. `between` fits in a chunk."""
+        chosen = np.arange(len(self), dtype=np.int32) if numbers is None else numbers.astype(np.int32, copy=False)
+        bounds = np.zeros(len(offsets), np.int64)
+        return type(self)(_join(self.data, self.edges, _padded(between), chosen, offsets, bounds), _edges(bounds))
+
+    def together(self) -> memoryview:
+        """All the bytes of some that were just `joined` or `filled`."""
+        return self.data[: self.edges.max(initial=0)].data
 
 
 def _padded(*pieces: bytes | memoryview) -> np.ndarray:
-    return np.frombuffer(b"".join([*pieces, bytes(_CHUNK)]), np.uint8)
+    return np.frombuffer(bytearray().join([*pieces, bytes(_CHUNK)]), np.uint8)
 
 
-def _joined(data: np.ndarray, edges: Ints, between: bytes, numbers: np.ndarray, offsets: Ints) -> list[bytes]:
-    bounds = np.zeros(len(offsets), np.int64)
-    joined = _join(data, edges, _padded(between), numbers.astype(np.int32, copy=False), offsets, bounds).tobytes()
-    return [joined[start:end] for start, end in pairwise(bounds.tolist())]
+def _edges(bounds: Ints) -> Ints:
+    return np.column_stack([bounds[:-1], bounds[1:]])
 
 
 @kernel

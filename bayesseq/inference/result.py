@@ -88,15 +88,15 @@ class _Book:
     def write(self, probabilities: bool, stream: IO[bytes], shard: int) -> Tally:
         page = self.page(shard)
         tally = page.tally()
-        runs = ([json_line(record)] for record in page.records(True)) if probabilities else lines_of(page)
+        singly = ((line, [len(line)]) for line in map(json_line, page.records(True))) if probabilities else None
         with paused_collector(), progress.task("Writing", page.size) as advance:
             index = 0
-            for lines in runs:
-                if stream.write(b"".join(lines)) > limits.RECORD_BYTES:
-                    for own in np.flatnonzero([len(line) > limits.RECORD_BYTES for line in lines]).tolist():
+            for lines, sizes in singly or lines_of(page):
+                if stream.write(lines) > limits.RECORD_BYTES:
+                    for own in np.flatnonzero(np.greater(sizes, limits.RECORD_BYTES)).tolist():
                         tally.notes.warn(_TOO_LARGE, page.corpus.records[index + own].where)
-                index += len(lines)
-                advance(len(lines))
+                index += len(sizes)
+                advance(len(sizes))
         return tally
 
 

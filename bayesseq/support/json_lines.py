@@ -38,16 +38,16 @@ def json_line(record: Any) -> bytes:
     return _unbroken(line) + b"\n"
 
 
-def json_scalars(values: Sequence[Any]) -> list[bytes]:
-    """The JSON of each, as `json_line` would write it."""
+def scalar_lines(values: Sequence[Any]) -> bytes:
+    """A line of JSON for each, as `json_line` would write it."""
     try:
-        return _unbroken(_encode_lines(values)).split(b"\n")[:-1]
+        return _unbroken(_encode_lines(values))
     except (TypeError, ValueError, OverflowError):
-        return [json_line(value)[:-1] for value in values]
+        return b"".join(map(json_line, values))
 
 
 def json_objects(values: Sequence[Mapping[str, Any]]) -> list[bytes]:
-    """The same for objects."""
+    """The JSON of each, as `json_line` would write it."""
     try:
         return [msgspec.json.format(each, indent=0) for each in _unbroken(_encode_lines(values)).split(b"\n")[:-1]]
     except (TypeError, ValueError, OverflowError):

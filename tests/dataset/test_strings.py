@@ -13,13 +13,29 @@ def invented(seed):
     return pieces, random.integers(len(pieces), size=200), random
 
 
+def listed(pieces):
+    return [pieces.data[start:end].tobytes() for start, end in pieces.edges]
+
+
 @pytest.mark.parametrize("between", [b"", b" ", b'", "'])
 @pytest.mark.parametrize("seed", range(5))
 def test_runs_are_joined_as_python_joins_them(seed, between):
     pieces, numbers, random = invented(seed)
     offsets = np.sort(random.integers(201, size=60))
     expected = [between.join(pieces[k] for k in numbers[a:b]) for a, b in pairwise(offsets)]
-    assert Pieces(pieces).joined(between, numbers, offsets) == expected
+    assert listed(Pieces.of(pieces).joined(between, offsets, numbers)) == expected
+    assert listed(Pieces.of(pieces)[numbers].joined(between, offsets)) == expected
+
+
+@pytest.mark.parametrize("size", [0, 1, 200])
+def test_a_template_is_filled_as_python_fills_it(size):
+    pieces, numbers, _ = invented(0)
+    left, right = [pieces[k] for k in numbers[:size]], [b'"%d"' % k for k in range(size)]
+    filled = Pieces.filled(
+        b"%b and, at more length, %b.", Pieces.of(left), Pieces.of_lines(b"".join(k + b"\n" for k in right)).unquoted()
+    )
+    expected = [b"%b and, at more length, %b." % (a, b[1:-1]) for a, b in zip(left, right, strict=True)]
+    assert (listed(filled), filled.together()) == (expected, b"".join(expected))
 
 
 @pytest.mark.parametrize("seed", range(5))
