@@ -70,7 +70,7 @@ class Pieces:
     def of_lines(cls, lines: bytes) -> Self:
         """Each ends in a newline, which is left out."""
         ends = np.flatnonzero((data := _padded(lines)) == ord("\n"))
-        return cls(data, _edges(np.append(0, ends + 1)) - [0, 1])
+        return cls(data, np.column_stack([np.append(0, ends + 1)[:-1], ends]))
 
     @classmethod
     def chained(cls, *columns: Self) -> Self:
@@ -94,7 +94,7 @@ class Pieces:
         return type(self)(self.data, self.edges.take(numbers, axis=0))
 
     def unquoted(self) -> Self:
-        return type(self)(self.data, self.edges + np.array([1, -1], np.int64))
+        return type(self)(self.data, self.edges + np.array([1, -1]))
 
     def joined(self, between: bytes, offsets: Ints, numbers: np.ndarray | None = None) -> Self:
         """`between.join` of each run of the pieces, or of those with these `numbers`. `between` fits in a chunk."""
