@@ -88,10 +88,11 @@ class _Book:
     def write(self, probabilities: bool, stream: IO[bytes], shard: int) -> Tally:
         page = self.page(shard)
         tally = page.tally()
-        singly = ((line, [len(line)]) for line in map(json_line, page.records(True))) if probabilities else None
+        runs: Iterator[tuple[bytes | memoryview, Sequence[int] | Ints]]
+        runs = ((line, [len(line)]) for line in map(json_line, page.records(True))) if probabilities else lines_of(page)
         with paused_collector(), progress.task("Writing", page.size) as advance:
             index = 0
-            for lines, sizes in singly or lines_of(page):
+            for lines, sizes in runs:
                 if stream.write(lines) > limits.RECORD_BYTES:
                     for own in np.flatnonzero(np.greater(sizes, limits.RECORD_BYTES)).tolist():
                         tally.notes.warn(_TOO_LARGE, page.corpus.records[index + own].where)
