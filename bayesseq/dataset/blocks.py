@@ -16,6 +16,7 @@ from bayesseq.core.arrays import OPEN, InPlay, Ints, expand, offsets_of, ranked,
 from bayesseq.core.schema import Schema
 from bayesseq.dataset.codec import storable
 from bayesseq.dataset.corpus import Corpus, Marks, Reports
+from bayesseq.support import threads
 from bayesseq.support.compiling import kernel
 
 _BLOCK_SCORES = 2**18
@@ -144,32 +145,22 @@ class Layout:
 
 def lay_out(corpus: Corpus, cells: Cells | None = None) -> Layout:
     """`cells`, if given, are those of a larger corpus of which this is a part."""
-    cells, event_offsets, event_token, event_cell = _events(corpus, cells)
-    unjudged, gold_token = np.flatnonzero(corpus.judges == 0), np.flatnonzero(corpus.gold != OPEN)
-    blocks, counts = [], corpus.counts
-    for first, stop in runs_of(corpus.offsets, _block_tokens(corpus)):
-        tokens = slice(int(corpus.offsets[first]), int(corpus.offsets[stop]))
-        pair_offsets, events = corpus.pair_offsets[first : stop + 1], slice(event_offsets[first], event_offsets[stop])
-        gold, told = _within(gold_token, tokens), slice(*np.searchsorted(counts.record, [first, stop]))
-        blocks.append(
-            Block(
-                records=slice(first, stop),
-                tokens=tokens,
-                offsets=corpus.offsets[first : stop + 1] - tokens.start,
-                words=corpus.words[tokens],
-                pair_offsets=pair_offsets - pair_offsets[0],
-                pair_source=corpus.pair_source[pair_offsets[0] : pair_offsets[-1]],
-                event_token=event_token[events] - tokens.start,
-                event_cell=event_cell[events],
-                marks=_marks_within(corpus.marks, pair_offsets[0], pair_offsets[-1], tokens.start),
-                unjudged=_within(unjudged, tokens),
-                gold_token=gold,
-                gold_tag=corpus.gold[tokens][gold].astype(np.int64),
-                closed=_within(corpus.closed, tokens),
-                counts=Reports(counts.record[told] - first, counts.source[told], counts.reports[told]),
-            )
-        )
-    return Layout(corpus, cells, blocks)
+    schema, size = corpus.schema, _block_tokens(corpus)
+    parts = zip(runs_of(corpus.offsets, size), corpus.parts(size), strict=True)
+    drafts = list(threads.in_order(lambda each: _block(corpus.offsets, *each), parts))
+    if cells is None:
+        every = np.concatenate([np.zeros(0, np.int64), *(keys for _, keys in drafts)])
+        cells = Cells.of(every[every % schema.n_source_tags**2 > 0], schema)
+    known = cells.keys(schema)
+
+    def number_cells(draft: tuple[Block, Ints]) -> Block:
+        block, keys = draft
+        source, tags = np.divmod(keys, schema.n_source_tags**2)
+        cell = np.where(tags == 0, len(cells) + source, len(schema.sources) + known.searchsorted(keys))
+        cell.astype(np.int32).take(block.event_cell, out=block.event_cell)
+        return block
+
+    return Layout(corpus, cells, list(threads.in_order(number_cells, drafts)))
 
 
 def _block_tokens(corpus: Corpus) -> int:
@@ -178,30 +169,38 @@ def _block_tokens(corpus: Corpus) -> int:
     return min(most, max(most // 4, corpus.n_tokens // 4 + 1))
 
 
-def _within(positions: Ints, tokens: slice) -> Ints:
-    return positions[slice(*positions.searchsorted([tokens.start, tokens.stop]))] - tokens.start
+def _block(offsets: Ints, records: tuple[int, int], part: Corpus) -> tuple[Block, Ints]:
+    """The block of one `part` of a corpus, and the keys of its events. Its `event_cell` still indexes those."""
+    own, gold = part.marks, np.flatnonzero(part.gold != OPEN)
+    columns: list[Any] = [column.astype(np.int32) for column in (own.pair, own.start, own.end, own.label)]
+    event_token, event_key = _events(part)
+    keys, index = ranked(event_key)
+    return Block(
+        records=slice(*records),
+        tokens=slice(*offsets[list(records)].tolist()),
+        offsets=part.offsets,
+        words=part.words,
+        pair_offsets=part.pair_offsets,
+        pair_source=part.pair_source,
+        event_token=event_token,
+        event_cell=index.astype(np.int32, copy=False),
+        marks=Marks(*columns, own.score),  # type: ignore[call-arg]
+        unjudged=np.flatnonzero(part.judges == 0),
+        gold_token=gold,
+        gold_tag=part.gold[gold].astype(np.int64),
+        closed=part.closed,
+        counts=part.counts,
+    ), keys
 
 
-def _marks_within(marks: Marks, first_pair: int, stop_pair: int, first_token: int) -> Marks:
-    own = marks[slice(*marks.pair.searchsorted([first_pair, stop_pair]))]
-    columns: list[Any] = [own.pair - first_pair, own.start - first_token, own.end - first_token, own.label]
-    pair, start, end, label = (column.astype(np.int32) for column in columns)
-    return Marks(pair, start, end, label, own.score)
-
-
-def _events(corpus: Corpus, cells: Cells | None) -> tuple[Cells, Ints, NDArray[np.int32], NDArray[np.int32]]:
-    """The cells, where each record's events start, and each event's token and cell."""
-    n_sources, radix = len(corpus.schema.sources), corpus.schema.n_source_tags
+def _events(corpus: Corpus) -> tuple[NDArray[np.int32], Ints]:
+    """Each one's token, and the key of its cell."""
     marks = corpus.marks[np.lexsort((corpus.marks.start, corpus.marks.pair))] if len(corpus.gaps) else corpus.marks
-    most, offsets = (marks.end - marks.start).sum() + len(marks), np.zeros(corpus.n_records + 1, np.int64)
+    most = (marks.end - marks.start).sum() + len(marks)
     token, key = np.empty(most, np.int32), np.empty(most, np.int64)
     columns = corpus.offsets, corpus.pair_offsets, corpus.pair_source, marks.pair, marks.start, marks.end, marks.label
-    _list_events(*columns, radix, offsets, token, key)
-    keys, index = ranked(key[: offsets[-1]])
-    source, is_gap = keys // radix**2, keys % radix**2 == 0
-    cells = Cells.of(keys[~is_gap], corpus.schema) if cells is None else cells
-    cell = np.where(is_gap, len(cells) + source, n_sources + np.searchsorted(cells.keys(corpus.schema), keys))
-    return cells, offsets, token[: offsets[-1]], cell.astype(np.int32).take(index)
+    count = _list_events(*columns, corpus.schema.n_source_tags, token, key)
+    return token[:count], key[:count]
 
 
 @kernel
@@ -214,10 +213,9 @@ def _list_events(
     end: Ints,
     label: Ints,
     radix: int,
-    event_offsets: Ints,
     tokens: NDArray[np.int32],
     keys: Ints,
-) -> None:
+) -> int:
     """An event is a token in a mark, or the O after a span. An unjudged token gets the key of "O after O"."""
     mark = count = previous = 0
     for record in range(len(offsets) - 1):
@@ -233,4 +231,4 @@ def _list_events(
                     tokens[count], keys[count] = end[mark - 1], (row + previous) * radix
                     count += 1
                 previous = 0
-        event_offsets[record + 1] = count
+    return count

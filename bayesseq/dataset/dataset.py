@@ -41,13 +41,21 @@ class Shelved(NamedTuple):
 
 def shelve(store: Store, layer: int, shard: int, corpus: Corpus) -> Shelved:
     """Keep a shard's corpus, its blocks and, if they differ, the blocks of its labelled records."""
-    whole, _ = threads.together(lambda: lay_out(corpus), lambda: corpus.census)
+    whole, census = lay_out(corpus), _census(corpus)
     fitted = lay_out(corpus.labelled(), whole.cells) if len(corpus.unlabelled) else whole
     keys = whole.cells.keys(corpus.schema)
     store.put(f"corpus-{layer}-{shard}", corpus.arrays())
     store.put(f"fitted-{layer}-{shard}", (keys, fitted.blocks))
     store.put(f"blocks-{layer}-{shard}", None if fitted is whole else (keys, whole.blocks))
-    return Shelved(keys, corpus.census, fitted.corpus.census, fitted.corpus.n_words)
+    return Shelved(keys, census, census if fitted is whole else _census(fitted.corpus), fitted.corpus.n_words)
+
+
+def _parts(corpus: Corpus) -> Iterable[Corpus]:
+    return corpus.parts(_PART) if corpus.n_tokens > _PART else [corpus]
+
+
+def _census(corpus: Corpus) -> Census:
+    return Census(*added(*threads.in_order(lambda part: part.census, _parts(corpus))))
 
 
 @dataclass(frozen=True, eq=False)
@@ -126,7 +134,7 @@ class Dataset:
 
     def _tally(self, tally: Callable[[Corpus], T], shards: Sequence[int]) -> T:
         corpora = (self._corpus(shard, ()) for shard in shards)
-        parts = (part for each in corpora for part in (each.parts(_PART) if each.n_tokens > _PART else [each]))
+        parts = (part for each in corpora for part in _parts(each))
         return reduce(added, threads.in_order(lambda part: tally(part if self.of_labelled else part.labelled()), parts))
 
     def sweep(self, function: Callable[[Iterable[Block]], T]) -> T:

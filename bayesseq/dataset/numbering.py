@@ -84,7 +84,7 @@ class Draft(NamedTuple):
             notes.repair(f"span of {quote(name)}, which {fate}", where, int(n_spans))
         outside = np.isin(marks.label, [k for k, name in enumerate(self.labels) if name in schema.outside])
         renumbered = {
-            "words": numbered(self.vocabulary, words).take(own["words"]),
+            "words": numbered(self.vocabulary, words)[own["words"]],
             "pair_source": pair_source,
             "marks": replace(marks, label=np.where(placed, label, OPEN))[~outside if outside.any() else slice(None)],
             "gold": self._gold(schema, record),
@@ -183,7 +183,7 @@ def _number_words(texts: Texts, is_answered: np.ndarray) -> tuple[list[str], int
     if not unicodedata.is_normalized("NFC", " ".join(vocabulary)):
         word[order] = numbered(map(composed, vocabulary), numbers := counter())
         vocabulary = list(numbers)
-    return vocabulary, int(word[first < size].max(initial=-1)) + 1, word.take(texts.spelled)
+    return vocabulary, int(word[first < size].max(initial=-1)) + 1, word[texts.spelled]
 
 
 def _number_marks(answers: Answers, offsets: Ints, sources: list[str], labels: list[str]) -> dict[str, Any]:

@@ -7,7 +7,7 @@ faster. A line that is in any doubt is left to it.
 
 import json
 from collections import Counter
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
 from contextlib import suppress
 from functools import lru_cache, partial
 from itertools import compress, repeat
@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 import msgspec
 import numpy as np
 
-from bayesseq.core.arrays import OPEN, Ints, counter, numbered, offsets_of
+from bayesseq.core.arrays import OPEN, Ints, Small, counter, numbered, offsets_of
 from bayesseq.core.records import key_of
 from bayesseq.core.tags import clean_label, parse_tag
 from bayesseq.core.tokens import Split, codes_of
@@ -24,7 +24,7 @@ from bayesseq.dataset.corpus import Marks
 from bayesseq.dataset.lexing import IS_TAG, NO_TAGS, Lexed, lex
 from bayesseq.dataset.sheets import Answers, Texts
 from bayesseq.dataset.spool import Extract
-from bayesseq.dataset.strings import distinct
+from bayesseq.dataset.strings import Pieces
 from bayesseq.formats.json_stream import object_in
 from bayesseq.formats.native import KEYS, OPENS_WITH_I
 from bayesseq.formats.offsets import TRIMMED
@@ -51,27 +51,50 @@ def scan(runs: Iterable[tuple[Ints, Extract, bytes]], gold: Container[str], spel
 
     The tokens get their numbers from `spellings`, which is a `counter`.
     """
-    return list(threads.in_order(partial(_scan, gold, spellings), runs))
+    if not (found := list(threads.in_order(partial(_scan, gold), runs))):
+        return []
+    scanned, listed, split = zip(*found, strict=True)
+    tables = _numbered(listed, _unescaped, spellings), _numbered(split, _decoded, spellings)
+    for each, *own in zip(scanned, *tables, strict=True):
+        np.concatenate(own).take(each.texts.spelled, out=each.texts.spelled)
+    return list(scanned)
 
 
-def _scan(gold: Container[str], spellings: dict[str, int], run: tuple[Ints, Extract, bytes]) -> Scanned:
+def _numbered(runs: Sequence[Pieces], read: Callable[[Pieces], list[str]], spellings: dict[str, int]) -> list[Small]:
+    """For each run, the numbers of its strings. One that several runs have is `read` only once."""
+    numbers, strings = Pieces.chained(*runs).distinct()
+    return np.split(numbered(read(strings), spellings)[numbers], offsets_of(list(map(len, runs)))[1:-1])
+
+
+def _unescaped(strings: Pieces) -> list[str]:
+    return json.loads(b'["%b"]' % strings.join(b'","')) if len(strings) else []
+
+
+def _decoded(strings: Pieces) -> list[str]:
+    return strings.join(codes_of(" ").tobytes()).decode("utf-32-le", "surrogatepass").split(" ") if len(strings) else []
+
+
+def _scan(gold: Container[str], run: tuple[Ints, Extract, bytes]) -> tuple[Scanned, Pieces, Pieces]:
+    """Its tokens are numbered among the run's own spellings: those that were listed, and then those found in texts."""
     numbers, extract, data = run[0], run[1], np.frombuffer(run[2], np.uint8)
     lexed = lex(data, offsets_of(extract.sizes))
     ids, fields, texts, is_plain = _heads(lexed, extract.numbers)
     if gold:
         is_plain &= [key_of(name) not in gold for name in ids]
-    words = _Words(data, lexed, texts, is_plain)
-    spans = _Spans(data, lexed, words, is_plain)
+    tokens, sources, labels = Pieces.within(data, lexed.tokens, lexed.answers[:, :2], lexed.items[:, :2])
+    words = _Words(tokens, lexed, texts, is_plain)
+    spans = _Spans(sources, labels, lexed, words, is_plain)
     for repaired in spans.repairs.values():  # the parser notes the first of each kind, and so its place
         is_plain[repaired[is_plain[repaired]][:1]] = False
     repairs = Counter({what: int(is_plain[records].sum()) for what, records in spans.repairs.items()})
     columns: Any = (list(compress(each, is_plain.tolist())) for each in (ids, extract.wheres(), fields, texts))
-    return Scanned(numbers[is_plain], Texts(*columns, *words.of(is_plain, spellings)), spans.of(is_plain), repairs)  # type: ignore[call-arg]
+    own = Texts(*columns, *words.of(is_plain))  # type: ignore[call-arg]
+    return Scanned(numbers[is_plain], own, spans.of(is_plain), repairs), *words.spellings
 
 
-def _strings(data: np.ndarray, edges: np.ndarray) -> tuple[np.ndarray, list[str]]:
-    numbers, joined = distinct(data, edges, b'","')
-    return numbers, json.loads(b'["%b"]' % joined)
+def _strings(pieces: Pieces) -> tuple[np.ndarray, list[str]]:
+    numbers, strings = pieces.distinct()
+    return numbers, _unescaped(strings)
 
 
 @lru_cache(maxsize=256)
@@ -104,21 +127,19 @@ def _heads(lexed: Lexed, numbers: Ints) -> tuple[list[Any], list[dict[str, Any]]
 class _Words:
     """The tokens of all the lines: first the listed ones, and then those found in the texts."""
 
-    def __init__(self, data: np.ndarray, lexed: Lexed, texts: Sequence[str | None], is_plain: np.ndarray) -> None:
+    def __init__(self, tokens: Pieces, lexed: Lexed, texts: Sequence[str | None], is_plain: np.ndarray) -> None:
         """It marks the lines that turn out not to be plain."""
         self.split = split = Split([text or "" for text in texts])
         is_plain[split.unsure] = False
         self.listed, self.found = lexed.lines[:, 0], split.lengths
         is_plain &= self.listed + self.found > 0
-        self._listed, self._spellings = _strings(data, lexed.tokens)
-        self._found, joined = distinct(
-            split.codes, np.column_stack([split.starts, split.ends]), codes_of(" ").tobytes()
-        )
-        self._found += len(self._spellings)
-        self._spellings += joined.decode("utf-32-le", "surrogatepass").split(" ")
+        self._listed, listed = tokens.distinct()
+        self._found, found = Pieces.within(split.codes, np.column_stack([split.starts, split.ends]))[0].distinct()
+        self._found += len(listed)
+        self.spellings = listed, found
 
-    def of(self, is_plain: np.ndarray, numbers: dict[str, int]) -> tuple[Ints, list[str], np.ndarray, np.ndarray]:
-        """The last four fields of `Texts`, with the spellings in `numbers` instead."""
+    def of(self, is_plain: np.ndarray) -> tuple[Ints, list[str], np.ndarray, np.ndarray]:
+        """The last four fields of `Texts`, but for the `spellings`."""
         lengths = (self.listed + self.found)[is_plain]
         spelled, edges = self._listed[np.repeat(is_plain, self.listed)], np.zeros((2, 0), np.int32)
         if (kept := np.repeat(is_plain, self.found)).any():
@@ -129,26 +150,26 @@ class _Words:
                 places = np.repeat(offsets_of(self.found * is_plain)[:-1], self.listed * is_plain)
                 found, edges = np.insert(found, places, spelled), np.insert(edges, places, 0, axis=1)
             spelled = found
-        return offsets_of(lengths), [], numbered(self._spellings, numbers).take(spelled), edges
+        return offsets_of(lengths), [], spelled, edges
 
 
 class _Spans:
     """The answers of all the lines."""
 
-    def __init__(self, data: np.ndarray, lexed: Lexed, words: _Words, is_plain: np.ndarray) -> None:
+    def __init__(self, sources: Pieces, labels: Pieces, lexed: Lexed, words: _Words, is_plain: np.ndarray) -> None:
         """It marks the lines that turn out not to be plain."""
         self._is_plain, self._sources, self._labels = is_plain, counter(), counter()
         self.repairs: dict[str, Ints] = {}
         """By its kind, the line of each repair."""
         self._line = line = np.repeat(np.arange(len(lexed.lines)), lexed.lines[:, 1])
-        named, names = _strings(data, lexed.answers[:, :2])
+        named, names = _strings(sources)
         self._source = numbered(map(clean_label, names), self._sources)[named]
         pairs = np.sort(line * len(names) + self._source)
         is_plain[pairs[1:][pairs[1:] == pairs[:-1]] // max(1, len(names))] = False
         n_tags = lexed.answers[:, 2]
         is_plain[line[(n_tags != NO_TAGS) & (n_tags != words.listed[line])]] = False
 
-        (string, strings), (pair, start, end) = _strings(data, lexed.items[:, :2]), lexed.items[:, 2:].T
+        (string, strings), (pair, start, end) = _strings(labels), lexed.items[:, 2:].T
         tags, spans = np.flatnonzero(end == IS_TAG), np.flatnonzero(end != IS_TAG)
         of_tags = self._of_tags(pair[tags], start[tags], string[tags], strings)
         of_spans = self._of_spans(pair[spans], start[spans], end[spans], string[spans], strings, words)

@@ -14,43 +14,7 @@ from bayesseq.support.compiling import kernel
 
 _CHUNK = 16
 """Bytes are copied this many at a time, which is one instruction, so every buffer has as many to spare."""
-
-
-def distinct(data: np.ndarray, edges: np.ndarray, between: bytes) -> tuple[np.ndarray, bytes]:
-    """A number for each of the strings between these `edges`, [string, 2]; and the distinct ones, joined in order."""
-    if not len(edges):
-        return np.zeros(0, np.int32), b""
-    (numbers, firsts), edges = np.empty((2, len(edges)), np.int32), np.ascontiguousarray(edges, np.int32)
-    count = _number_strings(data, edges, np.full(1 << len(edges).bit_length() + 1, -1, np.int32), numbers, firsts)
-    own = Pieces(_padded(data.data), edges[firsts[:count]].astype(np.int64) * data.itemsize)
-    return numbers, own.joined(between, np.array([0, count])).together().tobytes()
-
-
-@kernel
-def _number_strings(
-    data: np.ndarray, edges: np.ndarray, slots: np.ndarray, numbers: np.ndarray, firsts: np.ndarray
-) -> int:
-    """`slots` is a hash table with open addressing, and the hash is FNV-1a."""
-    count, mask = 0, np.uint64(len(slots) - 1)
-    for string in range(len(edges)):
-        start, end, code = np.uint64(edges[string, 0]), np.uint64(edges[string, 1]), np.uint64(0xCBF29CE484222325)
-        for place in range(start, end):
-            code = (code ^ data[place]) * np.uint64(0x100000001B3)
-        slot = code * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(32) & mask
-        while slots[slot] >= 0:
-            first = np.uint64(firsts[np.uint64(slots[slot])])
-            there, at = np.uint64(edges[first, 0]), start
-            if np.uint64(edges[first, 1]) - there == end - start:
-                while at < end and data[at] == data[there + at - start]:
-                    at += np.uint64(1)
-                if at == end:
-                    break
-            slot = (slot + np.uint64(1)) & mask
-        if slots[slot] < 0:
-            slots[slot], firsts[count] = count, string
-            count += 1
-        numbers[string] = slots[slot]
-    return count
+_MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,6 +29,12 @@ class Pieces:
     @classmethod
     def of(cls, pieces: Sequence[bytes]) -> Self:
         return cls(_padded(*pieces), _edges(offsets_of(list(map(len, pieces)))))
+
+    @classmethod
+    def within(cls, data: np.ndarray, *edges: np.ndarray) -> list[Self]:
+        """A column for each table of `edges`, which count items of `data`. They share one copy of it."""
+        own = _padded(data.data)
+        return [cls(own, np.multiply(each, data.itemsize, dtype=np.int64, order="C")) for each in edges]
 
     @classmethod
     def of_lines(cls, lines: bytes) -> Self:
@@ -102,6 +72,16 @@ class Pieces:
         bounds = np.zeros(len(offsets), np.int64)
         return type(self)(_join(self.data, self.edges, _padded(between), chosen, offsets, bounds), _edges(bounds))
 
+    def distinct(self) -> tuple[np.ndarray, Self]:
+        """A number for each piece, in the order of appearance; and a copy of the piece that has each number."""
+        numbers, seen = np.empty(len(self), np.int32), np.empty((len(self), 3), np.int64)
+        eights = np.ndarray(len(self.data) - 7, np.int64, self.data.data, strides=(1,))
+        count = _number(eights, self.edges, np.zeros(2 << len(self).bit_length(), np.int32), numbers, seen)
+        return numbers, type(self)(self.data, seen[:count, :2].copy()).joined(b"", np.arange(count + 1))
+
+    def join(self, between: bytes) -> bytes:
+        return self.joined(between, np.array([0, len(self)])).together().tobytes()
+
     def together(self) -> memoryview:
         """All the bytes of some that were just `joined` or `filled`."""
         return self.data[: self.edges.max(initial=0)].data
@@ -113,6 +93,48 @@ def _padded(*pieces: bytes | memoryview) -> np.ndarray:
 
 def _edges(bounds: Ints) -> Ints:
     return np.column_stack([bounds[:-1], bounds[1:]])
+
+
+@kernel
+def _number(eights: Ints, edges: Ints, slots: np.ndarray, numbers: np.ndarray, seen: Ints) -> int:
+    """`eights` has the eight bytes from each place on, and `seen` gets [number, (start, end, code)].
+
+    `slots` is a hash table of each number plus one. The code of a string of up to eight bytes is the string itself.
+    """
+    count, mask = 0, np.uint64(len(slots) - 1)
+    for string in range(len(edges)):
+        start, size = edges[string, 0], edges[string, 1] - edges[string, 0]
+        code = _eight(eights, start, size)
+        for done in range(8, size, 8):
+            code = np.int64(_mixed(code)) + _eight(eights, start + done, size - done)
+        slot = _mixed(np.int64(_mixed(code)) + size) & mask
+        while slots[slot]:
+            known = np.uint64(slots[slot] - 1)
+            is_same = seen[known, 2] == code and seen[known, 1] - seen[known, 0] == size
+            for done in range(0, size if is_same and size > 8 else 0, 8):
+                is_same &= _eight(eights, start + done, size - done) == _eight(
+                    eights, seen[known, 0] + done, size - done
+                )
+            if is_same:
+                break
+            slot = (slot + np.uint64(1)) & mask
+        if not slots[slot]:
+            seen[count, 0], seen[count, 1], seen[count, 2] = start, start + size, code
+            slots[slot] = count = count + 1
+        numbers[string] = slots[slot] - 1
+    return count
+
+
+@kernel
+def _eight(eights: Ints, place: int, left: int) -> int:
+    """With zeros after the bytes that are `left` of the string."""
+    return eights[np.uint64(place)] & (-1 if left >= 8 else (1 << 8 * left) - 1)
+
+
+@kernel
+def _mixed(code: Any) -> np.uint64:
+    product = np.uint64(code) * _MIXER
+    return product ^ product >> np.uint64(32)
 
 
 @kernel

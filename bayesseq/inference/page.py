@@ -207,7 +207,7 @@ class Page:
         is_answered[corpus.counts.record] = True
         spans = +Counter(dict(zip(labels, np.bincount(found.type).tolist(), strict=False)))
         unanswered, unmarked = size - int(is_answered[:size].sum()), sum(layer.unmarked(size) for layer in self.layers)
-        with_gold = size - len(self.unreviewed()) if corpus.census.gold_tokens else 0
+        with_gold = size - len(self.unreviewed()) if (corpus.gold != OPEN).any() else 0
         taught = np.sum([layer.taught(size) for layer in self.layers], axis=0)
         return Tally(
             spans, int(corpus.offsets[size]), unanswered, unmarked, with_gold, taught, self.layers[0].beside(), notes

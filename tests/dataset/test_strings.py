@@ -3,7 +3,7 @@ from itertools import pairwise
 import numpy as np
 import pytest
 
-from bayesseq.dataset.strings import Pieces, distinct
+from bayesseq.dataset.strings import Pieces, _mixed
 
 
 def invented(seed):
@@ -43,6 +43,22 @@ def test_strings_are_numbered_in_order_of_appearance(seed):
     pieces, numbers, _ = invented(seed)
     strings = [pieces[k] for k in numbers]
     edges = np.array(list(pairwise(np.cumsum([0, *map(len, strings)]))))
-    found, joined = distinct(np.frombuffer(b"".join(strings), np.uint8), edges, b",")
+    found, distinct = Pieces.within(np.frombuffer(b"".join(strings), np.uint8), edges)[0].distinct()
     expected = list(dict.fromkeys(strings))
-    assert (found.tolist(), joined) == (list(map(expected.index, strings)), b",".join(expected))
+    assert (found.tolist(), distinct.join(b",")) == (list(map(expected.index, strings)), b",".join(expected))
+
+
+def test_strings_that_differ_in_one_byte_or_in_trailing_zeros_are_told_apart():
+    strings = [bytes(size) for size in range(26)]
+    strings += [
+        bytes(at) + byte + bytes(size - at) for size in range(26) for at in range(size + 1) for byte in (b"\1", b"\xff")
+    ]
+    found, distinct = Pieces.of(strings * 2).distinct()
+    assert (found.tolist(), listed(distinct)) == ([*range(len(strings))] * 2, strings)
+
+
+def test_strings_with_the_same_code_are_told_apart():
+    def pair(first):
+        return np.array([first, -int(_mixed(first)) % 2**64], np.uint64).tobytes()
+
+    assert Pieces.of([pair(1), pair(2), pair(1)]).distinct()[0].tolist() == [0, 1, 0]
