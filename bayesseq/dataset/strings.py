@@ -10,7 +10,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic, overload
 
 from bayesseq.core.arrays import Ints, offsets_of
-from bayesseq.support.compiling import kernel
+from bayesseq.support.compiling import address_of, kernel
 
 _CHUNK = 16
 """Bytes are copied this many at a time, which is one instruction, so every buffer has as many to spare."""
@@ -112,9 +112,8 @@ def _number(eights: Ints, edges: Ints, slots: np.ndarray, numbers: np.ndarray, s
             known = np.uint64(slots[slot] - 1)
             is_same = seen[known, 2] == code and seen[known, 1] - seen[known, 0] == size
             for done in range(0, size if is_same and size > 8 else 0, 8):
-                is_same &= _eight(eights, start + done, size - done) == _eight(
-                    eights, seen[known, 0] + done, size - done
-                )
+                theirs = _eight(eights, seen[known, 0] + done, size - done)
+                is_same &= theirs == _eight(eights, start + done, size - done)
             if is_same:
                 break
             slot = (slot + np.uint64(1)) & mask
@@ -166,11 +165,8 @@ def _copy_chunk(target: np.ndarray, at: int, source: np.ndarray, start: int) -> 
 @intrinsic
 def _move_chunk(typing: Any, target: Any, at: Any, source: Any, start: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        def address(array: int) -> Any:
-            data = context.make_array(signature.args[array])(context, builder, values[array]).data
-            return builder.gep(data, [values[array + 1]])
-
-        cgutils.raw_memcpy(builder, address(0), address(2), cgutils.intp_t(_CHUNK), 1)
+        into, taken = (address_of(context, builder, signature, values, array) for array in (0, 2))
+        cgutils.raw_memcpy(builder, into, taken, cgutils.intp_t(_CHUNK), 1)
 
     return numba.void(target, numba.intp, source, numba.intp), generate
 

@@ -13,7 +13,7 @@ import numpy as np
 
 from bayesseq.core.arrays import Floats, InPlay, Ints
 from bayesseq.kernels.elementary import exp_in_place
-from bayesseq.kernels.jit import Width, add_multiple, size, vector, width_of
+from bayesseq.kernels.jit import Width, add_multiple, raise_to_sum, size, vector, width_of
 from bayesseq.support.compiling import kernel
 
 # Scaled messages lose what lies 1e-308 below their peak. Within these two bounds that loss is
@@ -329,9 +329,7 @@ def _viterbi(width: Width, scores: Floats, steps: Floats, offsets: Ints, path: I
             for tag in range(n_tags):
                 best[token, tag], ahead[tag] = ahead[tag] - peak, -math.inf
             for previous in range(n_tags):
-                for tag in range(n_tags):
-                    weight = best[token, previous] + steps[previous, tag]
-                    ahead[tag] = weight if weight > ahead[tag] else ahead[tag]
+                raise_to_sum(width, ahead, 0, best[token, previous], steps, previous)
         for position in range(stop - 1, first - 1, -1):
             row, choice, peak = np.uint64(position), 0, -math.inf
             following = np.uint64(path[position + 1] if position < stop - 1 else 0)

@@ -3,6 +3,7 @@
 numba's cache does not notice an edit to this file. After one, delete the `__pycache__` beside it.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import numba
@@ -12,6 +13,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic, overload
 
 from bayesseq.core.arrays import Floats, InPlay
+from bayesseq.support.compiling import address_of
 
 Width = int | tuple[int, ...]
 """A number of tags. As the length of a tuple it is part of the argument's type, and so a constant to the compiler."""
@@ -59,58 +61,78 @@ def _vector(width: Any) -> Any:
     return lambda width: np.empty(width)
 
 
-def add_multiple(width: Width, target: np.ndarray, row: Any, factor: float, source: np.ndarray, taken: Any) -> None:
-    """target[row] += factor * source[taken], for contiguous arrays whose rows have this width. A vector is row 0.
+def _on_lanes(combine: Callable[[Any, Any, Any, Any], Any]) -> Any:
+    """An intrinsic on as many numbers as the tuple `width` is long, from some places in two flat arrays.
 
-    It is a few vector instructions, which the compiler does not find by itself.
+    `combine` is given the builder, and the target, the `number` and the source as vectors. It gives the new target.
     """
-    target.reshape(-1, size(width))[row] += factor * source.reshape(-1, size(width))[taken]
+
+    def lanes(typing: Any, width: Any, target: Any, here: Any, number: Any, source: Any, there: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            kind, index = ir.VectorType(ir.DoubleType(), len(width)), ir.IntType(32)
+            places = [address_of(context, builder, signature, values, array) for array in (1, 4)]
+            into, taken = (builder.bitcast(place, kind.as_pointer()) for place in places)
+            first = builder.insert_element(kind(ir.Undefined), values[3], index(0))
+            spread = builder.shuffle_vector(first, first, ir.VectorType(index, len(width))(None))
+            result = combine(builder, builder.load(into, align=8), spread, builder.load(taken, align=8))
+            builder.store(result, into, align=8)
+
+        return numba.void(width, target, numba.intp, numba.float64, source, numba.intp), generate
+
+    return intrinsic(lanes)
 
 
-@intrinsic
-def _add_lanes(typing: Any, width: Any, target: Any, here: Any, factor: Any, source: Any, there: Any) -> Any:
-    """`add_multiple` for as many numbers as the tuple `width` is long, from these places in the flat arrays."""
+def _compile_as(function: Callable[..., None], lanes: Any) -> None:
+    """Have a function on whole rows compiled to these `lanes`, which the compiler does not find by itself."""
 
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        lanes, index = ir.VectorType(ir.DoubleType(), len(width)), ir.IntType(32)
+    @overload(function, strict=False, jit_options={"forceinline": True, "_nrt": False})
+    def choose(width: Any, target: Any, row: Any, number: Any, source: Any, taken: Any) -> Any:
+        def at_once(width: Any, target: Any, row: Any, number: Any, source: Any, taken: Any) -> None:
+            lanes(width, target, np.intp(row) * size(width), number, source, np.intp(taken) * size(width))
 
-        def address(array: int) -> Any:
-            data = context.make_array(signature.args[array])(context, builder, values[array]).data
-            return builder.bitcast(builder.gep(data, [values[array + 1]]), lanes.as_pointer())
+        def singly(width: Any, target: Any, row: Any, number: Any, source: Any, taken: Any) -> None:
+            here, there = np.intp(row) * size(width), np.intp(taken) * size(width)
+            for tag in range(size(width)):
+                lanes((0,), target, here + tag, number, source, there + tag)
 
-        first = builder.insert_element(lanes(ir.Undefined), values[3], index(0))
-        spread = builder.shuffle_vector(first, first, ir.VectorType(index, len(width))(None))
-        product = builder.fmul(spread, builder.load(address(4), align=8), flags=["contract"])
-        place = address(1)
-        builder.store(builder.fadd(builder.load(place, align=8), product, flags=["contract"]), place, align=8)
+        def by_eights(width: Any, target: Any, row: Any, number: Any, source: Any, taken: Any) -> None:
+            here, there = np.intp(row) * width, np.intp(taken) * width
+            for step in range(width >> 3):
+                lanes((0, 0, 0, 0, 0, 0, 0, 0), target, here + 8 * step, number, source, there + 8 * step)
+            if width & 4:
+                lanes((0, 0, 0, 0), target, here + (width & ~7), number, source, there + (width & ~7))
+            for tag in range(width & ~3, width):
+                lanes((0,), target, here + tag, number, source, there + tag)
 
-    return numba.void(width, target, numba.intp, numba.float64, source, numba.intp), generate
+        if not all(array.layout == "C" and array.dtype == numba.float64 for array in (target, source)):
+            return None
+        if isinstance(width, numba.types.BaseTuple):
+            return at_once if len(width) > 3 else singly  # a vector of three waits for its own stores
+        return by_eights
 
 
-@overload(add_multiple, strict=False, jit_options={"forceinline": True, "_nrt": False})
-def _add_multiple(width: Any, target: Any, row: Any, factor: Any, source: Any, taken: Any) -> Any:
-    def at_once(width: Any, target: Any, row: Any, factor: Any, source: Any, taken: Any) -> None:
-        _add_lanes(width, target, np.intp(row) * size(width), factor, source, np.intp(taken) * size(width))
+def add_multiple(width: Width, target: np.ndarray, row: Any, number: float, source: np.ndarray, taken: Any) -> None:
+    """target[row] += number * source[taken], for contiguous arrays whose rows have this width. A vector is row 0."""
+    target.reshape(-1, size(width))[row] += number * source.reshape(-1, size(width))[taken]
 
-    def singly(width: Any, target: Any, row: Any, factor: Any, source: Any, taken: Any) -> None:
-        here, there = np.intp(row) * size(width), np.intp(taken) * size(width)
-        for tag in range(size(width)):
-            _add_lanes((0,), target, here + tag, factor, source, there + tag)
 
-    def by_eights(width: Any, target: Any, row: Any, factor: Any, source: Any, taken: Any) -> None:
-        here, there = np.intp(row) * width, np.intp(taken) * width
-        for step in range(width >> 3):
-            _add_lanes((0, 0, 0, 0, 0, 0, 0, 0), target, here + 8 * step, factor, source, there + 8 * step)
-        if width & 4:
-            _add_lanes((0, 0, 0, 0), target, here + (width & ~7), factor, source, there + (width & ~7))
-        for tag in range(width & ~3, width):
-            _add_lanes((0,), target, here + tag, factor, source, there + tag)
+def raise_to_sum(width: Width, target: np.ndarray, row: Any, number: float, source: np.ndarray, taken: Any) -> None:
+    """`add_multiple` with the largest in place of a sum, and a sum in place of a product."""
+    own, other = target.reshape(-1, size(width))[row], number + source.reshape(-1, size(width))[taken]
+    own[:] = np.where(other > own, other, own)
 
-    if not all(array.layout == "C" and array.dtype == numba.float64 for array in (target, source)):
-        return None
-    if isinstance(width, numba.types.BaseTuple):
-        return at_once if len(width) > 3 else singly  # a vector of three waits for its own stores
-    return by_eights
+
+def _added(builder: Any, target: Any, number: Any, source: Any) -> Any:
+    return builder.fadd(target, builder.fmul(number, source, flags=["contract"]), flags=["contract"])
+
+
+def _raised(builder: Any, target: Any, number: Any, source: Any) -> Any:
+    other = builder.fadd(number, source)
+    return builder.select(builder.fcmp_ordered(">", other, target), other, target)
+
+
+_compile_as(add_multiple, _add_lanes := _on_lanes(_added))
+_compile_as(raise_to_sum, _on_lanes(_raised))
 
 
 def add_at(columns: Columns, token: Any, target: Floats, row: Any, factor: float, source: Floats, taken: Any) -> None:
@@ -144,8 +166,7 @@ def fetch_ahead(table: Floats, rows: np.ndarray, index: int) -> None:
 @intrinsic
 def _prefetch(typing: Any, table: Any, place: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        data = context.make_array(signature.args[0])(context, builder, values[0]).data
-        address = builder.bitcast(builder.gep(data, [values[1]]), cgutils.voidptr_t)
+        address = builder.bitcast(address_of(context, builder, signature, values, 0), cgutils.voidptr_t)
         options = [cgutils.int32_t(each) for each in (0, 3, 1)]  # to be read, into the nearest cache, as data
         kind = ir.FunctionType(ir.VoidType(), [each.type for each in (address, *options)])
         builder.call(cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch"), [address, *options])

@@ -78,3 +78,9 @@ def kernel(function: F) -> F:
     compiled = numba.njit(nogil=True, error_model="numpy", fastmath={"contract"})(function)
     compiled._cache = _Cache(function)
     return compiled
+
+
+def address_of(context: Any, builder: Any, signature: Any, values: Any, array: int) -> Any:
+    """For an intrinsic: that of an item in the flat argument `array`, whose place is the next argument."""
+    data = context.make_array(signature.args[array])(context, builder, values[array]).data
+    return builder.gep(data, [values[array + 1]])
