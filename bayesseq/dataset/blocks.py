@@ -7,6 +7,7 @@ the tokens where it does not are listed, as events. So the work follows the mark
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -83,6 +84,11 @@ class Block:
     @property
     def n_tokens(self) -> int:
         return len(self.words)
+
+    @cached_property
+    def mark_offsets(self) -> Ints:
+        """[record + 1]: where each one's marks start."""
+        return self.marks.pair.searchsorted(self.pair_offsets)
 
     def blind(self) -> Block:
         """The block without the gold on the tokens that some source judged."""

@@ -105,9 +105,10 @@ def _are_plain(keys: tuple[str, ...]) -> bool:
 
 def _heads(lexed: Lexed, numbers: Ints) -> tuple[list[Any], list[dict[str, Any]], list[Any], np.ndarray]:
     """Each line's id, other fields and text, and whether those are plain."""
-    heads: list[dict[str, Any]] = [{} for _ in numbers]
-    with suppress(ValueError):
+    try:
         heads = _decode_lines(lexed.heads.data)
+    except ValueError:
+        heads = [{} for _ in numbers]
     if len(unsure := np.flatnonzero(list(map(len, heads)) != lexed.lines[:, 2])):  # nested, or a key may be repeated
         lines = lexed.heads.tobytes().split(b"\n")
         for line in unsure.tolist():

@@ -45,8 +45,9 @@ def _candidates(marginals: Floats, extends: Floats, threshold: float) -> Floats:
 
 def best_first(starts: Ints, ends: Ints, merit: Floats, is_wanted: np.ndarray) -> np.ndarray:
     """[span]: the wanted ones, best first and without overlap. A tie goes to the longer, then to the first."""
-    order = np.lexsort((starts - ends, -merit.round(9)))
-    return without_overlaps(starts, ends, order[is_wanted[order]], int(ends.max(initial=0)))
+    wanted = np.flatnonzero(is_wanted)
+    order = wanted[np.lexsort(((starts - ends)[wanted], -merit[wanted].round(9)))]
+    return without_overlaps(starts, ends, order, int(ends.max(initial=0)))
 
 
 @kernel

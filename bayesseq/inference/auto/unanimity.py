@@ -38,8 +38,11 @@ def most(table: np.ndarray, spans: Spans) -> np.ndarray:
 
 def unanimous(block: Block, trust: Trust, schema: Schema) -> Ints:
     """Their keys. A label counts only for the type whose name it has. Under declared scopes they may overlap."""
-    marks, n_types = block.marks[block.marks.label != OPEN], len(schema.types)
-    row, kind = np.nonzero(schema.namesakes[marks.label] & trust.judges[block.pair_source[marks.pair]])
+    marks, n_types, spans = block.marks, len(schema.types), np.flatnonzero(block.marks.label != OPEN)
+    label, source = marks.label[spans], block.pair_source.take(marks.pair[spans])
+    is_given = schema.namesakes.take(label, axis=0) & trust.judges.take(source, axis=0)
+    span, kind = np.divmod(np.flatnonzero(is_given), max(1, n_types))
+    row = spans[span]
     keys, givers = np.unique(keys_of(block, n_types, (marks.start[row], marks.end[row], kind)), return_counts=True)
     judges = readers(ballots_of(block, trust.meanings), 1.0 * trust.judges)
     return keys[givers >= most(judges, spans_with(block, n_types, keys))]

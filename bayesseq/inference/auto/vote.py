@@ -13,7 +13,7 @@ from bayesseq.kernels.vote import Ballots, add_vote, check_marks
 
 def ballots_of(block: Block, meanings: Floats, lean: Floats | None = None) -> Ballots:
     """A label that is no target type gives each type its share in `meanings`, tilted by `lean`, [token, type]."""
-    marks, n_types = block.marks, meanings.shape[2]
+    marks, mark_offsets, n_types = block.marks, block.mark_offsets, meanings.shape[2]
     source, kind, amount = block.pair_source.take(marks.pair), marks.label, marks.score
     if meanings.shape[1]:
         own, foreign = np.flatnonzero(kind < n_types), np.flatnonzero(kind >= n_types)
@@ -26,7 +26,8 @@ def ballots_of(block: Block, meanings: Floats, lean: Floats | None = None) -> Ba
         kind = np.concatenate([kind[own], meant]).astype(kind.dtype)[order]
         amount = np.concatenate([amount[own], amount[foreign[row]] * shares[row, meant]]).astype(amount.dtype)[order]
         marks, source = marks[taken[order]], source[taken[order]]
-    by_record = block.offsets, block.pair_offsets, block.pair_source, marks.pair.searchsorted(block.pair_offsets)
+        mark_offsets = marks.pair.searchsorted(block.pair_offsets)
+    by_record = block.offsets, block.pair_offsets, block.pair_source, mark_offsets
     return Ballots(*by_record, source, marks.start, marks.end, kind, amount)
 
 
