@@ -82,11 +82,12 @@ class Draft(NamedTuple):
             fate = "is none of the target types, read as O" if is_outside else "the model cannot place, ignored"
             where = record(np.searchsorted(own["pair_offsets"], lost.pair[first], side="right") - 1).where
             notes.repair(f"span of {quote(name)}, which {fate}", where, int(n_spans))
+        label[~placed] = OPEN
         outside = np.isin(marks.label, [k for k, name in enumerate(self.labels) if name in schema.outside])
         renumbered = {
             "words": numbered(self.vocabulary, words)[own["words"]],
             "pair_source": pair_source,
-            "marks": replace(marks, label=np.where(placed, label, OPEN))[~outside if outside.any() else slice(None)],
+            "marks": replace(marks, label=label)[~outside if outside.any() else slice(None)],
             "gold": self._gold(schema, record),
             "counts": _number_counts(self.counted, schema, notes),
         }
@@ -149,7 +150,8 @@ def draft(
 
     texts = Texts.joined([*plain.texts, (plain.others, Texts.of(records, plain.spellings))])
     offsets, n_records = texts.offsets, len(texts.ids)
-    every = Answers.joined([(np.arange(n_records), plain.answers), (plain.others, Answers.of(answers))])
+    parts = [(np.arange(n_records), plain.answers), (plain.others, Answers.of(answers))]
+    every = Answers.joined(parts) if answers else plain.answers
     given, gold_types = every.labels_used(), {label for labels, _ in fixed.values() for _, _, label in labels.spans}
     sources, types = sorted(given), sorted(gold_types.union(*given.values()))
     is_answered = np.bincount(every.record, minlength=n_records) > 0
@@ -191,14 +193,15 @@ def _number_marks(answers: Answers, offsets: Ints, sources: list[str], labels: l
     source, marks = _numbers(answers.sources, sources)[answers.source], answers.marks
     order = np.argsort(answers.record * np.int64(len(sources)) + source, kind="stable")
     bounds = offsets_of(np.bincount(marks.pair, minlength=len(order)))
-    sizes, marks = np.diff(bounds)[order], marks[expand(bounds[order], bounds[order + 1])]
-    base, label = offsets[answers.record[marks.pair]], _numbers(answers.labels, labels)[marks.label]
+    sizes, taken = np.diff(bounds)[order], expand(bounds[order], bounds[order + 1])
+    start = np.repeat(offsets[answers.record[order]], sizes)
+    end = start + marks.end[taken]
+    start += marks.start[taken]
+    label = _numbers(answers.labels, labels)[marks.label[taken]]
     return {
         "pair_offsets": offsets_of(np.bincount(answers.record, minlength=len(offsets) - 1)),
         "pair_source": source[order],
-        "marks": Marks(
-            np.repeat(np.arange(len(order)), sizes), base + marks.start, base + marks.end, label, marks.score
-        ),
+        "marks": Marks(np.repeat(np.arange(len(order)), sizes), start, end, label, marks.score[taken]),
     }
 
 

@@ -36,7 +36,7 @@ from bayesseq.support.errors import InputError
 from bayesseq.support.json_lines import plain_json
 from bayesseq.support.notes import Notes
 
-_RUN_BYTES = (2**20, 2**23)
+_RUN_BYTES = (2**20, 2**22)
 
 
 class NotRecords(Exception):
@@ -125,7 +125,7 @@ class Extract(NamedTuple):
         numbers = self.record_numbers()
         single = np.flatnonzero((np.bincount(numbers)[numbers] == 1) & (self.rows[:, 6] == 0))
         ends = offsets_of(self.sizes[single])
-        for first, stop in runs_of(ends, int(np.clip(ends[-1] // 6 + 1, *_RUN_BYTES))):
+        for first, stop in runs_of(ends, int(np.clip(ends[-1] // 32, *_RUN_BYTES))):
             own = self.lines(single[first:stop])
             yield numbers[single[first:stop]], own, own.data(spool)
 
