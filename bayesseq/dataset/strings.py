@@ -104,7 +104,7 @@ def _number(eights: Ints, edges: Ints, slots: np.ndarray, numbers: np.ndarray, s
     count, mask = 0, np.uint64(len(slots) - 1)
     for string in range(len(edges)):
         start, size = edges[string, 0], edges[string, 1] - edges[string, 0]
-        code = _eight(eights, start, size)
+        code: Any = _eight(eights, start, size)
         for done in range(8, size, 8):
             code = np.int64(_mixed(code)) + _eight(eights, start + done, size - done)
         slot = _mixed(np.int64(_mixed(code)) + size) & mask

@@ -61,7 +61,7 @@ def test_scanning_gives_what_parsing_does(tmp_path_factory, given, ascii_only, s
     lines = [json.dumps(each, ensure_ascii=ascii_only, separators=separators) for each in [first, *given, {"text": ""}]]
     path.write_bytes("\n".join(lines).encode(errors="backslashreplace"))
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("bayesseq.formats.detection._SAMPLE", 1)  # the lines after the sample stay as they were written
+        patch.setattr("bayesseq.formats.of_objects.SAMPLE", 1)  # the lines after the sample stay as they were written
         scanned, parsed = both(path)
     assert scanned == parsed
 
@@ -90,7 +90,7 @@ def test_scanning_gives_what_parsing_does(tmp_path_factory, given, ascii_only, s
     ],
 )
 def test_an_odd_line_is_left_to_the_parser(answers, monkeypatch, tmp_path):
-    monkeypatch.setattr("bayesseq.formats.detection._SAMPLE", 1)
+    monkeypatch.setattr("bayesseq.formats.of_objects.SAMPLE", 1)
     plain = '{"tokens": ["a", "b"], "annotations": {"k": [[0, 1, "X"]]}}\n'
     (tmp_path / "in.jsonl").write_text(plain + f'{{"tokens": ["a", "b"], "annotations": {answers}}}\n' + plain)
     scanned, parsed = both(tmp_path / "in.jsonl")
