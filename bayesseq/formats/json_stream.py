@@ -246,6 +246,8 @@ class _Scanner:
         found = self.text[error.pos : error.pos + 20]
         if not found.strip():
             cause = "the file ends in the middle of it. Complete the record, or export the file again"
+        elif found[0] in "\r\n" and "control character" in error.msg:
+            cause = f"line {self.line + lines_in} ends inside a string. Complete it, or write a line break as \\n"
         elif found[0] in "'\u2018\u2019\u201c\u201d":
             cause = f"at {place}column {error.colno}, {quote(found)}. JSON needs straight double quotes"
         else:

@@ -140,6 +140,15 @@ def test_files_are_joined_by_id_across_units(tmp_path):
     assert consensus.summary.sources == 2
 
 
+@pytest.mark.parametrize("end", ["\n", "\r\n"])
+def test_a_line_that_is_cut_inside_a_string_is_named_without_the_next(tmp_path, end):
+    good = '{"text": "Oslo", "annotations": {"k": []}}'
+    (path := tmp_path / "crowd.jsonl").write_bytes(end.join([good, '{"text": "Ana le', good]).encode())
+    with pytest.raises(InputError, match="line 2 ends inside a string") as caught:
+        aggregate(path)
+    assert "Oslo" not in str(caught.value)
+
+
 @pytest.mark.parametrize(
     ("line", "cause"),
     [
