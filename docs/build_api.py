@@ -16,14 +16,17 @@ from bayesseq.support.notes import Note
 PAGE = Path(__file__).with_name("api.md")
 _OPENING = """# API reference
 
-Each command is a function here, whose keywords are the command's flags. [Commands](commands.md#python) shows
-them in use, and the [glossary](glossary.md) explains the words.
+Each command is a function here, and most of its flags are keywords. What `aggregate` would write to files,
+such as the report or the ratings, you get from its result, a `Consensus`.
+[Commands](commands.md#python) shows them in use, and the [glossary](glossary.md) explains the words.
+`Note` and `ReadOptions` describe values, and cannot be imported from `bayesseq`.
 `python docs/build_api.py` builds this page from the docstrings.
 """
 _INTERNAL = {
     "Consensus": "decoder input_files corpus inputs labelling nested referee outgoing",
     "Model": "of recipe agreement tagging tagger_trust taught assemble weigh decoder learned_for",
     "RuleTable": "score",
+    "PriorTables": "auto anchors",
     "Notes": "given tell repair warn add add_new_kinds",
 }
 """Members that the package's own parts use."""

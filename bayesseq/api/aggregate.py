@@ -78,19 +78,19 @@ def aggregate(
         priors: Priors to use in place of the model's defaults.
         tune: Development labels on which the other priors are chosen. They enter no fit.
         tune_metric: "strict-f1" or "relaxed-f1".
-        max_iterations: Of the model itself; its start is not counted.
+        max_iterations: The most iterations of the fit. The rounds that start it are not counted.
         tolerance: Stop once the ELBO gains less than this, in nats a token. 0 runs every iteration.
         load: A fitted model, or its folder, to label the records with. Nothing is refitted. One that was saved
             from your own program needs that `model` again.
         tagger: One to train in the loop: "crf", "bilstm-crf", "transformer", a saved one's folder, or your own.
-        vcs: The loop: "cross-fit", or "paper" for Algorithm 1 of the 2020 paper.
-        rounds: Of that loop.
+        vcs: The loop: "cross-fit", or "paper" for Algorithm 1 of Simpson, Pfeiffer and Gurevych (2020).
+        rounds: How many rounds that loop runs.
         encoder, fine_tune, vectors, epochs: The tagger's options, as for `train`.
         engine: "vb" or "pyro". The default is "vb", unless the model is a program.
         start: What a Pyro fit starts from: the "vote", a "vb" fit made for the purpose, or a fitted model.
         batch_size: Records in each of Pyro's minibatches. By default they hold about 4,000 tokens.
         device: Where torch runs: "auto", "cpu", "cuda" or "mps".
-        seed: Of everything random. The VB engine has nothing.
+        seed: For a tagger and for the Pyro engine. The VB engine draws no random numbers.
         encoding: Of the files that have no byte-order mark, such as "gbk".
         flat: Keep no overlapping spans, even where sources use them.
         threads: How many cores to use; by default all. Only a neural tagger's last digits depend on it.

@@ -31,13 +31,16 @@ def convert(
     notes: Notes | None = None,
     **reading: Unpack[ReadOptions],
 ) -> list[dict[str, Any]]:
-    """Read `inputs` and give every source's answers in another format. `notes` learns what that cannot hold.
+    """Read `inputs` and give every source's answers in another format.
 
     Args:
         inputs: Files or folders in any format, or records as dicts.
-        to: "jsonl", "label-studio", "doccano", "prodigy", "huggingface", "brat", "conll" or "spacy"; or "counts",
-            for which each record's own labels, and each source's, become their counts.
+        to: A format that `convert --help` lists, such as "jsonl", "label-studio" or "conll"; or "counts", for which
+            each record's own labels, and each source's, become their counts.
         output: Where to write. It is needed for the formats that are not JSON.
+        encoding: Of the files that have no byte-order mark, such as "gbk".
+        notes: A `Notes`, which collects what was repaired and what the format cannot hold.
+        reading: How to read the input; see `ReadOptions`.
 
     Returns:
         The JSON objects of the format or, with `output`, the records that were read.

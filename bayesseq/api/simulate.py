@@ -74,7 +74,7 @@ def simulate(
     device: str = "auto",
     seed: int = 0,
 ) -> Simulation:
-    """Draw a crowd and its gold. With one seed, the gold is the same whatever the labels a record.
+    """Draw a crowd and its gold. With one seed, the gold is the same for any `labels_per_record`.
 
     Args:
         records: How many to draw.

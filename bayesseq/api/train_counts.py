@@ -59,7 +59,7 @@ def train_counts(
             or "cross-entropy" for the supervised baseline.
         scheme: "by-action", "by-region", "by-entity" or "K-grouped". The default is "1-grouped".
         learner: "policy" or "q". The default is "policy" for a count reward under a grouped scheme, and otherwise "q".
-        paper: Use the 2024 paper's Q-learner and recipe: BERT fine-tuned for 100,000 updates.
+        paper: Use the Q-learner and recipe of Geromel and Cimiano (2024): BERT fine-tuned for 100,000 updates.
         outside_runs: Whether to use the records' `outside_runs`.
         noise: About the chance that a count is wrong. At 0 counts are exact.
         dev: Labels on which each round is scored for the curve. They choose nothing.

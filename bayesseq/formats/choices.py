@@ -15,22 +15,36 @@ PARTS = ("auto", "file", "paragraph", "line")
 
 
 class ReadOptions(TypedDict, total=False):
-    """The keywords of every function that reads input. Each is the flag of its name, as docs/tools.md describes."""
+    """The keywords of every function that reads input. docs/tools.md describes their flags."""
 
     from_: str | None
+    """The input's format, if it is not recognised."""
     gold_from: str | None
+    """The format of the gold and of the development labels."""
     gold_source: str | None
+    """Whose answers are the labels, in a file that has several sources."""
     join: str | None
+    """Join records by "id", by "text", or "auto"."""
     layer: str | None
+    """The feature, columns, key, control or sheet that holds the labels."""
     columns: Mapping[str, str] | None
+    """The column for each role, as in {"text": "Body"}. Its flag is `--column`."""
     tag_names: Iterable[str] | str | None
+    """The names of numbered tags, in order."""
     offsets: str | None
+    """What positions count: "code-points", "utf-16", "graphemes" or "utf-8"."""
     empty: str | None
+    """Whether an empty answer means that "nothing" was found or that the record is "unread"; or "auto"."""
     strings: str | None
+    """Whether a string that a language model lists is marked "every" time, or "in-order"."""
     rename_labels: Mapping[str, str] | None
+    """New names by the old. Its flag is in the singular, `--rename-label`, as are those of the next three."""
     drop_labels: Iterable[str] | str | None
+    """Labels to read as O."""
     rename_sources: Mapping[str, str] | None
+    """New names by the old."""
     drop_sources: Iterable[str] | str | None
+    """Sources to leave out."""
 
 
 @dataclass(frozen=True)

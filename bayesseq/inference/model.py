@@ -101,7 +101,7 @@ class Model:
 
     @property
     def heeds_tagger(self) -> bool:
-        """Whether it has a tagger with a say where the sources judged."""
+        """Whether its tagger can change the consensus on tokens that sources judged, and not only label the others."""
         return self.tagging is not None and not self.tagging.blend.stands_in
 
     @property

@@ -24,14 +24,14 @@ def _checked(name: str, value: float, lowest: float) -> float:
 
 @dataclass(frozen=True)
 class Priors:
-    """Dirichlet pseudo-counts. docs/models.md gives their place in each table."""
+    """Imagined counts that each table starts from. docs/models.md gives each model's defaults, and their places."""
 
     errors: float = 10.0
-    """f: shared evenly among a source's wrong tags. The right tag gets as much."""
+    """Shared evenly among a source's wrong tags. The right tag gets as much."""
     accuracy: float = 10.0
-    """d: added to the right tag."""
+    """Added to the count of a source's right tag."""
     begin: float = 1.0
-    """b: multiplies the right tag where that is a B."""
+    """Multiplies the count of the right tag, where that is a B."""
     transitions: float = 1.0
     """For each legal step between hidden tags."""
     words: float = 0.3
@@ -60,7 +60,7 @@ def transition_prior(priors: Priors, n_tags: int) -> Floats:
 
 
 def right_tag_prior(priors: Priors, n_tags: int) -> Floats:
-    """[true tag]: f + d, times b for a B."""
+    """[true tag]: `errors` plus `accuracy`, times `begin` for a B."""
     prior = np.full(n_tags, priors.errors + priors.accuracy)
     prior[1::2] *= priors.begin
     return prior

@@ -45,7 +45,7 @@ class Summary:
     annotator: str | None
     engine: str
     loaded: bool
-    """Whether a saved model was used as it is. The next three then describe its fit."""
+    """Whether a saved model was used as it is. `iterations`, `elbo` and `stopped` then describe its fit."""
     iterations: int
     elbo: float
     stopped: str

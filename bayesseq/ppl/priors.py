@@ -77,7 +77,7 @@ class PriorTables:
 
     @cached_property
     def views(self) -> dict[str, View]:
-        """For `models.legacy` and copies of it, as is `trust`."""
+        """This and `trust` serve `models.legacy`, the program of an `auto` that was saved in format 1, 2 or 3."""
         views = {}
         for name, power in Saved(self.anchors, self.schema).view_powers.items() if is_legacy(self.anchors) else ():
             classes, size = view_classes(name, self.vocabulary[: self.n_words], self.n_words)

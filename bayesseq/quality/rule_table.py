@@ -23,7 +23,7 @@ _MOST_STRINGS, _LONGEST_STRING = 20_000, 200
 
 @dataclass(frozen=True)
 class RuleFacts:
-    """One source's row. A share of nothing is `None`."""
+    """One source's row. A share is `None` where there is nothing to divide by."""
 
     records: int
     """Those that it judged."""
