@@ -163,7 +163,7 @@ def lay_out(corpus: Corpus, cells: Cells | None = None) -> Layout:
         block, keys = draft
         source, tags = np.divmod(keys, schema.n_source_tags**2)
         cell = np.where(tags == 0, len(cells) + source, len(schema.sources) + known.searchsorted(keys))
-        cell.astype(np.int32).take(block.event_cell, out=block.event_cell)
+        block.event_cell[:] = cell.astype(np.int32).take(block.event_cell)
         return block
 
     return Layout(corpus, cells, list(threads.in_order(number_cells, drafts)))

@@ -56,7 +56,7 @@ def scan(runs: Iterable[tuple[Ints, Extract, bytes]], gold: Container[str], spel
     scanned, listed, split = zip(*found, strict=True)
     tables = _numbered(listed, _unescaped, spellings), _numbered(split, _decoded, spellings)
     for each, *own in zip(scanned, *tables, strict=True):
-        np.concatenate(own).take(each.texts.spelled, out=each.texts.spelled)
+        each.texts.spelled[:] = np.concatenate(own).take(each.texts.spelled)
     return list(scanned)
 
 

@@ -80,6 +80,7 @@ class Pieces:
         return numbers, type(self)(self.data, seen[:count, :2].copy()).joined(b"", np.arange(count + 1))
 
     def join(self, between: bytes) -> bytes:
+        """`between.join` of them all."""
         return self.joined(between, np.array([0, len(self)])).together().tobytes()
 
     def together(self) -> memoryview:
@@ -99,7 +100,7 @@ def _edges(bounds: Ints) -> Ints:
 def _number(eights: Ints, edges: Ints, slots: np.ndarray, numbers: np.ndarray, seen: Ints) -> int:
     """`eights` has the eight bytes from each place on, and `seen` gets [number, (start, end, code)].
 
-    `slots` is a hash table of each number plus one. The code of a string of up to eight bytes is the string itself.
+    `slots` is a hash table of each number plus one. Code and size together identify a string of up to eight bytes.
     """
     count, mask = 0, np.uint64(len(slots) - 1)
     for string in range(len(edges)):

@@ -131,7 +131,8 @@ def _raised(builder: Any, target: Any, number: Any, source: Any) -> Any:
     return builder.select(builder.fcmp_ordered(">", other, target), other, target)
 
 
-_compile_as(add_multiple, _add_lanes := _on_lanes(_added))
+_add_lanes = _on_lanes(_added)
+_compile_as(add_multiple, _add_lanes)
 _compile_as(raise_to_sum, _on_lanes(_raised))
 
 

@@ -38,13 +38,13 @@ def count() -> int:
 
 
 def in_order(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
-    """`map`, on threads. Only a few results wait at a time."""
+    """`map`, on threads. Only a few results wait at a time, and work on those threads starts no more."""
     items, threads = iter(items), count()
     first = list(islice(items, 2))
     if threads == 1 or len(first) < 2:
         yield from map(function, chain(first, items))
         return
-    with ThreadPoolExecutor(threads) as pool:
+    with ThreadPoolExecutor(threads, initializer=_threads.set, initargs=(1,)) as pool:
         yield from ahead(pool, function, chain(first, items), 2 * threads)
 
 
