@@ -3,9 +3,10 @@
 It imports no format, so that `--help` stays quick.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+from bayesseq.support.errors import UsageError, quote
 from bayesseq.support.options import choose
 
 
@@ -59,9 +60,12 @@ def writable() -> list[str]:
     return [name for name in readable() if FORMATS[name].suffix is not None]
 
 
-def format_named(name: str, among: Iterable[str]) -> str:
+def format_named(name: str, among: Sequence[str]) -> str:
     plain = str(name).strip().lower().replace("_", "-")
-    return choose("format", next((key for key, entry in FORMATS.items() if plain in entry.other_names), name), among)
+    known = next((key for key, entry in FORMATS.items() if plain in (key, *entry.other_names)), None)
+    if known and known not in among:
+        raise UsageError(f"the format {quote(name)} can be read, but not written. Choose from {', '.join(among)}.")
+    return known or choose("format", name, among)
 
 
 def described(names: Iterable[str]) -> str:

@@ -33,3 +33,9 @@ def test_the_registry_the_formats_and_the_manual_agree(name):
     assert (name in writable()) == bool(found.to_objects or found.to_bytes or found.to_folder)
     (row,) = (line for line in (ROOT / "docs" / "tools.md").read_text("utf-8").split("\n") if f"| `{name}` |" in line)
     assert ("| yes |" in row, "extra" in row) == (name in writable(), FORMATS[name].extra is not None)
+
+
+@pytest.mark.parametrize("command", ["aggregate", "convert"])
+@pytest.mark.parametrize("name", ["CSV", "inception", "pubtator"])
+def test_a_format_that_is_only_read_is_refused_by_the_name_that_was_typed(run, command, name):
+    assert f'"{name}" can be read, but not written' in run(command, CROWD, "--to", name, status=2).output
