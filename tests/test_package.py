@@ -71,6 +71,19 @@ def test_a_cached_kernel_acts_as_a_fresh_one_and_loads_the_compiler_only_if_it_m
     assert (cached, has_loaded) == (fresh, str(needs_compiler))
 
 
+def test_a_new_kernel_can_call_one_that_came_from_the_cache(tmp_path):
+    (tmp_path / "program.py").write_text(
+        "import sys, numpy as np\n"
+        "from bayesseq.support.compiling import kernel\n"
+        "@kernel\ndef inner(n): return np.arange(n)\n"
+        "@kernel\ndef outer(n): return inner(n).sum()\n"
+        "print(inner(3), len(inner.stats.cache_hits), outer(4) if sys.argv[1:] else None)\n"
+    )
+    line = [sys.executable, tmp_path / "program.py"]
+    runs = [subprocess.check_output([*line, *more], text=True) for more in ([], ["outer"], ["outer"])]
+    assert runs == ["[0 1 2] 0 None\n", "[0 1 2] 1 6\n", "[0 1 2] 1 6\n"]
+
+
 def test_the_wheel_holds_every_module(tmp_path):
     source = tmp_path / "source"
     for name in ("bayesseq", "cli", "models"):

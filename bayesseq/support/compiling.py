@@ -4,11 +4,14 @@ numba's cache does not notice an edit to this file. After one, delete the packag
 """
 
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, partial
+from types import SimpleNamespace
 from typing import Any, TypeVar
 
 import numba
+from llvmlite import binding
 from numba.core.caching import FunctionCache, NullCache
+from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import CompileResult
 from numba.core.runtime import rtsys
 
@@ -57,14 +60,35 @@ class _Saved(CompileResult):
         return [each for each in every if each.consts or each.globals["__name__"] not in _PLAINEST]
 
 
+class _MachineCode(JITCodeLibrary):
+    """A kernel from the cache. Its LLVM module, which is slow to parse, waits until a caller of it is compiled."""
+
+    def __init__(self, codegen: Any, saved: tuple[str, str, tuple[bytes, bytes]]) -> None:
+        name, _, (code, self._bitcode) = saved
+        super().__init__(codegen, name)
+        self.enable_object_caching()
+        self._set_compiled_object(code)
+        self._finalize_final_module()
+
+    def get_pointer_to_function(self, name: str) -> int:
+        return self.codegen._engine.get_function_address(name)
+
+    def _get_module_for_linking(self) -> Any:
+        return binding.parse_bitcode(self._bitcode)
+
+
 class _Loaded:
-    """A context that takes itself to be up to date."""
+    """A context that takes itself to be up to date, and loads only machine code."""
 
     def __init__(self, context: Any) -> None:
         self._context = context
 
     def refresh(self) -> None:
         pass
+
+    def codegen(self) -> Any:
+        own = self._context.codegen()
+        return SimpleNamespace(magic_tuple=own.magic_tuple, unserialize_library=partial(_MachineCode, own))
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._context, name)
