@@ -71,17 +71,21 @@ def test_a_cached_kernel_acts_as_a_fresh_one_and_loads_the_compiler_only_if_it_m
     assert (cached, has_loaded) == (fresh, str(needs_compiler))
 
 
-def test_a_new_kernel_can_call_one_that_came_from_the_cache(tmp_path):
+def test_a_cached_kernel_is_parsed_only_for_a_new_one_that_calls_it(tmp_path):
     (tmp_path / "program.py").write_text(
         "import sys, numpy as np\n"
         "from bayesseq.support.compiling import kernel\n"
         "@kernel\ndef inner(n): return np.arange(n)\n"
         "@kernel\ndef outer(n): return inner(n).sum()\n"
-        "print(inner(3), len(inner.stats.cache_hits), outer(4) if sys.argv[1:] else None)\n"
+        "import llvmlite.binding as llvm\n"
+        "parse, parsed = llvm.parse_bitcode, []\n"
+        "llvm.parse_bitcode = lambda code: parsed.append(code) or parse(code)\n"
+        "print(inner(3), outer(4) if sys.argv[1:] else None, bool(parsed))\n"
+        "print(len(inner.stats.cache_hits), len(outer.stats.cache_hits))\n"
     )
     line = [sys.executable, tmp_path / "program.py"]
     runs = [subprocess.check_output([*line, *more], text=True) for more in ([], ["outer"], ["outer"])]
-    assert runs == ["[0 1 2] 0 None\n", "[0 1 2] 1 6\n", "[0 1 2] 1 6\n"]
+    assert runs == ["[0 1 2] None False\n0 0\n", "[0 1 2] 6 True\n1 0\n", "[0 1 2] 6 False\n1 1\n"]
 
 
 def test_the_wheel_holds_every_module(tmp_path):

@@ -22,7 +22,8 @@ def whole_number(flag: str, value: object, least: int = 1) -> int:
     """`value`, which must be a whole number from `least` up that fits in 63 bits."""
     if not isinstance(value, numbers.Integral) or not least <= int(value) < 2**63:
         error = UsageError if isinstance(value, numbers.Integral) else ArgumentError
-        limit = "below 2^63" if isinstance(value, int) and value >= 2**63 else f"of {least} or more"
+        is_large = isinstance(value, numbers.Integral) and int(value) >= 2**63
+        limit = "below 2^63" if is_large else f"of {least} or more"
         raise error(f"{flag} is {quote(value)}. Give a whole number {limit}.")
     return int(value)
 
