@@ -60,8 +60,8 @@ class Resources:
 def needs_memory(feature: str) -> UsageError:
     """The one refusal for all that cannot yet be done a shard at a time."""
     return UsageError(
-        f"{feature} needs all the records in memory, and so cannot go with --scheduler, or with input that may not fit "
-        "in --memory. Drop one, or use a part of the input."
+        f"{feature} needs all the records in memory, and so cannot go with input that may not fit in --memory, or with "
+        "--scheduler. Drop one, or use a part of the input."
     )
 
 
