@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Sequence
+from collections import Counter, deque
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Unpack
 
@@ -15,9 +15,8 @@ from bayesseq.api.survey import Survey
 from bayesseq.core.marked import Marked
 from bayesseq.core.records import Record, scopes_of
 from bayesseq.core.schema import warn_of_near_twins
-from bayesseq.dataset.layers import Overlaps
 from bayesseq.formats.choices import Choices, ReadOptions
-from bayesseq.formats.reading import Inputs, files_in, load
+from bayesseq.formats.reading import Inputs, Loaded, files_in, load
 from bayesseq.formats.tabular import Tabular
 from bayesseq.quality.rule_table import RuleTable, RuleTally
 from bayesseq.support.errors import quote, quote_some
@@ -78,26 +77,25 @@ def inspect(
     """Read `inputs` as `aggregate` would, and describe them. With `gold`, each source is scored on that."""
     notes, choices = Notes(), Choices.of(encoding, reading).beside_gold(files_in(gold))
     loaded = load(inputs, notes, choices)
-    records, survey = loaded.records, Survey(notes)
-    tally = RuleTally()
-    for start in range(0, len(records), _RUN):
-        survey.add(marked := Marked(records[start : start + _RUN]))
+    survey, tally, kept = Survey(notes), RuleTally(), [] if gold is None else list(loaded.records)
+    for run in _used_up(loaded):
+        survey.add(marked := Marked(run))
         tally.add(marked)
     names, present = survey.presence()
     sources, overlaps, facts = _source_facts(survey, names, present), survey.overlaps, tally.table()
     table = RuleTable({name: facts[name] for name in sources if name in facts})
     if gold is not None:
-        _score(table, records, GoldForRules(gold, notes, choices), notes)
+        _score(table, kept, GoldForRules(gold, notes, choices), notes)
     table.input_files = files_in(inputs, gold)
     answers = Counter(np.diff(present.indptr).tolist())
-    _point_out(records, sources, overlaps, answers[0], notes)
+    _point_out(survey, sources, answers[0], notes)
     return Inspection(
         formats=dict(Counter(batch.format for batch in loaded.batches)),
-        records=len(records),
-        documents=len({record.doc for record in records} - {None}),
+        records=survey.n_records,
+        documents=len(survey.documents - {None}),
         tokens=survey.tokens,
-        labelled=sum(record.labels is not None for record in records),
-        counted=sum(record.counts is not None for record in records),
+        labelled=survey.labelled,
+        counted=survey.counted,
         sources=sources,
         answers=dict(sorted(answers.items())),
         overlap=_shared_records(present, names),
@@ -108,6 +106,15 @@ def inspect(
         warnings=notes.warnings,
         table=table,
     )
+
+
+def _used_up(loaded: Loaded) -> Iterator[list[Record]]:
+    """The records in runs. Each is let go of while it is still in the processor's cache, where that is cheap."""
+    runs = deque(loaded.records[k : k + _RUN] for k in range(0, len(loaded.records), _RUN))
+    for holder in (loaded, *loaded.batches):
+        holder.records = []
+    while runs:
+        yield runs.popleft()
 
 
 def _score(table: RuleTable, records: Sequence[Record], gold: GoldForRules, notes: Notes) -> None:
@@ -133,12 +140,11 @@ def _shared_records(present: Any, sources: list[str]) -> list[tuple[str, str, in
     return [(sources[both.row[k]], sources[both.col[k]], int(both.data[k])) for k in order]
 
 
-def _point_out(
-    records: Sequence[Record], sources: dict[str, SourceFacts], overlaps: Overlaps, unanswered: int, notes: Notes
-) -> None:
+def _point_out(survey: Survey, sources: dict[str, SourceFacts], unanswered: int, notes: Notes) -> None:
+    overlaps = survey.overlaps
     warn_of_near_twins(set(overlaps.spans), notes)
     if not sources:
-        if not any(record.labels or record.counts for record in records):
+        if not survey.labelled and not survey.counted:
             notes.warn("there are no labels at all; predict can add some")
         return
     if len(sources) == 1:

@@ -22,7 +22,8 @@ class Survey:
         """What putting the spans on tokens would repair goes into `notes`."""
         self.notes, self.overlaps, self.tokens = notes, Overlaps(), 0
         self._numbers, self._pairs = counter(), list[tuple[Ints, np.ndarray]]()
-        self._n_records = 0
+        self.n_records = self.labelled = self.counted = 0
+        self.documents = set[str | None]()
         self.empty = Counter[str]()
         self.labels: dict[str, Counter[str]] = defaultdict(Counter)
         """By source."""
@@ -30,10 +31,13 @@ class Survey:
     def add(self, marked: Marked) -> None:
         records, answer, start, end = marked.records, marked.answer, marked.start, marked.end
         counted = [(k, source) for k, own in enumerate(records) for source in own.source_counts]
-        rows = np.append(marked.owner, np.array([k for k, _ in counted], np.int64)) + self._n_records
+        rows = np.append(marked.owner, np.array([k for k, _ in counted], np.int64)) + self.n_records
         names = numbered([*marked.sources, *(source for _, source in counted)], self._numbers)
         self._pairs.append((rows, np.append(names[marked.source], names[len(marked.sources) :])))
-        self._n_records += len(records)
+        self.n_records += len(records)
+        self.documents.update([own.doc for own in records])
+        self.labelled += sum([own.labels is not None for own in records])
+        self.counted += sum([own.counts is not None for own in records])
         self.empty.update(marked.by_source(marked.sizes == 0))
         cells = marked.source[answer] * len(marked.labels) + marked.label
         _, firsts, counts = np.unique(cells, return_index=True, return_counts=True)
@@ -54,9 +58,7 @@ class Survey:
         rows, columns = map(np.concatenate, zip(*self._pairs, strict=True))
         counts = np.bincount(columns).tolist()
         names = sorted(self._numbers, key=lambda name: (-counts[self._numbers[name]], name))
-        return names, sparse(
-            1, rows, np.argsort(numbered(names, self._numbers))[columns], (self._n_records, len(names))
-        )
+        return names, sparse(1, rows, np.argsort(numbered(names, self._numbers))[columns], (self.n_records, len(names)))
 
     def _add_odd(self, record: Record) -> None:
         self.overlaps.add(record.annotations.values() if record.annotations else filter(None, [record.labels]))

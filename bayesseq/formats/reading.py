@@ -43,7 +43,7 @@ _FILE_NAME = re.compile(r"[\w./\\:~*-]*|.*\.[A-Za-z]\w{1,7}", re.ASCII)
 """One plain word or path, or anything that ends in a suffix."""
 
 
-@dataclass(frozen=True)
+@dataclass
 class Loaded:
     records: list[Record]
     batches: list[Batch]

@@ -34,7 +34,7 @@ def wide(folder):
 def inspect(folder):
     write_export(folder / "crowd", 100)
     write_export(folder / "little", 1)
-    return "`inspect` on 100 MB of Label Studio JSON", ["inspect"], None, 3
+    return "`inspect` on 100 MB of Label Studio JSON", ["inspect"], None, 9
 
 
 def tagger(folder):

@@ -204,7 +204,7 @@ class _Reader:
             regions = msgspec.convert(answer, _PlainAnswer).result
         except (msgspec.ValidationError, UnicodeError):
             return None
-        spans, known, size = set(), self.known, len(text)
+        spans, known, size, last, in_order = [], self.known, len(text), -1, True
         for region in regions:
             value = region.value
             start, end, covered = value.start, value.end, value.text
@@ -212,11 +212,13 @@ class _Reader:
             if kind is None or end > size or not text[start:end] == covered == covered.strip():
                 return None
             label, controls[label] = kind
-            spans.add((start, end, label))
+            spans.append((start, end, label))
+            last, in_order = start, in_order and start > last
+        spans = spans if in_order else sorted(set(spans))
         if len(spans) < len(regions) or self.placer.unit != CODE_POINTS or self.batch.choices.offsets:
             return None
         self.batch.strays.spans += len(spans)
-        return Labels(sorted(spans))
+        return Labels(spans)
 
     def _regions(self, answer: Object) -> list[tuple[Object, Drawn]]:
         found, layer = [], self.layer
