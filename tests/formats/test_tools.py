@@ -438,3 +438,15 @@ def test_bioc_from_inception_has_the_layer_as_its_type(read):
     assert (
         answers(read({k: text.replace('<infon key="type">', layer) for k, text in EXPORTS["bioc"].items()})) == EXPECTED
     )
+
+
+@pytest.mark.parametrize("places", [[(0, 3), (9, 13)], [(9, 13), (0, 3)], [(0, 3), (0, 3)], [(0, 8), (0, 3)]])
+def test_label_studio_regions_come_sorted_and_distinct(tmp_path, places):
+    """The first answer makes the kind of region known, so the second is read the quick way."""
+    text = "Ana left Oslo"
+    values = [{"start": a, "end": b, "text": text[a:b], "labels": ["X"]} for a, b in places]
+    result = [{"value": value, "from_name": "ner", "to_name": "text"} for value in values]
+    task = {"id": 1, "data": {"text": text}, "annotations": [{"completed_by": k, "result": result} for k in (1, 2)]}
+    (path := tmp_path / "export.json").write_text(json.dumps([task]))
+    (record,) = load(path, Notes(), Choices()).records
+    assert [list(own.spans) for own in record.annotations.values()] == [sorted({(*own, "X") for own in places})] * 2
