@@ -111,8 +111,9 @@ def inspect(
 def _used_up(loaded: Loaded) -> Iterator[list[Record]]:
     """The records in runs. Each is let go of while it is still in the processor's cache, where that is cheap."""
     runs = deque(loaded.records[k : k + _RUN] for k in range(0, len(loaded.records), _RUN))
-    for holder in (loaded, *loaded.batches):
-        holder.records = []
+    loaded.records = []
+    for batch in loaded.batches:
+        batch.records = []
     while runs:
         yield runs.popleft()
 
