@@ -77,7 +77,7 @@ def inspect(
     """Read `inputs` as `aggregate` would, and describe them. With `gold`, each source is scored on that."""
     notes, choices = Notes(), Choices.of(encoding, reading).beside_gold(files_in(gold))
     loaded = load(inputs, notes, choices)
-    survey, tally, kept = Survey(notes), RuleTally(), [] if gold is None else list(loaded.records)
+    survey, tally, kept = Survey(notes), RuleTally(), [] if gold is None else loaded.records
     for run in _used_up(loaded):
         survey.add(marked := Marked(run))
         tally.add(marked)
